@@ -1,0 +1,5 @@
+import sys
+
+from streamdetect.cli import main
+
+sys.exit(main())

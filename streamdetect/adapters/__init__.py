@@ -1,0 +1,1 @@
+"""The outside world: Kafka, wire formats, files and config sources."""

@@ -1,0 +1,52 @@
+"""Arguments, exit statuses and error printing. Commands are imported late, so --help is quick."""
+
+import argparse
+import logging
+import os
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from streamdetect import __version__
+from streamdetect.cli import daemon, offline
+from streamdetect.domain.errors import StreamdetectError
+
+
+def build_parser() -> argparse.ArgumentParser:
+    shared = argparse.ArgumentParser(add_help=False)
+    shared.add_argument("--config", type=Path, metavar="FILE", help="a YAML file of settings")
+    shared.add_argument(
+        "--set", action="append", default=[], metavar="KEY=VALUE", help="one setting; wins over all others"
+    )
+    parser = argparse.ArgumentParser(
+        prog="streamdetect", description="Anomaly detection for metric streams on Kafka."
+    )
+    parser.add_argument("--version", action="version", version=f"%(prog)s {__version__}")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+
+    def add_command(name: str, summary: str) -> argparse.ArgumentParser:
+        return commands.add_parser(name, help=summary, description=summary, parents=[shared])
+
+    daemon.add_commands(add_command)
+    offline.add_commands(add_command)
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = build_parser().parse_args(argv)
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", datefmt="%Y-%m-%d %H:%M:%S")
+    logging.getLogger("streamdetect").setLevel(logging.INFO)
+    try:
+        from streamdetect.adapters.settings import load_config
+
+        arguments.command(arguments, load_config(arguments.config, os.environ, arguments.set))
+        sys.stdout.flush()
+    except StreamdetectError as error:
+        print(f"streamdetect: {error}", file=sys.stderr)
+        return error.exit_status
+    except BrokenPipeError:
+        # The reader, such as `head`, has enough. Python would fail again flushing at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except KeyboardInterrupt:
+        return 130
+    return 0

@@ -1,0 +1,54 @@
+"""What all config sections share."""
+
+import re
+from datetime import timedelta
+from typing import Annotated
+from zoneinfo import ZoneInfo
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, PlainSerializer
+
+_SECONDS_IN = {"d": 86_400, "h": 3_600, "m": 60, "s": 1, "ms": 0.001}
+_PART = re.compile(r"(\d{1,9}(?:\.\d+)?) ?(ms|[dhms])")
+_LONGEST = timedelta(days=36_500)
+
+
+class Section(BaseModel):
+    # Inputs stay out of errors because some are secrets.
+    model_config = ConfigDict(
+        frozen=True,
+        extra="forbid",
+        hide_input_in_errors=True,
+        coerce_numbers_to_str=True,
+        allow_inf_nan=False,
+    )
+
+
+def _parse_duration(written: object) -> timedelta:
+    if isinstance(written, timedelta):
+        return written
+    text = "0s" if written in (0, "0") else str(written).strip()
+    if not text or _PART.sub("", text).strip():
+        raise ValueError(f"{text!r} is not a duration; write a number and a unit, such as 90s, 15m, 2h or 7d")
+    seconds = sum(float(amount) * _SECONDS_IN[unit] for amount, unit in _PART.findall(text))
+    if seconds > _LONGEST.total_seconds():
+        raise ValueError(f"{text} is over 100 years; use a shorter duration")
+    return timedelta(seconds=seconds)
+
+
+def format_duration(span: timedelta) -> str:
+    for unit, seconds in _SECONDS_IN.items():
+        if span and not span % timedelta(seconds=seconds):
+            return f"{span // timedelta(seconds=seconds)}{unit}"
+    return f"{span.total_seconds():g}s"
+
+
+def _check_zone(name: str) -> str:
+    try:
+        ZoneInfo(name)
+    except (KeyError, ValueError, OSError):
+        raise ValueError(f"{name!r} is not a time zone; use an IANA name such as Europe/Berlin") from None
+    return name
+
+
+Duration = Annotated[timedelta, BeforeValidator(_parse_duration), PlainSerializer(format_duration)]
+ZoneName = Annotated[str, AfterValidator(_check_zone)]

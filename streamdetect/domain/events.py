@@ -1,0 +1,60 @@
+"""The messages on the output topic."""
+
+from datetime import datetime
+from hashlib import blake2b
+from typing import Literal
+
+import msgspec
+
+EventKind = Literal["anomaly", "no_data"]
+Direction = Literal["up", "down", "pattern"]
+Reason = Literal["recovered", "new_normal", "expired", "state_lost", "config_changed", "repartitioned"]
+
+
+class Blame(msgspec.Struct, frozen=True):
+    name: str
+    share: float
+
+
+class Event(msgspec.Struct, frozen=True, kw_only=True):
+    """One message about an event. (id, revision) is unique."""
+
+    schema: int = 1
+    id: str
+    revision: int
+    type: Literal["opened", "updated", "closed"]
+    kind: EventKind
+    series: str
+    name: str
+    labels: dict[str, str]
+    time: datetime
+    start: datetime
+    end: datetime | None = None
+    score: float
+    severity: Literal["warning", "critical"]
+    direction: Direction | None = None
+    scorer: str | None = None
+    value: float | None = None
+    expected: float | None = None
+    lower: float | None = None
+    upper: float | None = None
+    reason: Reason | None = None
+    summary: str
+    channels: list[Blame] | msgspec.UnsetType = msgspec.UNSET
+
+    def closed(self, reason: Reason, time: datetime) -> "Event":
+        """The closing message for an event that no point of its series has ended."""
+        time = max(time, self.time)
+        return msgspec.structs.replace(
+            self,
+            type="closed",
+            revision=self.revision + 1,
+            time=time,
+            end=time,
+            reason=reason,
+            summary=f"Closed ({reason.replace('_', ' ')}): {self.summary}",
+        )
+
+
+def event_id(series: str, kind: EventKind, opened: int) -> str:
+    return blake2b(f"{kind} {opened} {series}".encode(), digest_size=8).hexdigest()

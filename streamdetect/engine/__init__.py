@@ -1,0 +1,1 @@
+"""Points in, events out, with no clock and no I/O."""

@@ -1,0 +1,1 @@
+"""Models that say how unusual each point is."""

@@ -1,0 +1,1 @@
+"""What people look at: terminal output, metrics and the status page."""
