@@ -41,7 +41,7 @@ def tls_context(tls: Certificates, section: str) -> ssl.SSLContext:
         context = ssl.create_default_context(cafile=tls.ca_file)
     except ssl.SSLError:
         raise UsageError(
-            f"{section}.ca_file {tls.ca_file} holds no PEM certificate; export a JKS, PKCS#12 or DER one as PEM"
+            f"{section}.ca_file {tls.ca_file} holds no PEM certificate; convert JKS, PKCS#12 or DER to PEM"
         ) from None
     context.check_hostname = tls.verify_hostname
     if tls.cert_file:

@@ -1,13 +1,15 @@
 """Our own JSON points."""
 
-from collections.abc import Hashable
+from contextlib import suppress
 from typing import Any
 
 import msgspec
 
+from streamdetect.adapters.formats.advice import is_label_field, is_time_field
 from streamdetect.adapters.formats.messages import Record, UnreadableError, quote
-from streamdetect.adapters.formats.rows import Rows, read_number, sorted_labels
+from streamdetect.adapters.formats.rows import Rows
 from streamdetect.adapters.formats.times import read_time
+from streamdetect.adapters.formats.values import read_number
 from streamdetect.domain.points import MAX_CHANNELS, Kind
 
 KEYS = frozenset({"series", "labels", "timestamp", "value", "values", "type"})
@@ -47,6 +49,20 @@ def read_usual(data: bytes, record: Record, rows: Rows) -> bool:
     return True
 
 
+def recognises(document: dict[str, Any]) -> bool:
+    """Whether it is our point, with no further field that may hold its name, a label or its time."""
+    if "value" not in document and not isinstance(document.get("values"), dict):
+        return False
+    for key in document.keys() - KEYS:
+        if "timestamp" not in document and is_time_field(key):
+            return False
+        if "labels" not in document and is_label_field(key):
+            return False
+        if "series" not in document and isinstance(document[key], str | dict):
+            return False
+    return True
+
+
 def read(document: object, record: Record, rows: Rows) -> None:
     point = msgspec.convert(document, _Point)
     if point.values is not None and point.value not in (None, msgspec.UNSET):
@@ -56,10 +72,13 @@ def read(document: object, record: Record, rows: Rows) -> None:
     name = default_name(record) if point.series in (None, "") else str(point.series)
     time = read_time(point.timestamp, record)
     kind = KINDS.get(point.type, Kind.UNSTATED) if isinstance(point.type, str) else Kind.UNSTATED
-    add_point(rows, name, point.labels or {}, time, point.values or {"": point.value}, kind)
+    if point.values:
+        add_channels(rows, name, point.labels or {}, time, point.values, kind)
+    else:
+        rows.add(rows.source(name, point.labels or {}, kind), time, read_number(point.value))
 
 
-def add_point(
+def add_channels(
     rows: Rows, name: str, labels: dict[str, Any], time: int, values: dict[str, Any], kind: Kind
 ) -> None:
     """Adds all channels of a point, or none."""
@@ -68,31 +87,18 @@ def add_point(
             "too_many_channels",
             f"{quote(name)} has {len(values):,} channels, over the limit of {MAX_CHANNELS}; split the series",
         )
-    # Only text makes a sound key: 1, 1.0 and true are equal in Python, and a list has no hash.
-    pairs = tuple(labels.items())
-    for value in labels.values():
-        if type(value) is not str:
-            pairs = sorted_labels(pairs)
-            break
-    sources, numbers = [], []
-    for channel, value in values.items():
-        numbers.append(value if type(value) is float else read_number(value))
-        key: Hashable = (name, channel, kind, *pairs)
-        source = rows.known.get(key)
-        if source is None:
-            source = rows.learn(key, name, sorted_labels(pairs), kind, channel)
-        sources.append(source)
-    if len(sources) > 1:
-        rows.further += range(len(rows.time) + 1, len(rows.time) + len(sources))
+    numbers = [read_number(value) for value in values.values()]
+    sources = [rows.source(name, labels, kind, channel) for channel in values]
+    rows.further += range(len(rows.time) + 1, len(rows.time) + len(sources))
     rows.index += sources
     rows.value += numbers
     rows.time += [time] * len(sources)
 
 
 def default_name(record: Record) -> str:
-    try:
-        return record.key.decode() if record.key else record.topic
-    except UnicodeError:
-        raise UnreadableError(
-            "no_name", "the point names no series, and the message's key is not text; name the series"
-        ) from None
+    if not record.key:
+        return record.topic
+    with suppress(UnicodeError):
+        if record.key[0]:  # A zero begins an Avro or an integer key.
+            return record.key.decode()
+    raise UnreadableError("no_name", "the point names no series, and the message's key is not text; name it")

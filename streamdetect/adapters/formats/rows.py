@@ -1,19 +1,19 @@
 """Collects the rows that the readers find, and remembers the series that they belong to."""
 
-from collections.abc import Callable, Hashable, Iterable, Sequence
-from math import inf, nan
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any, TypeVar
 
 import msgspec
 import numpy as np
 
 from streamdetect.adapters.formats.limits import (
-    MAX_LABELS,
+    MAX_BAD_POINTS,
     MAX_MESSAGE_TEXT,
     MAX_POINTS,
     MAX_SERIES_TEXT,
-    MAX_TEXT,
+    check_lengths,
     check_points,
+    check_text,
 )
 from streamdetect.adapters.formats.messages import (
     Decoded,
@@ -21,13 +21,14 @@ from streamdetect.adapters.formats.messages import (
     Record,
     Reject,
     UnreadableError,
-    quote,
 )
+from streamdetect.adapters.formats.values import sorted_labels
 from streamdetect.domain.points import Batch, Kind, Labels, Source
 
 T = TypeVar("T")
 
 _CACHE_BYTES = 64 * 2**20
+_SURELY_FEW = min(MAX_POINTS, MAX_MESSAGE_TEXT // MAX_SERIES_TEXT)  # Rows that can pass no limit.
 
 
 class Rows:
@@ -45,25 +46,38 @@ class Rows:
         self._sources: list[Source] = []
         self._sizes: list[int] = []
         self._cached_bytes = 0
+        self._start = 0  # Of the current message; so are those below.
         self._new_text = 0
         self._parts = 0
+        self._bad_parts = 0
 
     def add(self, source: int, time: int, value: float) -> None:
         self.index.append(source)
         self.time.append(time)
         self.value.append(value)
 
+    def source(self, name: str, labels: dict[str, Any], kind: Kind, channel: str = "") -> int:
+        try:
+            return self.known[name, channel, kind, *labels.items()]
+        except (KeyError, TypeError):
+            pass
+        ordered = sorted_labels(labels.items())
+        # Only text makes a sound key: 1, 1.0 and true are equal in Python, and a list has no hash.
+        is_text = all(type(value) is str for value in labels.values())
+        key = (name, channel, kind, *(labels.items() if is_text else ordered))
+        return self.known[key] if key in self.known else self.learn(key, name, ordered, kind, channel)
+
     def learn(self, key: Hashable, name: str, labels: Labels, kind: Kind, channel: str = "") -> int:
         if not name:
             raise UnreadableError("no_name", "the series has no name; give it one")
         texts = [name, channel, *(text for pair in labels for text in pair)]
-        size = sum(map(len, texts))
-        if size > MAX_TEXT:
-            _check_lengths(texts, size)
+        size = check_lengths(texts)
         "".join(texts).encode()  # Refuses half a surrogate pair, which no event could carry.
         self._new_text += size
-        _check_text(self._new_text)
-        self._cached_bytes += 400 + 2 * size + 200 * len(labels)  # Roughly, with the key.
+        # Both limits are checked on the finished message; this stops the work early.
+        check_text(self._new_text)
+        check_points(len(self.time) - self._start)
+        self._cached_bytes += 400 + size + 200 * len(labels)
         self._sizes.append(size)
         self._sources.append(Source(name, labels, channel, kind))
         self.known[key] = len(self._sources) - 1
@@ -74,7 +88,8 @@ class Rows:
     ) -> None:
         """Reads the lines or points of a message. A bad one does not take the others with it."""
         self._parts += len(parts)
-        check_points(self._parts // 2)  # Halved for the parts that only hold other parts.
+        if self._parts > MAX_POINTS:
+            check_points(max(len(parts), self._parts // 4))  # OTLP can wrap each point in three more parts.
         for part in parts:
             try:
                 read(part, record, self)
@@ -82,18 +97,24 @@ class Rows:
                 raise
             except BAD_INPUT as error:
                 self.problem = self.problem or explain(error)
+                self._bad_parts += 1
+                if self._bad_parts > MAX_BAD_POINTS:
+                    detail = f"{self.problem.detail} (given up after {MAX_BAD_POINTS:,} bad points)"
+                    raise OversizeError(self.problem.reason, detail) from None
 
     def read_message(self, place: int, read: Callable[[Record], None], record: Record) -> Reject | None:
-        start = len(self.time)
-        self._new_text = self._parts = 0
+        start = self._start = len(self.time)
+        self._new_text = self._parts = self._bad_parts = 0
         try:
             read(record)
-            if len(self.time) - start > min(MAX_POINTS, MAX_MESSAGE_TEXT // MAX_SERIES_TEXT):
+            if len(self.time) - start > _SURELY_FEW:
                 check_points(len(self.time) - start)
-                _check_text(sum(map(self._sizes.__getitem__, self.index[start:])))
+                check_text(sum(map(self._sizes.__getitem__, self.index[start:])))
         except BAD_INPUT as error:
             self.problem = explain(error)
             self._drop_from(start)
+        if self._new_text:  # The keys can keep as much of the message alive.
+            self._cached_bytes += len(record.value or b"")
         if self.problem is None:
             return None
         problem, self.problem = self.problem, None
@@ -108,7 +129,7 @@ class Rows:
         sources = list(map(self._sources.__getitem__, used.tolist()))
         batch = Batch(sources, index, np.array(self.time, np.int64), np.array(self.value, np.float64), first)
         counts = np.diff(np.array(ends, np.int64), prepend=0)
-        return Decoded(batch, np.repeat(np.arange(len(ends)), counts), rejects)
+        return Decoded(batch, np.repeat(np.arange(len(ends)), counts.astype(np.int64)), rejects)
 
     def clear(self) -> None:
         self._drop_from(0)
@@ -131,58 +152,3 @@ def explain(error: Exception) -> UnreadableError:
     if isinstance(error, UnicodeError):
         return UnreadableError("bad_text", "the text is not valid UTF-8; write it in that encoding")
     return UnreadableError("bad_field", f"a field does not fit the format: {str(error)[:200]}")
-
-
-def sorted_labels(pairs: Iterable[tuple[str, Any]]) -> Labels:
-    """As in Prometheus, an empty label is an absent one. Other values than text become their JSON."""
-    labels = {key: value for key, value in pairs if value is not None and value != ""}
-    if len(labels) > MAX_LABELS:
-        raise UnreadableError(
-            "too_many_labels",
-            f"a series has {len(labels):,} labels, over the limit of {MAX_LABELS}; drop some",
-        )
-    return tuple(sorted((key, as_text(value)) for key, value in labels.items()))
-
-
-def as_text(value: object) -> str:
-    if isinstance(value, str):
-        return value
-    return msgspec.json.encode(value, order="sorted").decode().strip('"')
-
-
-def read_number(written: Any) -> float:
-    """A number, also in a string. Null and an empty string are NaN, which the engine counts."""
-    if type(written) is float:
-        return written
-    try:
-        if type(written) is not bool:
-            return float(written)
-    except OverflowError:
-        return inf
-    except (TypeError, ValueError):
-        if written is None or (type(written) is str and written.strip().lower() in ("", "null")):
-            return nan
-    raise UnreadableError("bad_value", f"the value {quote(written)} is not a number")
-
-
-def _check_lengths(texts: list[str], size: int) -> None:
-    longest = max(texts, key=len)
-    if len(longest) > MAX_TEXT:
-        raise UnreadableError(
-            "label_too_long",
-            f"the name or label {quote(longest)} has over {MAX_TEXT:,} characters; shorten it",
-        )
-    if size > MAX_SERIES_TEXT:
-        raise UnreadableError(
-            "label_too_long",
-            f"the name and labels of {quote(texts[0])} have over {MAX_SERIES_TEXT:,} characters; drop some",
-        )
-
-
-def _check_text(size: int) -> None:
-    if size > MAX_MESSAGE_TEXT:
-        raise OversizeError(
-            "too_large",
-            f"the names and labels of the message's points add up to over {MAX_MESSAGE_TEXT:,} characters; "
-            "split it",
-        )

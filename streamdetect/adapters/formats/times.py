@@ -75,14 +75,20 @@ def read_time(written: object, record: Record) -> int:
     )
 
 
+def read_nanos(nanos: int, record: Record) -> int:
+    """For a format that fixes the unit, and writes 0 for no time."""
+    return nanos // 1000 if 0 < nanos < 2**64 else read_time(nanos or None, record)
+
+
 def _parse(text: str) -> int:
     try:
-        if text.isdigit():  # Before ISO 8601, which would take some of these for dates.
+        if text[4:5] == "-":  # Without a dash, some epoch numbers would pass for ISO 8601.
+            return to_micros(datetime.fromisoformat(text))
+        if text.isdigit():
             return epoch_micros(int(text))
-        return to_micros(datetime.fromisoformat(text))
     except ValueError:
         pass
-    text = text.strip().upper()
+    text = text.strip().upper().removesuffix(" UTC")
     try:
         number = float(text)
     except ValueError:
