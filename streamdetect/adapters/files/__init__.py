@@ -1,0 +1,51 @@
+"""Points from files and standard input."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from tempfile import SpooledTemporaryFile
+
+from streamdetect.adapters.files.inputs import STANDARD_INPUT, OnProgress, OnReject
+from streamdetect.adapters.files.reader import read_as_written
+from streamdetect.adapters.files.sequence import arrange
+from streamdetect.adapters.files.spool import Recording, Spool
+from streamdetect.domain.config import Config
+from streamdetect.domain.points import Batch
+
+__all__ = ["STANDARD_INPUT", "read_files", "read_points"]
+
+_SPOOL_MEMORY = 8 << 20
+
+
+def read_points(path: str, config: Config, on_reject: OnReject) -> Iterator[Batch]:
+    """One file's points in time order, or those of standard input ("-") as they arrive."""
+    with read_files([path], config, on_reject, lambda *_: None) as files:
+        for batches in files:
+            yield from batches
+
+
+@contextmanager
+def read_files(
+    paths: Sequence[str], config: Config, on_reject: OnReject, on_progress: OnProgress
+) -> Iterator[list[Iterator[Batch]]]:
+    """The batches of each file, or of each group of files whose series overlap; standard input comes last.
+
+    All files are read on entry, so a fault in one of them shows before any result.
+    """
+    with SpooledTemporaryFile(_SPOOL_MEMORY) as file:
+        spool = Spool(file)
+        recordings = [
+            spool.add(path, read_as_written(path, config, on_reject, on_progress))
+            for path in paths
+            if path != STANDARD_INPUT
+        ]
+        done, total = 0, sum(recording.points for recording in recordings)
+
+        def replay(group: list[Recording]) -> Iterator[Batch]:
+            nonlocal done
+            for batch in spool.read(group):
+                yield batch
+                done += int(batch.first.sum())
+                on_progress(f"Working through {total:,} points", done, total)
+
+        live = [read_as_written(STANDARD_INPUT, config, on_reject, on_progress)] * (STANDARD_INPUT in paths)
+        yield [*map(replay, arrange(spool, recordings)), *live]

@@ -1,0 +1,170 @@
+"""Times as people write them: dates in any order, zones, epoch numbers and spreadsheet days."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from streamdetect.adapters.files.database import Block, fetch_columns, fetch_rows, let, literal, literals
+from streamdetect.adapters.files.header import Header
+from streamdetect.adapters.formats.times import NO_TIME, epoch_micros_array
+from streamdetect.domain.config.files import FilesConfig
+from streamdetect.domain.times import DAY, EARLIEST, LATEST, SECOND
+
+_ISO = r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(\.\d+)?"
+_PARTS = (
+    r"(?i)^\s*(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?(.*?)"
+    r"(?:(?:[T\s,_@]+|:)(\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?|\d{6})[\s\x{202f}]*([ap]m)?\s*([-+a-z].*?)?)?\s*$"
+)
+_NAMED_MONTHS = [
+    form.replace("M", month).replace("Y", year)
+    for year in ("%y", "%Y")
+    for month in ("%b", "%B")
+    for form in ("%d-M-Y", "M-%d-Y", "%dMY")
+]
+_YEAR_FIRST = ["%Y-%m-%d", "%Y-%b-%d", "%Y-%m", "%Y%m%d"]
+_ORDERS = {"dmy": ["%d-%m-%y", "%d-%m-%Y"], "mdy": ["%m-%d-%y", "%m-%d-%Y"], "ymd": ["%y-%m-%d"]}
+_CLOCKS = ["%H:%M:%S", "%H:%M", "%H:%M:%S.%n", "%I:%M:%S%p", "%I:%M%p", "%I:%M:%S.%n%p", "%H%M%S"]
+_COMPACT = {8: "%Y%m%d", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
+_COMPACT_DATE = r"(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d(\d{4}|\d{6})?"
+# CST, IST and BST are left out: each is used in several parts of the world.
+_ZONES = {"Z": 0, "UTC": 0, "GMT": 0, "WET": 0, "WEST": 1, "CET": 1, "CEST": 2, "EET": 2, "EEST": 3, "JST": 9}
+_ZONES |= {
+    "EST": -5,
+    "EDT": -4,
+    "CDT": -5,
+    "MST": -7,
+    "MDT": -6,
+    "PST": -8,
+    "PDT": -7,
+    "AEST": 10,
+    "AEDT": 11,
+}
+_SPREADSHEET_1970 = 25_569
+
+
+class Dates:
+    """Learns how a table writes its times, and gives the SQL that reads them."""
+
+    def __init__(self, config: FilesConfig, header: Header) -> None:
+        self.cell = (
+            f"c{header.time}" if header.clock is None else f"(c{header.time} || ' ' || c{header.clock})"
+        )
+        self.is_data = f"regexp_matches(c{header.time}, '[0-9]')"
+        self.doubt: str | None = None
+        self._format = config.time_format
+        self._order: str | None = config.date_order
+        self._zone = config.timezone
+
+    def study(self, block: Block) -> None:
+        if not self._format:
+            sample = fetch_rows(f"SELECT trim({self.cell}) FROM {block.rows} WHERE {self.is_data} LIMIT 200")
+            self._format = self._choose_format([cell for (cell,) in sample if cell])
+        if self._format == "text" and not self._order:
+            self._choose_order(block)
+
+    def _choose_format(self, cells: Sequence[str]) -> str | None:
+        numbers = [cell for cell in cells if re.fullmatch(r"-?\d+([.,]\d*)?([eE]\+?\d+)?", cell)]
+        if 2 * len(numbers) <= len(cells):
+            return "text" if cells else None
+        if all(re.fullmatch(_COMPACT_DATE, cell) for cell in numbers):
+            return _COMPACT[len(numbers[0])]
+        if all(re.fullmatch(r"[3-5]\d{4}([.,]\d*)?", cell) for cell in numbers):  # From 1982 to 2064.
+            return "spreadsheet"
+        if len(set(numbers)) < len(numbers) and all(re.fullmatch(r"1[.,]\d{1,5}E\+\d+", n) for n in numbers):
+            self.doubt = (
+                f"times such as {numbers[0]!r} have lost their last digits in a spreadsheet; export them in "
+                "full, or accept them with --set files.time_format=epoch"
+            )
+        return "epoch"
+
+    def _choose_order(self, block: Block) -> None:
+        """Takes the order under which the most dates are valid, unless another does as well and differs."""
+        day = rf"regexp_extract({self.cell}, '^\D*?(\d\d?[-/. ]+\d\d?[-/. ]+\d+)', 1)"
+        readings = [f"try_strptime({_dashed('day')}, {literals(forms)})" for forms in _ORDERS.values()]
+        days = fetch_rows(
+            f"SELECT day, min(place), {', '.join(readings)} FROM (SELECT place, {day} AS day "
+            f"FROM {block.numbered} WHERE {self.cell} NOT LIKE '____-__-__%') "
+            "WHERE day <> '' GROUP BY day ORDER BY 2"
+        )
+        if not days:
+            return
+        example, place, *_ = days[0]
+        dates = {order: [day[2 + at] for day in days] for at, order in enumerate(_ORDERS)}
+        if "-" not in example:
+            del dates["ymd"]
+        valid = {order: sum(map(bool, read)) for order, read in dates.items()}
+        best = [order for order in dates if valid[order] == max(valid.values())]
+        if len(best) == 1 or ("." in example and "dmy" in best):  # Nobody writes the month first with dots.
+            self._order, self.doubt = best[0], None
+        elif not self.doubt and any(dates[order] != dates[best[0]] for order in best):
+            self.doubt = (
+                f"in line {block.first_line + place}, the date {example!r} does not show whether the day or "
+                f"the month comes first, nor does any other; say so with --set files.date_order={' or '.join(best)}"
+            )
+
+    def read(self, block: Block) -> NDArray[np.int64]:
+        """Each row's time, or NO_TIME."""
+        if self._format != "epoch":
+            times = np.ma.filled(fetch_columns(f"SELECT {self._micros()} FROM {block.rows}")[0], NO_TIME)
+            return np.where((times >= EARLIEST) & (times <= LATEST), times, NO_TIME)
+        # A double cannot hold nanoseconds, and a cast to an integer would round a fraction.
+        is_whole = f"regexp_full_match({self.cell}, ' *[0-9]+ *')"
+        whole, other = fetch_columns(
+            f"SELECT CASE WHEN {is_whole} THEN try_cast({self.cell} AS BIGINT) END AS whole, "
+            f"CASE WHEN whole IS NULL THEN {self._number()} END FROM {block.rows}"
+        )
+        times = epoch_micros_array(np.ma.filled(whole, 0))
+        rest = np.ma.getmaskarray(whole)
+        times[rest] = epoch_micros_array(np.ma.filled(other, np.nan)[rest])
+        return times
+
+    def _number(self) -> str:
+        return f"try_cast(replace({self.cell}, ',', '.') AS DOUBLE)"
+
+    def _micros(self) -> str:
+        if self._format == "spreadsheet":
+            # Such days are mostly saved with too few digits to hold more than the second.
+            tick = f"if(length({self.cell}) > 14, 1000, {SECOND})"
+            micros = f"round(({self._number()} - {_SPREADSHEET_1970}) * {DAY} / {tick}) * {tick}"
+            return self._local(f"try(make_timestamp(try_cast({micros} AS BIGINT)))")
+        if self._format in ("text", None):
+            return (
+                f"CASE WHEN regexp_full_match({self.cell}, '{_ISO}') "
+                f"THEN {self._local(f'try_cast({self.cell} AS TIMESTAMP)')} "
+                rf"WHEN regexp_full_match({self.cell}, '{_ISO}(Z|[-+]\d\d(:?\d\d)?)') "
+                f"THEN epoch_us(try_cast({self.cell} AS TIMESTAMPTZ)) ELSE {self._any_spelling()} END"
+            )
+        parsed = f"try_strptime(trim({self.cell}), {literal(self._format)})"
+        return f"epoch_us({parsed})" if "%z" in str(self._format).lower() else self._local(parsed)
+
+    def _any_spelling(self) -> str:
+        day = _dashed("p.day")
+        late_year = literals(_ORDERS[self._order or "dmy"] + _NAMED_MONTHS)
+        date = (
+            rf"CASE WHEN regexp_matches(p.day, '^\d{{4}}(\D|\d{{4}}$)') "
+            f"THEN try_strptime({day}, {literals(_YEAR_FIRST)}) ELSE try_strptime({day}, {late_year}) END"
+        )
+        clock = "if(p.clock = '', '0:0', replace(p.clock, ',', '.') || upper(p.half))"
+        wall = f"({date})::DATE + try_strptime({clock}, {literals(_CLOCKS)})::TIMESTAMP::TIME"
+        hours = f"{[*_ZONES.values()]}[list_position({literals([*_ZONES])}, upper(p.zone))]"
+        offset = (
+            r"regexp_replace(regexp_replace(p.zone, '^(UTC|GMT)| .*', '', 'g'), '^(.)(\d)(:|$)', '\10\2\3')"
+        )
+        unknown_zone = self._local("wall") if self._zone else "NULL"
+        instant = (
+            f"CASE WHEN p.zone = '' THEN {self._local('wall')} "
+            f"WHEN regexp_matches(p.zone, '^(UTC|GMT)?[-+]') THEN epoch_us(try_cast(wall || {offset} AS TIMESTAMPTZ)) "
+            "WHEN contains(p.zone, '/') THEN epoch_us(try_cast(wall || ' ' || p.zone AS TIMESTAMPTZ)) "
+            f"ELSE coalesce(epoch_us(wall) - {hours} * 3600000000, {unknown_zone}) END"
+        )
+        parts = f"regexp_extract({self.cell}, '{_PARTS}', ['day', 'clock', 'half', 'zone'])"
+        return let("p", parts, let("wall", wall, f"CASE WHEN year(wall) >= 1000 THEN {instant} END"))
+
+    def _local(self, wall: str) -> str:
+        return f"epoch_us(timezone({literal(self._zone)}, {wall}))" if self._zone else f"epoch_us({wall})"
+
+
+def _dashed(day: str) -> str:
+    return f"regexp_replace({day}, '[-/., ]+', '-', 'g')"

@@ -1,0 +1,110 @@
+"""Finds where a table starts, below any title rows, and which column holds its times."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+Row = Sequence[str]
+
+# The likeliest first, and spelled as `word` does.
+_TIME_NAMES = (
+    *("timestamp", "datetime", "time", "date", "ts", "epoch", "unixtime", "eventtime"),
+    *("ds", "dt", "t", "day", "zeitstempel", "zeit", "datum", "fecha", "horodatage"),
+)
+_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+DATE = re.compile(
+    rf"(?:[a-z]{{3,9}},? )?(?:\d{{1,4}}([-/.])\d\d?\1\d{{1,4}}(?![.\d])|\d{{4}}-\d\d$|\d{{8}}T\d{{4}}"
+    rf"|\d\d?[-/. ]*{_MONTH}[-/., ]*\d\d|{_MONTH}[-/. ]+\d\d?[-/, ]+\d\d)[^;|\t]*$",
+    re.IGNORECASE,
+)
+CLOCK = re.compile(r"\d\d?:\d\d(:\d\d([.,]\d+)?)?( ?[ap]m)?( ?(z|utc|[-+][\d:]+))?$", re.IGNORECASE)
+_EPOCH = re.compile(r"1\d{9}(\d{3}){0,3}([.,]\d+)?$")
+_DIGIT = re.compile(r"\d")
+
+
+@dataclass(frozen=True)
+class Header:
+    names: list[str]  # "" where a column has none.
+    time: int
+    clock: int | None  # The time of day, where `time` holds the date alone.
+    rows_above: int  # Above the first row of data.
+
+
+def word(name: str) -> str:
+    """A column's name without case, punctuation or a remark in brackets: "Time (UTC)" is "time"."""
+    return re.sub(r"\(.*\)|\[.*\]|[\W_]", "", unicodedata.normalize("NFKC", name).casefold())
+
+
+def is_called(name: str, *wanted: str) -> bool:
+    return name.casefold() in (other.strip().casefold() for other in wanted)
+
+
+def find_header(rows: Sequence[Row], time_column: str | None) -> Header | None:
+    """The widest row that names a time column above a number, else the row above the first timestamp."""
+    filled = [place for place, row in enumerate(rows) if _width(row) > 1 and not row[0].startswith("#")]
+    found = []
+    for place, row in enumerate(rows):
+        if _width(row) > 1 and not any(map(_is_time, row)):
+            below = [rows[later] for later in filled if later > place]
+            if header := name_columns(row, below, time_column, place + 1, by_name=True):
+                found.append(header)
+    widest = max((len(rows[place]) for place in filled if any(map(_is_time, rows[place]))), default=0)
+    if found:
+        # Of rows above one another, the last is the header. A later one repeats it among the data.
+        best = max(found, key=lambda header: _width(header.names))
+        for other in found[found.index(best) + 1 :]:
+            between = rows[best.rows_above : other.rows_above]
+            if _width(other.names) == _width(best.names) and not any(
+                _is_data(row, best.time) for row in between
+            ):
+                best = other
+        return best
+    for above, place in zip([None, *filled], filled, strict=False):
+        below = [rows[later] for later in filled if later >= place]
+        if any(map(_is_time, below[0])) and len(below[0]) in (widest, *map(len, below[1:2])):
+            names = [f"column{number + 1}" for number in range(len(rows[place]))]
+            if above is not None and len(rows[above]) >= _width(rows[place]):
+                names = list(rows[above])
+            return name_columns(names, below, time_column, place)
+    return None
+
+
+def name_columns(
+    names: Row, data: Sequence[Row], time_column: str | None, rows_above: int = 0, by_name: bool = False
+) -> Header | None:
+    """The header with these names, if the first rows of data show a time column."""
+
+    def holds(column: int, pattern: re.Pattern[str]) -> bool:
+        cells = [row[column] for row in data if _is_data(row, column)]
+        return 2 * sum(bool(pattern.match(cell)) for cell in cells) > len(cells)
+
+    columns = [column for column in range(len(names)) if any(_is_data(row, column) for row in data)]
+    dates = [column for column in columns if holds(column, DATE)]
+    if time_column:
+        choices = [column for column in columns if is_called(names[column], time_column)]
+    else:
+        named = [column for name in _TIME_NAMES for column in columns if word(names[column]) == name]
+        if by_name and not named:
+            return None
+        epochs = [column for column in columns if holds(column, _EPOCH)]
+        # A column called "time" can also hold a duration, so what the cells show comes first.
+        choices = [column for column in named if column in dates + epochs] or dates or named or epochs
+    if not choices:
+        return None
+    time = choices[0]
+    has_clock = any(":" in row[time] for row in data if _is_data(row, time))
+    clocks = [column for column in columns if holds(column, CLOCK)] if time in dates and not has_clock else []
+    return Header(list(names), time, clocks[0] if clocks else None, rows_above)
+
+
+def _width(row: Row) -> int:
+    return sum(map(bool, row))
+
+
+def _is_time(cell: str) -> bool:
+    return bool(DATE.match(cell) or _EPOCH.match(cell))
+
+
+def _is_data(row: Row, column: int) -> bool:
+    return column < len(row) and bool(_DIGIT.search(row[column]))

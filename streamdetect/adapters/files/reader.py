@@ -1,0 +1,64 @@
+"""Hands a file to the reader of its format."""
+
+import logging
+from collections.abc import Iterator
+from itertools import chain
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import duckdb
+
+from streamdetect.adapters.files import parquet
+from streamdetect.adapters.files.delimited import open_delimited
+from streamdetect.adapters.files.inputs import Input, OnProgress, OnReject, open_input
+from streamdetect.adapters.files.messages import holds_messages, read_messages
+from streamdetect.adapters.files.table import TableReader
+from streamdetect.domain.config import Config
+from streamdetect.domain.points import Batch
+
+_log = logging.getLogger(__name__)
+
+
+def read_as_written(
+    path: str, config: Config, on_reject: OnReject, on_progress: OnProgress
+) -> Iterator[Batch]:
+    with (
+        open_input(path, on_reject, on_progress) as source,
+        TemporaryDirectory(prefix="streamdetect-") as folder,
+    ):
+        empty = True
+        try:
+            for batch in filter(len, _batches(source, config, Path(folder))):
+                empty = False
+                yield batch
+        except duckdb.Error as error:
+            cause = str(error).partition("\n")[0].replace(f"{folder}/", "")
+            raise source.error(f"cannot read it ({cause}); check the file and the settings files.*") from None
+        if empty and source.rejects:
+            raise source.error(
+                "no line could be read, for the causes logged above. Write a table, or one message a line; "
+                "files.time_format, files.timezone and input.format settle unusual ones"
+            )
+        if empty:
+            _log.warning("%r holds no points", source.title)
+
+
+def _batches(source: Input, config: Config, folder: Path) -> Iterator[Batch]:
+    if source.content.peek(len(parquet.MAGIC)).startswith(parquet.MAGIC):
+        table = parquet.open_parquet(source, config.files, folder)
+    else:
+        text = source.lines(config.files.encoding)
+        start = next((lines for lines in text if not lines.text.isspace()), None)
+        if not start:
+            return
+        if "\0" in start.text[:100].partition("\n")[0]:
+            raise source.error(
+                f"it is not {config.files.encoding} text or Parquet. Save a workbook as CSV, unpack an archive, "
+                "or name the encoding, as with --set files.encoding=utf-16"
+            )
+        if source.plain_name.suffix.lower() not in (".csv", ".tsv") and holds_messages(start, config.input):
+            yield from read_messages(source, chain([start], text), config.input)
+            return
+        table = open_delimited(source, chain([start], text), config.files, folder)
+    if table:
+        yield from TableReader(source, table, config.files).batches()

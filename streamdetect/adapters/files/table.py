@@ -1,0 +1,160 @@
+"""Turns the blocks of a table into batches of points."""
+
+import logging
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from streamdetect.adapters.files.columns import Columns
+from streamdetect.adapters.files.database import Block, fetch_columns, fetch_rows, tidy
+from streamdetect.adapters.files.dates import Dates
+from streamdetect.adapters.files.header import Header
+from streamdetect.adapters.files.inputs import Input
+from streamdetect.adapters.files.numbers import Numbers
+from streamdetect.adapters.formats.times import NO_TIME
+from streamdetect.domain.config.files import FilesConfig
+from streamdetect.domain.points import MAX_CHANNELS, Batch
+
+_log = logging.getLogger(__name__)
+
+MAX_COLUMNS = 2_000
+
+
+@dataclass(frozen=True)
+class Table:
+    header: Header
+    blocks: Iterator[Block]
+    delimiter: str
+    texts: frozenset[int] = frozenset()  # Columns that the file itself marks as text.
+
+
+class TableReader:
+    def __init__(self, source: Input, table: Table, config: FilesConfig) -> None:
+        self._source = source
+        self._table = table
+        self._apart = config.number_columns == "series"
+        self._columns = Columns(table.header, config, table.texts, source.live)
+        self._dates = Dates(config, table.header)
+        self._numbers = Numbers(config, table.delimiter)
+        self._checked = ""
+
+    def batches(self) -> Iterator[Batch]:
+        """In file order. Blocks wait on disk while a later one may still settle how they are read."""
+        waiting = []
+        for block in self._table.blocks:
+            self._dates.study(block)
+            self._columns.study(block, self._dates.is_data)
+            self._numbers.study(block, [*self._columns.channels])
+            waiting.append(block)
+            if self._source.live or not (self._doubt() or self._columns.undecided):
+                yield from map(self._convert, waiting)
+                waiting.clear()
+        yield from map(self._convert, waiting)
+
+    def _doubt(self) -> str | None:
+        return self._dates.doubt or self._numbers.doubt
+
+    def _check(self) -> None:
+        columns, error = self._columns, self._source.error
+        if doubt := self._doubt():
+            raise error(doubt)
+        if self._checked == (reading := columns.describe()):
+            return
+        self._checked = reading
+        if not columns.channels and not columns.undecided:
+            raise error(f"no column of {columns.names[:20]} holds numbers; call the one to score `value`")
+        if len(columns.channels) > MAX_CHANNELS and not self._apart:
+            raise error(
+                f"{len(columns.channels)} columns hold numbers, but a series has at most {MAX_CHANNELS} channels; "
+                "score each on its own with --set files.number_columns=series"
+            )
+        names = [columns.names[column] for column in columns.channels]
+        names += [columns.names[column].lower() for column in columns.labels]
+        if repeated := [name for name, count in Counter(names).items() if count > 1]:
+            raise error(f"two columns are called {repeated[0]!r}; rename one of them")
+        if len(names) > 1:
+            _log.info("%r has %s", self._source.title, reading)
+
+    def _convert(self, block: Block) -> Batch:
+        self._check()
+        channels, keys = [*self._columns.channels], self._columns.keys
+        key = " || chr(31) || ".join(f"c{column}" for column in keys) or "''"
+        numbers = ", ".join(self._numbers.plain(f"c{column}") + f" AS v{column}" for column in channels)
+        # The key's parts are hashed here, so that Python sees each series once, not each row.
+        ragged, hashes, *cells = fetch_columns(
+            f"SELECT {self._too_long()} OR {self._too_short()}, hash({key}), {numbers} FROM {block.rows}"
+        )
+        time = self._dates.read(block)
+        good = (time != NO_TIME) & ~ragged
+        values = np.empty((len(time), len(channels)))
+        for place, column in enumerate(cells):
+            values[:, place] = np.ma.filled(column, np.nan)
+        odd = [
+            column
+            for column, read in zip(channels, cells, strict=True)
+            if np.ma.getmaskarray(read)[good].any()
+        ]
+        if not good.all():
+            self._reject_rows(block, np.flatnonzero(~good))
+        self._read_odd_cells(block, odd, good, values)
+        series: list[tuple[str, ...]] = [()]
+        index = np.zeros(np.count_nonzero(good), np.int64)
+        if keys:
+            parts = ", ".join(tidy(f"any_value(c{column})") for column in keys)
+            found = fetch_rows(f"SELECT hash({key}), {parts} FROM {block.rows} GROUP BY 1 ORDER BY 1")
+            series = [row[1:] for row in found]
+            index = np.searchsorted(np.array([row[0] for row in found], np.uint64), hashes[good])
+        if block.scratch:
+            block.scratch.unlink()
+        width, name = len(channels), self._source.plain_name.stem
+        return Batch(
+            [source for cells in series if width for source in self._columns.sources(cells, name)],
+            (index[:, None] * width + np.arange(width)).ravel(),
+            np.repeat(time[good], width),
+            values[good].ravel(),
+            np.tile((np.arange(width) == 0) | self._apart, len(index)),
+        )
+
+    def _too_long(self) -> str:
+        return f"coalesce(trim(c{len(self._columns.names)}), '') <> ''"
+
+    def _too_short(self) -> str:
+        return f"c{max([self._table.header.time, *self._columns.channels, *self._columns.keys])} IS NULL"
+
+    def _reject_rows(self, block: Block, places: NDArray[np.int64]) -> None:
+        width = len(self._columns.names)
+        cells = ", ".join(f"c{column}" for column in range(width + 1))
+        for place, too_long, too_short, cell in fetch_rows(
+            f"SELECT place, {self._too_long()}, {self._too_short()}, left({self._dates.cell}, 60) "
+            f"FROM {block.numbered} WHERE place IN (SELECT unnest('{places.tolist()}'::BIGINT[])) "
+            f"AND {tidy(f'concat({cells})')} <> '' ORDER BY place"
+        ):
+            line = block.first_line + place
+            if too_long or too_short:
+                fault = "more" if too_long else "fewer"
+                self._source.reject("bad_row", line, f"it has {fault} cells than the header's {width}")
+            else:
+                self._source.reject("bad_timestamp", line, f"{cell!r} is not a time")
+
+    def _read_odd_cells(
+        self, block: Block, odd: list[int], good: NDArray[np.bool_], values: NDArray[np.float64]
+    ) -> None:
+        """Fills in the values that have no plain spelling."""
+        units = self._columns.channels
+        slot = np.zeros(len(self._columns.names), np.int64)
+        slot[[*units]] = np.arange(len(units))
+        for unit in dict.fromkeys(units[column] for column in odd):
+            rows, columns, numbers, faults = fetch_columns(
+                "SELECT place, col, coalesce(number, 'nan'), if(number IS NULL, left(cell, 60), '') "
+                f"FROM (SELECT *, {self._numbers.thorough('cell', unit)} AS number "
+                f"FROM {block.cells([column for column in odd if units[column] == unit])} "
+                f"WHERE cell IS NOT NULL AND {self._numbers.plain('cell')} IS NULL)"
+            )
+            values[rows, slot[columns]] = numbers
+            for at in np.flatnonzero((faults != "") & good[rows]):
+                wanted = f"a number in {unit}" if unit else "a number"
+                cause = f"{faults[at]!r} in column {self._columns.names[columns[at]]!r} is not {wanted}"
+                self._source.reject("bad_value", block.first_line + rows[at], cause)
