@@ -7,12 +7,12 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from streamdetect.adapters.files import read_files
+from streamdetect.adapters.files.paths import check_output, checked_inputs
 from streamdetect.domain.config import Config
 from streamdetect.domain.errors import StreamdetectError
 from streamdetect.domain.events import Event
 from streamdetect.domain.points import Batch
 from streamdetect.engine.core import Engine, compile_kernels
-from streamdetect.offline.paths import check_output, checked_inputs
 from streamdetect.views import scores
 from streamdetect.views.problems import ProblemLog
 from streamdetect.views.progress import Progress

@@ -5,9 +5,8 @@ import stat
 from collections.abc import Sequence
 from pathlib import Path
 
-from streamdetect.adapters.files import STANDARD_INPUT
+from streamdetect.adapters.files.inputs import STANDARD_INPUT
 from streamdetect.domain.errors import UsageError
-from streamdetect.views.terminal import printable
 
 
 def checked_inputs(paths: Sequence[str]) -> list[str]:
@@ -18,15 +17,15 @@ def checked_inputs(paths: Sequence[str]) -> list[str]:
         try:
             status = _status(path)
         except OSError as error:
-            faults.append(f"cannot read {path}: {error.strerror}; check the path")
+            faults.append(f"cannot read {path!r}: {error.strerror}; check the path")
             continue
         if stat.S_ISDIR(status.st_mode):
-            faults.append(f"{path} is a folder; name the files in it, as in {Path(path, '*.csv')}")
+            faults.append(f"{path!r} is a folder; name the files in it, as in FOLDER/*.csv")
         elif path != STANDARD_INPUT and not os.access(path, os.R_OK):
-            faults.append(f"cannot read {path}: permission denied; check the file's rights")
+            faults.append(f"cannot read {path!r}: permission denied; check the file's rights")
         distinct.setdefault((status.st_dev, status.st_ino), path)
     if faults:
-        raise UsageError("\n  ".join(map(printable, faults)))
+        raise UsageError("\n  ".join(faults))
     return list(distinct.values())
 
 
