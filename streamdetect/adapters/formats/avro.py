@@ -91,10 +91,8 @@ def _parse_datum(schema: Any, objects_per_byte: int, body: bytes) -> Any:
     stream = BytesIO(body)
     try:
         datum = schemaless_reader(stream, schema)
-    except Exception as error:  # The library raises many kinds.
-        raise UnreadableError(
-            "bad_avro", f"the message does not fit its Avro schema: {error!r:.200}"
-        ) from None
+    except Exception:  # The library raises many kinds, none with words that would help.
+        raise UnreadableError("bad_avro", "the message does not fit its Avro schema") from None
     if stream.tell() != len(body):
         raise UnreadableError("bad_avro", "the message is longer than its Avro schema allows")
     return datum

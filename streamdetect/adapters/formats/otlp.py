@@ -44,6 +44,7 @@ class _Walk:
         self._resource_digest = self._origin = b""
         self._name = ""
         self._kind = Kind.GAUGE
+        self._is_summary = False
 
     def resource(self, resource: Any, record: Record, rows: Rows) -> None:
         self._resource, self._resource_digest = _shared(self._attributes(resource.resource.attributes))
@@ -66,6 +67,7 @@ class _Walk:
         is_level = shape == "gauge" or (shape == "sum" and not data.is_monotonic)
         is_delta = shape not in ("gauge", "summary") and data.aggregation_temporality in _DELTA
         self._name, self._kind = metric.name, Kind.GAUGE if is_level or is_delta else Kind.COUNTER
+        self._is_summary = shape == "summary"
         check_lengths([self._name])
         rows.read_each(data.data_points, self._number if shape in ("gauge", "sum") else self._totals, record)
 
@@ -85,11 +87,11 @@ class _Walk:
             time,
             nan if absent else read_number(point.count),
         )
-        if self._has_sum(point):
+        if self._is_summary or self._has_sum(point):  # Only a histogram's sum is optional.
             rows.add(
                 self._source(f"{self._name}_sum", point, rows),
                 time,
-                nan if absent else read_number(point.sum),
+                nan if absent else read_number(point.sum or 0),
             )
 
     def _source(self, name: str, point: Any, rows: Rows) -> int:

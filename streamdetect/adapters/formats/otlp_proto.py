@@ -5,7 +5,7 @@ from typing import Any
 
 from google.protobuf.message import DecodeError
 from opentelemetry.proto.common.v1.common_pb2 import KeyValue
-from opentelemetry.proto.metrics.v1.metrics_pb2 import MetricsData, SummaryDataPoint
+from opentelemetry.proto.metrics.v1.metrics_pb2 import MetricsData
 
 from streamdetect.adapters.formats import otlp
 from streamdetect.adapters.formats.limits import check_label_count
@@ -20,7 +20,7 @@ class _Protobuf:
 
     @staticmethod
     def has_sum(point: Any) -> bool:
-        return isinstance(point, SummaryDataPoint) or bool(point.HasField("sum"))
+        return bool(point.HasField("sum"))
 
     @staticmethod
     def identity(attributes: Any) -> Hashable:

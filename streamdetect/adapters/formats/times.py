@@ -26,7 +26,7 @@ def epoch_micros(number: int | float) -> int:
                 return number * multiplier // divisor
             # A float stands for the decimal that was written: 0.29 s is not 289,999 µs.
             whole = floor(number)
-            micros = whole * multiplier // divisor + floor((number - whole) * multiplier) + 1
+            micros = (whole * multiplier + divisor // 2) // divisor + round((number - whole) * multiplier)
             return micros - (micros * divisor / multiplier > number)
     return NO_TIME
 
@@ -45,9 +45,8 @@ def epoch_micros_array(numbers: NDArray[np.int64] | NDArray[np.float64]) -> NDAr
             result[rows] = [epoch_micros(number) for number in chosen.tolist()]
         else:
             whole = np.floor(chosen)
-            micros = (
-                whole.astype(np.int64) * multiplier + ((chosen - whole) * multiplier).astype(np.int64) + 1
-            )
+            micros = whole.astype(np.int64) * multiplier
+            micros += np.rint((chosen - whole) * multiplier).astype(np.int64)
             result[rows] = micros - (micros / multiplier > chosen)
     result[(result < EARLIEST) | (result > LATEST)] = NO_TIME
     return result

@@ -1,0 +1,101 @@
+"""No input crashes a parser, or changes what another message gives."""
+
+import json
+from typing import get_args
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from streamdetect.adapters.formats import Decoder, Message, encode_points
+from streamdetect.domain.config.input import Format, InputConfig
+from streamdetect.domain.times import EARLIEST, LATEST
+from tests.formats import producers
+from tests.formats.reading import SECOND, rows
+
+WRITERS = ["own", "influx", "telegraf_json", "prometheus", "vector", "graphite", "otlp_proto", "otlp_json"]
+DECIMAL = {"name": "org.apache.kafka.connect.data.Decimal", "parameters": {"scale": "2"}, "field": "value"}
+SEEDS = [
+    *(
+        getattr(producers, name)({"host": "a", "site": "b"}, SECOND, 1.5)
+        for name in [*WRITERS, "mapped", "connect", "avro"]
+    ),
+    b'{"series":"pump","type":"counter","values":{"a":1,"b":2}}',
+    b'a\\ b,c=d\\,e f="g\\"\nh",i=2i,j=t 17\n# k\nl m=1',
+    b'{"name":"a","kind":"incremental","distribution":{"samples":[{"value":1,"rate":1}]}}',
+    producers.dump({"schema": {"fields": [DECIMAL]}, "payload": {"value": "BOI="}}),
+    producers.dump(
+        producers.otlp_request([{"name": "a", "histogram": {"dataPoints": [{"count": 1, "sum": 1}]}}])
+    ),
+]
+PIECES = [bytes([char]) for char in b'\\"\n ,=;{}[]:#-.\0\xff'] + [b"NaN", b"1e999", b"\\ud800", b"9" * 30]
+
+leaves = st.sampled_from(
+    [None, True, 0, -1, 10**400, 1e308, float("nan"), "", "a", "1", "\ud800", "\x1b", "²"]
+)
+keys = st.sampled_from(["value", "name", "fields", "schema", "payload", "metrics", "\ud800", ""])
+trees = st.recursive(
+    leaves, lambda inner: st.lists(inner, max_size=2) | st.dictionaries(keys, inner, max_size=2), max_leaves=4
+)
+
+
+@st.composite
+def spliced(draw):
+    data = draw(st.sampled_from(SEEDS))
+    for _ in range(draw(st.integers(0, 3))):
+        start = draw(st.integers(0, len(data)))
+        piece = draw(st.sampled_from(PIECES) | st.binary(max_size=2))
+        data = data[:start] + piece + data[start + draw(st.integers(0, 3)) :]
+    return data
+
+
+@st.composite
+def grafted(draw):
+    """Valid JSON of a known format, with one part replaced."""
+    root = json.loads(draw(st.sampled_from([seed for seed in SEEDS if seed.startswith(b"{")])))
+    nodes, places = [root], []
+    for node in nodes:
+        for key in node if isinstance(node, dict) else range(len(node)):
+            places.append((node, key))
+            nodes += [node[key]] * isinstance(node[key], dict | list)
+    node, key = places[draw(st.integers(0, len(places) - 1))]
+    node[key] = draw(trees)
+    return producers.dump(root)
+
+
+messages = st.builds(
+    Message,
+    spliced() | grafted() | st.binary(max_size=20),
+    st.sampled_from([None, b"k", b"\xff", b'{"schema":']),
+    st.sampled_from([0, None, 2**63 - 1]),
+    st.just("metrics"),
+)
+
+
+@pytest.fixture(scope="module")
+def decoders():
+    with producers.MockRegistry() as registry:
+        shared = {"registry": {"url": registry.url}}
+        configs = [InputConfig(format=name, **shared) for name in get_args(Format)]
+        configs += [
+            InputConfig(mapping=producers.MAPPING, **shared),
+            InputConfig(mapping={"values": "values,value"}),
+        ]
+        yield [(Decoder(config), Decoder(config)) for config in configs]
+
+
+@settings(derandomize=True, deadline=None, max_examples=500)
+@given(st.lists(messages, min_size=3, max_size=8))
+def test_any_messages_give_sound_rows_whatever_came_before(decoders, messages):
+    for seasoned, forgetful in decoders:
+        together = seasoned.decode(messages * 2)
+        for place, message in enumerate(messages * 2):
+            forgetful._rows.known.clear()
+            alone = forgetful.decode([message])
+            assert rows(together.batch[together.message == place]) == rows(alone.batch)
+            assert [each[1:] for each in together.rejects if each.message == place] == [
+                each[1:] for each in alone.rejects
+            ]
+        assert all(EARLIEST <= time <= LATEST for time in together.batch.time)
+        assert len(list(encode_points(together.batch))) == together.batch.first.sum()
+        assert all(reject.detail.isprintable() and len(reject.detail) < 1000 for reject in together.rejects)
