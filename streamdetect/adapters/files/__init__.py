@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from tempfile import SpooledTemporaryFile
 
 from streamdetect.adapters.files.inputs import STANDARD_INPUT, OnProgress, OnReject
@@ -33,11 +34,8 @@ def read_files(
     """
     with SpooledTemporaryFile(_SPOOL_MEMORY) as file:
         spool = Spool(file)
-        recordings = [
-            spool.add(path, read_as_written(path, config, on_reject, on_progress))
-            for path in paths
-            if path != STANDARD_INPUT
-        ]
+        read = partial(read_as_written, config=config, on_reject=on_reject, on_progress=on_progress, units={})
+        recordings = [spool.add(path, read(path)) for path in paths if path != STANDARD_INPUT]
         done, total = 0, sum(recording.points for recording in recordings)
 
         def replay(group: list[Recording]) -> Iterator[Batch]:
@@ -47,5 +45,5 @@ def read_files(
                 done += int(batch.first.sum())
                 on_progress(f"Working through {total:,} points", done, total)
 
-        live = [read_as_written(STANDARD_INPUT, config, on_reject, on_progress)] * (STANDARD_INPUT in paths)
+        live = [read(STANDARD_INPUT)] if STANDARD_INPUT in paths else []
         yield [*map(replay, arrange(spool, recordings)), *live]

@@ -8,12 +8,17 @@ from dataclasses import dataclass
 from streamdetect.adapters.files import units
 from streamdetect.adapters.files.database import Block, fetch_rows, literals
 from streamdetect.adapters.files.header import CLOCK, DATE, Header, is_called, word
+from streamdetect.adapters.files.inputs import Input
 from streamdetect.adapters.files.numbers import MISSING, unit_of
 from streamdetect.domain.config.files import FilesConfig
 from streamdetect.domain.points import Kind, Source
 
-_NEVER_READ = ("label", "anomaly", "isanomaly", "timestamp", "epoch", "unixtime")
-_ROW_NUMBER = re.compile(r"(?i)|#|index|idx|row[ _]?(id|number)?|n[ro]\.?|unnamed: \d+|__index_level_\d+__")
+# Answers, other clocks and prose. As labels, they would split a series just where it is unusual.
+_NEVER_READ = re.compile(
+    "label|(is)?anomaly|timestamp|epoch|unixtime|(note|remark|comment|annotation)s?|description"
+    "|uuid|(row|record|event|message|request|trace|span|reading|measurement)id"
+)
+_ROW_NUMBER = re.compile(r"(?i)|#|id|index|idx|row([ _]?number)?|n[ro]\.?|unnamed: \d+|__index_level_\d+__")
 _IDENTIFIER = re.compile(r"(?i:(.*[\W_])?id)|.*[a-z]I[dD]")
 _SAMPLE_ROWS = 500
 
@@ -24,20 +29,20 @@ class _Shape:
 
     example: str
     count: int
-    distinct: int
 
 
 class Columns:
     """A column stays `undecided` until it has shown some content."""
 
-    def __init__(self, header: Header, config: FilesConfig, texts: frozenset[int], live: bool) -> None:
+    def __init__(self, source: Input, header: Header, config: FilesConfig) -> None:
         self.names = header.names
         self.series: int | None = None
         self.labels: list[int] = []
-        self.channels: dict[int, str] = {}  # Each one's unit.
+        self.channels: dict[int, tuple[str, ...]] = {}  # The units that each is read in.
         self.undecided: list[int] = []
-        self._apart = config.number_columns == "series"
-        self._live = live
+        self.apart = config.number_columns == "series"
+        self._source = source
+        self._header = header
         self._lone: int | None = None
         for column, name in enumerate(self.names):
             if column in (header.time, header.clock) or is_called(name, *config.ignore):
@@ -46,11 +51,8 @@ class Columns:
                 self.labels.append(column)
             elif word(name) == "series" and self.series is None:
                 self.series = column
-            elif word(name) in _NEVER_READ or (not name and column > header.time):
-                continue
-            else:
+            elif not _NEVER_READ.fullmatch(word(name)) and (name or column < header.time):
                 self.undecided.append(column)
-        self._texts = texts
 
     def study(self, block: Block, is_data: str) -> None:
         for limit in (_SAMPLE_ROWS, None):
@@ -58,9 +60,9 @@ class Columns:
                 break
             shapes = defaultdict(list)
             for column, *shape in fetch_rows(
-                "SELECT col, any_value(trim(cell)), count(*), count(DISTINCT cell) "
-                f"FROM {block.cells(self.undecided, is_data, limit)} "
-                f"WHERE cell <> '' AND NOT list_contains({literals(MISSING)}, lower(replace(cell, ' ', ''))) "
+                "SELECT col, any_value(trim(cell)), count(*) "
+                f"FROM {block.cells(self.undecided, is_data, limit)} WHERE cell <> '' "
+                f"AND NOT list_contains({literals(MISSING)}, lower(replace(cell, ' ', ''))) "
                 "GROUP BY col, regexp_replace(cell, '[0-9]', '0', 'g') ORDER BY min(place), col"
             ):
                 shapes[column].append(_Shape(*shape))
@@ -70,68 +72,77 @@ class Columns:
 
     def _decide(self, column: int, shapes: Sequence[_Shape], block: Block) -> None:
         name, total = self.names[column], sum(shape.count for shape in shapes)
-        seen: Counter[str] = Counter()
-        for shape in shapes:
-            unit = unit_of(shape.example)
-            # 5xx and 1a are names, whereas "5 widgets" is an amount.
-            if unit is not None and (units.is_known(unit) or " " in shape.example or word(name) == "value"):
-                seen[unit] += shape.count
-        unit = next((unit for unit, _ in seen.most_common() if unit), "")
-        if not units.is_known(unit) and seen[""] > seen[unit]:
-            unit = ""
-        numbers = sum(seen[kindred] for kindred in units.conversions(unit))
         times = sum(
             shape.count for shape in shapes if DATE.match(shape.example) or CLOCK.match(shape.example)
         )
-        varies = sum(shape.distinct for shape in shapes) == total
-        if word(name) == "value":
-            self.channels[column] = unit
-        elif 2 * times > total or (_ROW_NUMBER.fullmatch(name) and numbers == total and (varies or not name)):
-            return
-        elif _IDENTIFIER.fullmatch(name):
-            if self._live or not self._names_each_row(column, block):
+        seen = _count_units(shapes)
+        if word(name) != "value":
+            is_text = 2 * seen.total() < total or column in self._header.texts
+            if 2 * times > total or (
+                _ROW_NUMBER.fullmatch(name) and self._numbers_rows(column, is_text, block)
+            ):
+                return
+            if is_text or _IDENTIFIER.fullmatch(name):
                 self.labels.append(column)
-        elif (
-            2 * numbers >= total and column not in self._texts and (units.is_known(unit) or numbers == total)
-        ):
-            self.channels[column] = unit
-        else:
-            self.labels.append(column)
+                return
+        # A series that goes on in the next file must stay in the same unit.
+        earlier = self._source.units.get(name, ())
+        chosen = units.references([*earlier, *(unit for unit, _ in seen.most_common())])
+        self.channels[column] = self._source.units[name] = chosen
 
-    def _names_each_row(self, column: int, block: Block) -> bool:
-        cell = f"nullif(trim(c{column}), '')"
-        return bool(
-            fetch_rows(f"SELECT count(DISTINCT {cell}) > 0.9 * count({cell}) FROM {block.rows}")[0][0]
-        )
+    def _numbers_rows(self, column: int, is_text: bool, block: Block) -> bool:
+        """A column called id or index may also name a device, or hold a measurement."""
+        name, cell = self.names[column], f"nullif(trim(c{column}), '')"
+        if not name or self._source.live:  # A stream's first rows are too few to tell.
+            return not is_text and word(name) != "id"
+        all_differ = f"count(DISTINCT {cell}) > 0.9 * count({cell})"
+        query = f"SELECT {all_differ} FROM {block.rows} WHERE {cell} NOT LIKE '%.%'"
+        return bool(fetch_rows(query)[0][0])
 
     @property
     def keys(self) -> list[int]:
         """The columns that tell one series from another."""
         return self.labels + ([] if self.series is None else [self.series])
 
-    def sources(self, cells: Sequence[str], default_name: str) -> list[Source]:
-        """A source for each channel, given a row's cells in the `keys` columns."""
-        if self._lone is None:
+    def sources(self, rows: Sequence[Sequence[str]]) -> list[Source]:
+        """A source for each channel of each series, given its cells in the `keys` columns."""
+        if self._lone is None and self.channels:
             self._lone = next(iter(self.channels)) if len(self.channels) == 1 else -1
-        named = "" if self.series is None else cells[-1]
-        pairs = zip(self.labels, cells, strict=False)
-        labels = tuple(sorted((self.names[column].lower() or "name", cell) for column, cell in pairs if cell))
+        keys = [self.names[column].lower() or "name" for column in self.labels]
+        channels = [(self.names[column], column == self._lone) for column in self.channels]
+        file_name = self._source.plain_name.stem
         sources = []
-        for column in self.channels:
-            name = self.names[column]
-            # Unlike a metric's name, a heading such as error_count is as often a gauge as a counter.
-            kind = Kind.UNTYPED if name.lower().endswith(("_total", "_count", "_sum")) else Kind.UNSTATED
-            if self._apart:
-                sources.append(Source(f"{named}_{name}" if named else name, labels, "", kind))
-            else:
-                sources.append(
-                    Source(named or default_name, labels, "" if column == self._lone else name, kind)
-                )
+        for cells in rows:
+            named = "" if self.series is None else cells[-1]
+            labels = tuple(sorted((key, cell) for key, cell in zip(keys, cells, strict=False) if cell))
+            for heading, lone in channels:
+                # Unlike a metric's name, a heading such as error_count is as often a gauge as a counter.
+                kind = Kind.UNTYPED if heading.endswith(("_total", "_count", "_sum")) else Kind.UNSTATED
+                if self.apart:
+                    sources.append(Source(f"{named}_{heading}" if named else heading, labels, "", kind))
+                else:
+                    sources.append(Source(named or file_name, labels, "" if lone else heading, kind))
         return sources
 
     def describe(self) -> str:
         def listed(columns: Sequence[int]) -> str:
             names = [repr(self.names[column]) for column in columns]
-            return ", ".join(names[:6]) + (f" and {len(names) - 6} more" if len(names) > 6 else "") or "none"
+            return ", ".join(names[:6]) + (f" and {len(names) - 6} more" if len(names) > 6 else "")
 
-        return f"numbers in {listed([*self.channels])}; labels in {listed(self.labels)}"
+        used = {self._header.time, self._header.clock, *self.keys, *self.channels}
+        unused = [column for column, name in enumerate(self.names) if name and column not in used]
+        parts = {"numbers": [*self.channels], "labels": self.labels, "left out": unused}
+        return "; ".join(f"{part}: {listed(columns)}" for part, columns in parts.items() if columns)
+
+
+def _count_units(shapes: Sequence[_Shape]) -> Counter[str]:
+    """How many cells are numbers, by their unit. 5xx and 1a are names, but "5 widgets" is an amount."""
+    seen: Counter[str] = Counter()
+    unknown: Counter[str] = Counter()
+    for shape in shapes:
+        unit = unit_of(shape.example)
+        if unit is not None and units.is_known(unit):
+            seen[unit] += shape.count
+        elif unit and " " in shape.example:
+            unknown[unit] += shape.count
+    return unknown if len(unknown) == 1 and not seen else seen

@@ -8,9 +8,10 @@ from numpy.typing import NDArray
 
 from streamdetect.adapters.files.database import Block, fetch_columns, fetch_rows, let, literal, literals
 from streamdetect.adapters.files.header import Header
+from streamdetect.adapters.files.repeated_hours import RepeatedHours
 from streamdetect.adapters.formats.times import NO_TIME, epoch_micros_array
 from streamdetect.domain.config.files import FilesConfig
-from streamdetect.domain.times import DAY, EARLIEST, LATEST, SECOND
+from streamdetect.domain.times import DAY, EARLIEST, HOUR, LATEST, SECOND
 
 _ISO = r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(\.\d+)?"
 _PARTS = (
@@ -56,6 +57,8 @@ class Dates:
         self._format = config.time_format
         self._order: str | None = config.date_order
         self._zone = config.timezone
+        self._lag = 0
+        self._repeated_hours = RepeatedHours()
 
     def study(self, block: Block) -> None:
         if not self._format:
@@ -101,14 +104,26 @@ class Dates:
         elif not self.doubt and any(dates[order] != dates[best[0]] for order in best):
             self.doubt = (
                 f"in line {block.first_line + place}, the date {example!r} does not show whether the day or "
-                f"the month comes first, nor does any other; say so with --set files.date_order={' or '.join(best)}"
+                f"the month comes first, nor does any other; "
+                f"say so with --set files.date_order={' or '.join(best)}"
             )
 
-    def read(self, block: Block) -> NDArray[np.int64]:
-        """Each row's time, or NO_TIME."""
-        if self._format != "epoch":
-            times = np.ma.filled(fetch_columns(f"SELECT {self._micros()} FROM {block.rows}")[0], NO_TIME)
-            return np.where((times >= EARLIEST) & (times <= LATEST), times, NO_TIME)
+    def read(self, block: Block, series: NDArray[np.uint64]) -> NDArray[np.int64]:
+        """Each row's time, or NO_TIME. `series` tells the rows' series apart."""
+        if self._format == "epoch":
+            return self._read_epochs(block)
+        times = self._read_dates(block, 0)
+        if self._zone:
+            self._repeated_hours.unfold(times, self._read_dates(block, HOUR), series)
+        return times
+
+    def _read_dates(self, block: Block, lag: int) -> NDArray[np.int64]:
+        """Local times take the offset that their zone had `lag` earlier."""
+        self._lag = lag
+        times = np.ma.filled(fetch_columns(f"SELECT {self._micros()} FROM {block.rows}")[0], NO_TIME)
+        return np.where((times >= EARLIEST) & (times <= LATEST), times, NO_TIME)
+
+    def _read_epochs(self, block: Block) -> NDArray[np.int64]:
         # A double cannot hold nanoseconds, and a cast to an integer would round a fraction.
         is_whole = f"regexp_full_match({self.cell}, ' *[0-9]+ *')"
         whole, other = fetch_columns(
@@ -146,7 +161,8 @@ class Dates:
             rf"CASE WHEN regexp_matches(p.day, '^\d{{4}}(\D|\d{{4}}$)') "
             f"THEN try_strptime({day}, {literals(_YEAR_FIRST)}) ELSE try_strptime({day}, {late_year}) END"
         )
-        clock = "if(p.clock = '', '0:0', replace(p.clock, ',', '.') || upper(p.half))"
+        to_micros = r"regexp_replace(p.clock, '[.,](\d{1,6})\d*', '.\1')"
+        clock = f"if(p.clock = '', '0:0', {to_micros} || upper(p.half))"
         wall = f"({date})::DATE + try_strptime({clock}, {literals(_CLOCKS)})::TIMESTAMP::TIME"
         hours = f"{[*_ZONES.values()]}[list_position({literals([*_ZONES])}, upper(p.zone))]"
         offset = (
@@ -155,15 +171,19 @@ class Dates:
         unknown_zone = self._local("wall") if self._zone else "NULL"
         instant = (
             f"CASE WHEN p.zone = '' THEN {self._local('wall')} "
-            f"WHEN regexp_matches(p.zone, '^(UTC|GMT)?[-+]') THEN epoch_us(try_cast(wall || {offset} AS TIMESTAMPTZ)) "
+            f"WHEN regexp_matches(p.zone, '^(UTC|GMT)?[-+]') "
+            f"THEN epoch_us(try_cast(wall || {offset} AS TIMESTAMPTZ)) "
             "WHEN contains(p.zone, '/') THEN epoch_us(try_cast(wall || ' ' || p.zone AS TIMESTAMPTZ)) "
-            f"ELSE coalesce(epoch_us(wall) - {hours} * 3600000000, {unknown_zone}) END"
+            f"ELSE coalesce(epoch_us(wall) - {hours} * {HOUR}, {unknown_zone}) END"
         )
         parts = f"regexp_extract({self.cell}, '{_PARTS}', ['day', 'clock', 'half', 'zone'])"
         return let("p", parts, let("wall", wall, f"CASE WHEN year(wall) >= 1000 THEN {instant} END"))
 
     def _local(self, wall: str) -> str:
-        return f"epoch_us(timezone({literal(self._zone)}, {wall}))" if self._zone else f"epoch_us({wall})"
+        if not self._zone:
+            return f"epoch_us({wall})"
+        earlier = f"{wall} - to_microseconds({self._lag})"
+        return f"epoch_us(timezone({literal(self._zone)}, {earlier})) + {self._lag}"
 
 
 def _dashed(day: str) -> str:

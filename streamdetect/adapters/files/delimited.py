@@ -51,7 +51,8 @@ def open_delimited(source: Input, text: Iterator[Lines], config: FilesConfig, fo
 
 def _delimiters(source: Input, head: list[str], folder: Path) -> Iterator[str]:
     """DuckDB's guesses: with ragged rows taken for titles, then for faults."""
-    path = _write(folder / "sample", "\n".join(head) + "\n")
+    # Without the quotes, as one stray quote makes it give up.
+    path = _write(folder / "sample", re.sub(r'"([^"\n]*")?', "x", "\n".join(head) + "\n"))
     for ragged in ("null_padding", "ignore_errors"):
         with suppress(duckdb.InvalidInputException):
             options = f"{_DIALECT}, all_varchar = true, {ragged} = true"

@@ -29,6 +29,7 @@ class Header:
     time: int
     clock: int | None  # The time of day, where `time` holds the date alone.
     rows_above: int  # Above the first row of data.
+    texts: frozenset[int] = frozenset()  # Columns that the file itself marks as text.
 
 
 def word(name: str) -> str:

@@ -17,6 +17,7 @@ from streamdetect.domain.errors import StreamdetectError
 
 OnReject = Callable[[str, str], None]  # A reason, and the place and cause in words.
 OnProgress = Callable[[str, int, int], None]  # The work, how much is done, and the total (0 if unknown).
+Units = dict[str, tuple[str, ...]]  # What earlier files' columns were read in, by heading.
 
 STANDARD_INPUT = "-"
 BLOCK_BYTES = 2 << 20
@@ -35,7 +36,8 @@ class Input:
     content: io.BufferedReader | gzip.GzipFile
     on_reject: OnReject
     on_progress: OnProgress
-    rejects: int = 0
+    units: Units
+    first_reject: str | None = None
 
     @property
     def live(self) -> bool:
@@ -52,7 +54,7 @@ class Input:
         return Path(name.stem if name.suffix.lower() == ".gz" else name.name)
 
     def reject(self, reason: str, line: int, cause: str) -> None:
-        self.rejects += 1
+        self.first_reject = self.first_reject or f"line {line}: {cause}"
         self.on_reject(reason, f"{self.title}, line {line}: {cause}")
 
     def error(self, cause_and_fix: str) -> StreamdetectError:
@@ -88,7 +90,7 @@ class Input:
 
 
 @contextmanager
-def open_input(path: str, on_reject: OnReject, on_progress: OnProgress) -> Iterator[Input]:
+def open_input(path: str, on_reject: OnReject, on_progress: OnProgress, units: Units) -> Iterator[Input]:
     """Also turns the failures of reading into their cause and fix."""
     try:
         with ExitStack() as stack:
@@ -97,7 +99,7 @@ def open_input(path: str, on_reject: OnReject, on_progress: OnProgress) -> Itera
             )
             raw = cast(io.BufferedReader, stream)
             content = gzip.GzipFile(fileobj=raw) if raw.peek(2).startswith(b"\x1f\x8b") else raw
-            yield Input(path, raw, content, on_reject, on_progress)
+            yield Input(path, raw, content, on_reject, on_progress, units)
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:
         raise StreamdetectError(
             f"{path} is cut short or damaged ({error}); copy or export it again"

@@ -101,11 +101,12 @@ class Numbers:
         number = f"replace(replace({cell}, '.', '!'), ',', '.')" if self._mark == "comma" else cell
         return f"CASE WHEN {cell} = '' THEN 'nan'::DOUBLE ELSE try_cast({number} AS DOUBLE) END"
 
-    def thorough(self, cell: str, unit: str) -> str:
-        """SQL for every spelling, in `unit`: NaN for a gap, and NULL for what is no number."""
+    def thorough(self, cell: str, references: Sequence[str]) -> str:
+        """SQL for every spelling, in these units: NaN for a gap, and NULL for what is no number."""
         readings = [
             f"WHEN regexp_full_match(digits, '{_WITH_POINT}') THEN replace(digits, ',', '')",
-            f"WHEN regexp_full_match(digits, '{_WITH_COMMA}') THEN replace(replace(digits, '.', ''), ',', '.')",
+            f"WHEN regexp_full_match(digits, '{_WITH_COMMA}') "
+            "THEN replace(replace(digits, '.', ''), ',', '.')",
         ]
         either = " ".join(reversed(readings) if self._mark == "comma" else readings)
         size = let("digits", _ungrouped("p.digits"), f"CASE {either} END")
@@ -113,7 +114,7 @@ class Numbers:
             "CASE WHEN p.opening || p.closing IN ('', '+') THEN 1 "
             "WHEN p.opening || p.closing IN ('-', '\u2212', '()') THEN -1 END"
         )
-        factors = units.conversions(unit)
+        factors = units.conversions(references)
         factor = f"{literals([*map(repr, factors.values())])}[list_position({literals([*factors])}, p.unit)]"
         number = let(
             "p",

@@ -2,6 +2,7 @@
 
 import shutil
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from streamdetect.adapters.files.database import Block, fetch_rows, literal
@@ -50,7 +51,7 @@ def open_parquet(source: Input, config: FilesConfig, folder: Path) -> Table | No
     # Digits that were saved as text beside true numbers are labels, such as a status code.
     others = [column for column in range(len(names)) if column != header.time]
     texts = frozenset(column for column in others if kinds[column] == "VARCHAR")
-    return Table(header, blocks(), ",", texts if len(texts) < len(others) else frozenset())
+    return Table(replace(header, texts=texts) if len(texts) < len(others) else header, blocks(), ",")
 
 
 def _columns(file: str, selection: str, prefix: str = "") -> Iterator[tuple[str, str, str]]:

@@ -10,7 +10,7 @@ import duckdb
 
 from streamdetect.adapters.files import parquet
 from streamdetect.adapters.files.delimited import open_delimited
-from streamdetect.adapters.files.inputs import Input, OnProgress, OnReject, open_input
+from streamdetect.adapters.files.inputs import Input, OnProgress, OnReject, Units, open_input
 from streamdetect.adapters.files.messages import holds_messages, read_messages
 from streamdetect.adapters.files.table import TableReader
 from streamdetect.domain.config import Config
@@ -20,10 +20,10 @@ _log = logging.getLogger(__name__)
 
 
 def read_as_written(
-    path: str, config: Config, on_reject: OnReject, on_progress: OnProgress
+    path: str, config: Config, on_reject: OnReject, on_progress: OnProgress, units: Units
 ) -> Iterator[Batch]:
     with (
-        open_input(path, on_reject, on_progress) as source,
+        open_input(path, on_reject, on_progress, units) as source,
         TemporaryDirectory(prefix="streamdetect-") as folder,
     ):
         empty = True
@@ -34,11 +34,8 @@ def read_as_written(
         except duckdb.Error as error:
             cause = str(error).partition("\n")[0].replace(f"{folder}/", "")
             raise source.error(f"cannot read it ({cause}); check the file and the settings files.*") from None
-        if empty and source.rejects:
-            raise source.error(
-                "no line could be read, for the causes logged above. Write a table, or one message a line; "
-                "files.time_format, files.timezone and input.format settle unusual ones"
-            )
+        if empty and source.first_reject:
+            raise source.error(f"no line holds a point; {source.first_reject}")
         if empty:
             _log.warning("%r holds no points", source.title)
 
@@ -53,8 +50,12 @@ def _batches(source: Input, config: Config, folder: Path) -> Iterator[Batch]:
             return
         if "\0" in start.text[:100].partition("\n")[0]:
             raise source.error(
-                f"it is not {config.files.encoding} text or Parquet. Save a workbook as CSV, unpack an archive, "
-                "or name the encoding, as with --set files.encoding=utf-16"
+                f"it is not {config.files.encoding} text or Parquet. Save a workbook as CSV, "
+                "unpack an archive, or name the encoding, as with --set files.encoding=utf-16"
+            )
+        if start.text.lstrip().partition("\n")[0].strip() in ("[", "{", "[{"):
+            raise source.error(
+                "its JSON runs over several lines; write one point a line, as `jq -c '.[]'` does"
             )
         if source.plain_name.suffix.lower() not in (".csv", ".tsv") and holds_messages(start, config.input):
             yield from read_messages(source, chain([start], text), config.input)

@@ -73,7 +73,8 @@ class Spool:
             ready = len(rows)
             if next_page < len(pages):  # Rows after that page's first must wait for it.
                 time, place, _ = pages[next_page]
-                ready = np.count_nonzero((rows["time"] < time) | ((rows["time"] == time) & (places < place)))
+                earlier = (rows["time"] < time) | ((rows["time"] == time) & (places < place))
+                ready = int(earlier.sum())
             index, time, value, first = (
                 rows[name][:ready].copy() for name in ("index", "time", "value", "first")
             )

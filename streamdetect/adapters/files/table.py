@@ -14,6 +14,7 @@ from streamdetect.adapters.files.dates import Dates
 from streamdetect.adapters.files.header import Header
 from streamdetect.adapters.files.inputs import Input
 from streamdetect.adapters.files.numbers import Numbers
+from streamdetect.adapters.formats.limits import MAX_LABELS, MAX_TEXT
 from streamdetect.adapters.formats.times import NO_TIME
 from streamdetect.domain.config.files import FilesConfig
 from streamdetect.domain.points import MAX_CHANNELS, Batch
@@ -28,15 +29,13 @@ class Table:
     header: Header
     blocks: Iterator[Block]
     delimiter: str
-    texts: frozenset[int] = frozenset()  # Columns that the file itself marks as text.
 
 
 class TableReader:
     def __init__(self, source: Input, table: Table, config: FilesConfig) -> None:
         self._source = source
         self._table = table
-        self._apart = config.number_columns == "series"
-        self._columns = Columns(table.header, config, table.texts, source.live)
+        self._columns = Columns(source, table.header, config)
         self._dates = Dates(config, table.header)
         self._numbers = Numbers(config, table.delimiter)
         self._checked = ""
@@ -66,17 +65,19 @@ class TableReader:
         self._checked = reading
         if not columns.channels and not columns.undecided:
             raise error(f"no column of {columns.names[:20]} holds numbers; call the one to score `value`")
-        if len(columns.channels) > MAX_CHANNELS and not self._apart:
+        if len(columns.channels) > MAX_CHANNELS and not columns.apart:
             raise error(
-                f"{len(columns.channels)} columns hold numbers, but a series has at most {MAX_CHANNELS} channels; "
-                "score each on its own with --set files.number_columns=series"
+                f"{len(columns.channels)} columns hold numbers, but a series has at most {MAX_CHANNELS} "
+                "channels; score each on its own with --set files.number_columns=series"
             )
         names = [columns.names[column] for column in columns.channels]
         names += [columns.names[column].lower() for column in columns.labels]
         if repeated := [name for name, count in Counter(names).items() if count > 1]:
             raise error(f"two columns are called {repeated[0]!r}; rename one of them")
-        if len(names) > 1:
-            _log.info("%r has %s", self._source.title, reading)
+        if len(columns.labels) > MAX_LABELS:
+            raise error(f"over {MAX_LABELS} columns hold labels; leave some out with files.ignore")
+        if len(names) > 1 or "left out" in reading:
+            _log.info("Columns of %r: %s", self._source.title, reading)
 
     def _convert(self, block: Block) -> Batch:
         self._check()
@@ -84,11 +85,11 @@ class TableReader:
         key = " || chr(31) || ".join(f"c{column}" for column in keys) or "''"
         numbers = ", ".join(self._numbers.plain(f"c{column}") + f" AS v{column}" for column in channels)
         # The key's parts are hashed here, so that Python sees each series once, not each row.
-        ragged, hashes, *cells = fetch_columns(
-            f"SELECT {self._too_long()} OR {self._too_short()}, hash({key}), {numbers} FROM {block.rows}"
+        faulty, hashes, *cells = fetch_columns(
+            f"SELECT {self._fault()} <> '', hash({key}), {numbers} FROM {block.rows}"
         )
-        time = self._dates.read(block)
-        good = (time != NO_TIME) & ~ragged
+        time = self._dates.read(block, hashes)
+        good = (time != NO_TIME) & ~faulty
         values = np.empty((len(time), len(channels)))
         for place, column in enumerate(cells):
             values[:, place] = np.ma.filled(column, np.nan)
@@ -109,35 +110,38 @@ class TableReader:
             index = np.searchsorted(np.array([row[0] for row in found], np.uint64), hashes[good])
         if block.scratch:
             block.scratch.unlink()
-        width, name = len(channels), self._source.plain_name.stem
+        width = len(channels)
         return Batch(
-            [source for cells in series if width for source in self._columns.sources(cells, name)],
+            self._columns.sources(series),
             (index[:, None] * width + np.arange(width)).ravel(),
             np.repeat(time[good], width),
             values[good].ravel(),
-            np.tile((np.arange(width) == 0) | self._apart, len(index)),
+            np.tile((np.arange(width) == 0) | self._columns.apart, len(index)),
         )
 
-    def _too_long(self) -> str:
-        return f"coalesce(trim(c{len(self._columns.names)}), '') <> ''"
-
-    def _too_short(self) -> str:
-        return f"c{max([self._table.header.time, *self._columns.channels, *self._columns.keys])} IS NULL"
+    def _fault(self) -> str:
+        """SQL for what is wrong with a row's shape, or ''."""
+        columns, width = self._columns, len(self._columns.names)
+        last = max([self._table.header.time, *columns.channels, *columns.keys])
+        names = " + ".join(f"strlen(c{column})" for column in columns.keys) or "0"
+        return (
+            f"CASE WHEN trim(c{width}) <> '' THEN 'it has more cells than the header, which has {width}' "
+            f"WHEN c{last} IS NULL THEN 'it has fewer cells than the header, which has {width}' "
+            f"WHEN {names} > {MAX_TEXT} THEN 'its name and labels take over {MAX_TEXT} bytes' ELSE '' END"
+        )
 
     def _reject_rows(self, block: Block, places: NDArray[np.int64]) -> None:
-        width = len(self._columns.names)
-        cells = ", ".join(f"c{column}" for column in range(width + 1))
-        for place, too_long, too_short, cell in fetch_rows(
-            f"SELECT place, {self._too_long()}, {self._too_short()}, left({self._dates.cell}, 60) "
-            f"FROM {block.numbered} WHERE place IN (SELECT unnest('{places.tolist()}'::BIGINT[])) "
+        """Reports all but the blank ones."""
+        cells = ", ".join(f"c{column}" for column in range(len(self._columns.names) + 1))
+        for place, fault, cell in fetch_rows(
+            f"SELECT place, {self._fault()}, left({self._dates.cell}, 60) FROM {block.numbered} "
+            f"WHERE place IN (SELECT unnest('{places.tolist()}'::BIGINT[])) "
             f"AND {tidy(f'concat({cells})')} <> '' ORDER BY place"
         ):
-            line = block.first_line + place
-            if too_long or too_short:
-                fault = "more" if too_long else "fewer"
-                self._source.reject("bad_row", line, f"it has {fault} cells than the header's {width}")
-            else:
-                self._source.reject("bad_timestamp", line, f"{cell!r} is not a time")
+            cause = (
+                fault or f"{cell!r} is not a known time; files.time_format or files.timezone may settle it"
+            )
+            self._source.reject("bad_row" if fault else "bad_timestamp", block.first_line + place, cause)
 
     def _read_odd_cells(
         self, block: Block, odd: list[int], good: NDArray[np.bool_], values: NDArray[np.float64]
@@ -155,6 +159,6 @@ class TableReader:
             )
             values[rows, slot[columns]] = numbers
             for at in np.flatnonzero((faults != "") & good[rows]):
-                wanted = f"a number in {unit}" if unit else "a number"
+                wanted = f"a number in {' or '.join(unit)}" if unit else "a number"
                 cause = f"{faults[at]!r} in column {self._columns.names[columns[at]]!r} is not {wanted}"
                 self._source.reject("bad_value", block.first_line + rows[at], cause)

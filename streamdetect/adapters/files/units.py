@@ -1,5 +1,7 @@
 """The units that dashboards write after a number, and change from cell to cell."""
 
+from collections.abc import Iterable
+
 _DECIMAL = {"": 1.0, "k": 1e3, "K": 1e3, "M": 1e6, "G": 1e9, "T": 1e12, "P": 1e15}
 _BINARY = {"Ki": 2.0**10, "Mi": 2.0**20, "Gi": 2.0**30, "Ti": 2.0**40, "Pi": 2.0**50}
 _FRACTIONS = {"m": 1e-3, "µ": 1e-6, "μ": 1e-6, "n": 1e-9}
@@ -42,9 +44,19 @@ def is_known(unit: str) -> bool:
     return unit in _FAMILY_OF
 
 
-def conversions(unit: str) -> dict[str, float]:
-    """What a number in each kindred unit is multiplied by, for a column that is read in `unit`."""
-    family = _FAMILY_OF.get(unit, {unit: 1.0})
-    if family is _SHORT:
-        return family
-    return {"": 1.0} | {other: size / family[unit] for other, size in family.items()}
+def references(units: Iterable[str]) -> tuple[str, ...]:
+    """The first of each family: a column's numbers are converted to these."""
+    chosen: list[str] = []
+    for unit in units:
+        if unit not in conversions(chosen):
+            chosen.append(unit)
+    return tuple(chosen)
+
+
+def conversions(references: Iterable[str]) -> dict[str, float]:
+    """What a number in each unit is multiplied by."""
+    factors = {"": 1.0}
+    for unit in references:
+        family = _FAMILY_OF.get(unit, {unit: 1.0})
+        factors |= {other: size / (1 if family is _SHORT else family[unit]) for other, size in family.items()}
+    return factors

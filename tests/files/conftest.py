@@ -1,0 +1,50 @@
+import gzip
+from dataclasses import dataclass, field
+
+import pytest
+
+from streamdetect.adapters.files import read_points
+from streamdetect.domain.config import Config
+
+
+@dataclass
+class Result:
+    rows: list = field(default_factory=list)  # Each is (series, channel, time, value).
+    rejects: list = field(default_factory=list)
+
+    @property
+    def times(self):
+        return [row[2] for row in self.rows]
+
+    @property
+    def values(self):
+        return [row[3] for row in self.rows]
+
+
+@pytest.fixture
+def read(tmp_path):
+    """Saves the content as a file, and reads it with these `files` settings."""
+
+    def read(content, name="cpu.csv", **settings):
+        path, result = tmp_path / name, Result()
+        if content is not None:
+            data = content.encode() if isinstance(content, str) else content
+            path.write_bytes(gzip.compress(data) if name.lower().endswith(".gz") else data)
+        config = Config.model_validate({"files": settings})
+        for batch in read_points(str(path), config, lambda *reject: result.rejects.append(reject)):
+            for index, time, value in zip(
+                batch.index, batch.time.tolist(), batch.value.tolist(), strict=True
+            ):
+                result.rows.append((batch.sources[index].series, batch.sources[index].channel, time, value))
+        return result
+
+    return read
+
+
+@pytest.fixture
+def small_blocks(monkeypatch):
+    """Makes a small file span many blocks, pages and batches."""
+    monkeypatch.setattr("streamdetect.adapters.files.inputs.BLOCK_BYTES", 256)
+    monkeypatch.setattr("streamdetect.adapters.files.parquet._BLOCK_CELLS", 80)
+    monkeypatch.setattr("streamdetect.adapters.files.spool._PAGE_ROWS", 4)
+    monkeypatch.setattr("streamdetect.adapters.files.spool._BATCH_PAGES", 2)
