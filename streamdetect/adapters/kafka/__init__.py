@@ -1,0 +1,1 @@
+"""Kafka behind a narrow port. Nothing outside this package imports the client."""

@@ -1,0 +1,131 @@
+"""The daemon's loop: keeps a worker going through outages, and says how it is doing."""
+
+import logging
+import time
+from collections import Counter
+from collections.abc import Callable
+
+from streamdetect.adapters.kafka.port import BrokerError, Cluster
+from streamdetect.daemon.intake import wall_clock
+from streamdetect.daemon.topics import prepare_topics
+from streamdetect.daemon.worker import Worker
+from streamdetect.domain.config import Config
+from streamdetect.domain.times import SECOND
+from streamdetect.views.metrics import Metrics
+from streamdetect.views.status import Status
+from streamdetect.views.terminal import printable
+
+_log = logging.getLogger(__name__)
+
+_STATUS_SECONDS = 0.5
+_LOG_SECONDS = 10.0
+_QUIET_LOG_SECONDS = 300.0
+_GRACE_SECONDS = 2.0  # A rebalance fails commits too, and is no cause for a warning.
+_STOP_SECONDS = 25.0  # Kubernetes kills a pod 30 s after asking it to stop.
+
+
+class Daemon:
+    def __init__(self, config: Config, cluster: Cluster, diagnose: Callable[[], str | None]) -> None:
+        self.metrics = Metrics()
+        self.status = Status("starting")  # Replaced whole, so other threads can read it.
+        self._config, self._cluster, self._diagnose = config, cluster, diagnose
+        self._worker: Worker | None = None
+        self._failing_since: float | None = None
+        self._warned = False
+        self._logged_at, self._logged_points = 0.0, 0.0
+
+    def step(self) -> None:
+        try:
+            self._work()
+        except BrokerError as error:
+            self._stumble(error)
+        if time.monotonic() - self.status.taken > _STATUS_SECONDS:
+            self._report()
+
+    def stop(self) -> None:
+        """Publish what is left, save snapshots and leave the group, as far as the broker allows."""
+        worker, deadline = self._worker, time.monotonic() + _STOP_SECONDS
+        if not worker:
+            return
+        worker.stop()
+        while not self._warned and time.monotonic() < deadline:
+            self.step()
+            if worker.saved:
+                _log.info("Stopped, with all state saved")
+                return
+        _log.info("Stopped; the next start will replay the points since the last snapshots")
+
+    def close(self) -> None:
+        if self._worker:
+            self._worker.close()
+        self._worker = None
+
+    def _work(self) -> None:
+        if (
+            self._worker
+            and self._warned
+            and prepare_topics(self._cluster, self._config) != self._worker.topics
+        ):
+            self.close()  # Its topics were deleted.
+        self._worker = self._worker or Worker(self._config, self._cluster, self.metrics)
+        self._worker.step()
+        if self._worker.writable:
+            if self._warned:
+                _log.info("Kafka is back")
+            self._failing_since, self._warned = None, False
+
+    def _stumble(self, error: BrokerError) -> None:
+        _log.debug("Retrying: %s", error)
+        worker, now = self._worker, time.monotonic()
+        if worker and worker.intake:
+            worker.intake.excuse()
+        self._failing_since = self._failing_since or now
+        if not self._warned and (not worker or now - self._failing_since > _GRACE_SECONDS):
+            cause = printable(self._diagnose() or str(error))
+            _log.warning("Waiting for Kafka at %s: %s", self._config.kafka.bootstrap_servers, cause)
+            self._warned = True
+        time.sleep(0.2)
+
+    def _report(self) -> None:
+        worker = self._worker
+        if not worker:
+            self.status = Status("waiting for Kafka")
+            return
+        engines = [shard.engine for shard in worker.shards.values()]
+        censuses = [engine.census() for engine in engines]
+        series = sum(map(Counter, censuses), Counter[str]())
+        warmth = sum(
+            engine.warm_up() * each["warming"] for engine, each in zip(engines, censuses, strict=True)
+        )
+        intake = worker.intake
+        through = intake.complete_through if intake else None
+        self.status = status = Status(
+            self._phase(worker),
+            partitions=sorted(worker.shards),
+            of_partitions=worker.topics.partitions,
+            inputs=sorted(intake.lanes.inputs) if intake else None,
+            series=series,
+            warm_up=warmth / max(series["warming"], 1),
+            unread=intake.lag() if intake else 0,
+            unscored=worker.unscored,
+            behind=(wall_clock() - through) / SECOND if through else None,
+            open_events=[event for shard in worker.shards.values() for event in shard.outbox.open.values()],
+        )
+        self.metrics.show(status)
+        self._log_progress(status)
+
+    def _phase(self, worker: Worker) -> str:
+        if self._warned:
+            return "waiting for Kafka"
+        if worker.stopping:
+            return "stopping"
+        if not worker.lease:
+            return "joining the group"
+        return "running" if worker.settled else "restoring"
+
+    def _log_progress(self, status: Status) -> None:
+        points, since = self.metrics.total_points(), status.taken - self._logged_at
+        is_news = points > self._logged_points and (status.series["warming"] or status.unread > 100_000)
+        if status.ready and since > (_LOG_SECONDS if is_news else _QUIET_LOG_SECONDS):
+            _log.info("Scored %s points; %s", f"{points:,.0f}", status.summary())
+            self._logged_at, self._logged_points = status.taken, points

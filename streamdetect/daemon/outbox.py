@@ -1,0 +1,73 @@
+"""Events on their way out, and the ledger of those that are open. Both change in one transaction."""
+
+from collections import deque
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import msgspec
+import numpy as np
+
+from streamdetect.adapters.formats import encode_event
+from streamdetect.adapters.kafka.port import Commit, Outgoing
+from streamdetect.daemon.topics import Topics
+from streamdetect.domain.events import Event
+from streamdetect.domain.points import Batch
+from streamdetect.domain.times import to_micros
+
+
+class Waiting(NamedTuple):
+    event: Event
+    offset: int  # The head to save if this is the last event in its transaction.
+    unsent: int
+
+
+class Outbox:
+    def __init__(self, topics: Topics, partition: int, ledger: Iterable[Event]) -> None:
+        self.open = {event.id: event for event in ledger}  # As it will be once all is published.
+        self.waiting: deque[Waiting] = deque()
+        self._muted: dict[str, Event] = {}  # Open since before the first start.
+        self._topics, self._partition = topics, partition
+
+    def add(self, events: Sequence[Event], offset: int, publish_from: int | None) -> None:
+        """Queue the events of the record before `offset`."""
+        for place, event in enumerate(events, 1):
+            if event.id in self.open:
+                if event.type != "opened":
+                    self.put(event, offset, len(events) - place)
+            elif event.type == "opened" and not _is_past(event, publish_from):
+                self.put(event, offset, len(events) - place)
+            elif event.type == "closed":
+                self._muted.pop(event.id, None)
+            elif event.kind == "anomaly" and publish_from is not None:
+                self._muted[event.id] = event
+
+    def unmute(self, batch: Batch, offset: int, publish_from: int | None) -> None:
+        """Announce the incidents from the past that turn out to go on."""
+        if not self._muted or publish_from is None:
+            return
+        live = {batch.sources[place].series for place in np.unique(batch.index[batch.time >= publish_from])}
+        for event in [event for event in self._muted.values() if event.series in live]:
+            self.put(msgspec.structs.replace(self._muted.pop(event.id), type="opened"), offset)
+
+    def put(self, event: Event, offset: int, unsent: int = 0) -> None:
+        if event.type == "closed":
+            self.open.pop(event.id, None)
+        else:
+            self.open[event.id] = event
+        self.waiting.append(Waiting(event, offset, unsent))
+
+    def send(self, commit: Commit, most: int) -> list[Waiting]:
+        sent = [self.waiting.popleft() for _ in range(min(most, len(self.waiting)))]
+        entries = {}
+        for event, _, _ in sent:
+            encoded = encode_event(event)
+            commit.output.append(Outgoing(self._topics.events, event.series.encode(), encoded))
+            entries[event.id] = None if event.type == "closed" else encoded
+        for event_id, entry in entries.items():
+            commit.changes.append(Outgoing(self._topics.ledger, event_id.encode(), entry, self._partition))
+        return sent
+
+
+def _is_past(event: Event, publish_from: int | None) -> bool:
+    began = event.start if event.kind == "no_data" else event.time
+    return publish_from is not None and to_micros(began) < publish_from

@@ -1,0 +1,135 @@
+"""Rebuilds a partition's state from the ledger, a snapshot and a silent replay.
+
+Each step is a generator that yields often, so the other partitions go on scoring meanwhile.
+"""
+
+import logging
+import time
+from collections.abc import Generator
+from dataclasses import dataclass
+
+import msgspec
+
+from streamdetect.adapters.formats import decode_event
+from streamdetect.adapters.kafka.port import Cluster, Member, Partition, Reader
+from streamdetect.daemon.intake import wall_clock
+from streamdetect.daemon.outbox import Outbox
+from streamdetect.daemon.records import Head, unpack
+from streamdetect.daemon.shard import HEAD_KEY, Applied, Shard
+from streamdetect.daemon.snapshots import download
+from streamdetect.daemon.topics import Topics, scan
+from streamdetect.domain.config import Config
+from streamdetect.domain.errors import DamagedStateError, StreamdetectError
+from streamdetect.domain.events import Event
+from streamdetect.engine.core import Engine
+from streamdetect.views.metrics import Metrics
+
+_log = logging.getLogger(__name__)
+
+_HEADS = msgspec.msgpack.Decoder(Head)
+
+
+@dataclass
+class Restorer:
+    config: Config
+    topics: Topics
+    cluster: Cluster
+    member: Member
+    reader: Reader
+    metrics: Metrics
+
+    def restore(self, number: int) -> Generator[None, None, Shard]:
+        began, points = time.monotonic(), Partition(self.topics.points, number)
+        # First the offset, which waits for the last owner's transaction. Only then is the ledger final.
+        while (marks := self.member.marks([points])) is None:
+            yield
+        mark = marks.get(points)
+        head, ledger = yield from self._read_ledger(number)
+        snapshots = len(head.snapshots)
+        # The head is written only with events and snapshots. The group's offset can expire.
+        if mark and mark.offset > head.offset:
+            head.offset, head.unsent = mark.offset, 0
+        engine, replay_from = yield from self._load_engine(number, head)
+
+        start, end = self._bounds(points)
+        whole = True
+        if head.points_id not in ("", self.topics.points_id) or head.offset > end:
+            _log.error("%s was deleted or cut short; keeping the models, and reading it anew", points)
+            head.offset, head.unsent, replay_from, whole = start, 0, start, False
+            head.snapshots = [msgspec.structs.replace(each, offset=start) for each in head.snapshots]
+        elif replay_from < start:
+            _log.error("%s: retention has deleted %d records that were needed", points, start - replay_from)
+            self.metrics.lost.labels(points.topic).inc(start - replay_from)
+            head.offset, replay_from, whole = max(head.offset, start), start, False
+        head.points_id = self.topics.points_id
+
+        shard = Shard(self.topics, number, engine, head, Outbox(self.topics, number, ledger))
+        last = Applied([])
+        for records in scan(self.reader, points, replay_from, head.offset):
+            for record in records:
+                last = shard.apply(record)
+            yield
+        exact = whole and not engine.config_changed
+        if head.unsent and exact:
+            shard.outbox.add(last.events[-head.unsent :], head.offset, last.publish_from)
+        replayed = {event.id for event in engine.open_events()}
+        differs = replayed != shard.outbox.open.keys()
+        for closing in engine.reconcile(list(shard.outbox.open.values()), wall_clock()):
+            shard.outbox.put(closing, head.offset)
+        shard.needs_snapshot = differs or not exact or len(head.snapshots) < max(snapshots, 1)
+        shard.mark = mark
+        shard.count(None)
+        if snapshots:
+            self.metrics.restores.labels("exact" if exact else "partial").inc()
+            _log.info(
+                "Restored partition %d in %.1f s: %d series, %d open events, %d points replayed%s",
+                *(number, time.monotonic() - began, sum(engine.census().values()), len(shard.outbox.open)),
+                *(shard.unsaved_points, "; the config has changed" if engine.config_changed else ""),
+            )
+        return shard
+
+    def _bounds(self, partition: Partition) -> tuple[int, int]:
+        return self.cluster.starts([partition])[partition], self.cluster.ends([partition])[partition]
+
+    def _read_ledger(self, number: int) -> Generator[None, None, tuple[Head, list[Event]]]:
+        partition = Partition(self.topics.ledger, number)
+        heads: list[bytes | None] = []
+        entries: dict[bytes | None, bytes | None] = {}
+        changes: dict[bytes | None, bytes | None] = {}
+        for records in scan(self.reader, partition, *self._bounds(partition)):
+            for record in records:
+                if record.key == HEAD_KEY:  # Without transactions, changes count once their head follows.
+                    heads = [record.value, *heads[:1]]
+                    entries |= changes
+                    changes = {}
+                else:
+                    changes[record.key] = record.value
+            yield
+        head, events = Head(), []
+        for packed in heads:
+            try:
+                head = unpack(packed, _HEADS)
+                break
+            except DamagedStateError as error:
+                _log.error("Passing over a damaged record of %s: %s", partition, error)
+        for entry in filter(None, entries.values()):
+            try:
+                events.append(decode_event(entry))
+            except StreamdetectError as error:
+                _log.error("Passing over a damaged record of %s: %s", partition, error)
+        return head, events
+
+    def _load_engine(self, number: int, head: Head) -> Generator[None, None, tuple[Engine, int]]:
+        """The newest engine that verifies, and the offset from which to replay."""
+        partition = Partition(self.topics.state, number)
+        while head.snapshots:
+            manifest = head.snapshots[0]
+            try:
+                parts = yield from download(self.cluster, self.reader, partition, manifest)
+                return Engine.restore(self.config, parts), manifest.offset
+            except DamagedStateError as error:
+                del head.snapshots[0]
+                instead = "the one before it" if head.snapshots else f"what {self.topics.points} still holds"
+                _log.error("A snapshot in %s is damaged (%s); rebuilding from %s", partition, error, instead)
+                self.metrics.damaged.inc()
+        return Engine(self.config), 0

@@ -1,0 +1,60 @@
+"""An engine's snapshot, cut into messages for the state topic.
+
+Two slots take turns. With one set of keys, compaction would let a half-written snapshot destroy the
+last whole one.
+"""
+
+import secrets
+from collections import deque
+from collections.abc import Generator, Iterator
+from itertools import islice
+
+from streamdetect.adapters.kafka.port import Cluster, Outgoing, Partition, Reader
+from streamdetect.daemon.records import Manifest
+from streamdetect.daemon.topics import scan
+from streamdetect.domain.errors import DamagedStateError
+
+_PIECE_BYTES = 512 << 10
+
+
+def _key(slot: int, number: int) -> bytes:
+    return f"{slot}/{number}".encode()
+
+
+class Upload:
+    """A snapshot on its way out, a few pieces in each transaction. Its manifest is committed last."""
+
+    def __init__(
+        self, parts: list[bytes], offset: int, to: Partition, start: int, old: list[Manifest]
+    ) -> None:
+        slot = 1 - old[0].slot if old else 0
+        cuts = [range(0, max(len(part), 1), _PIECE_BYTES) for part in parts]
+        self.manifest = Manifest(secrets.token_bytes(8), slot, offset, start, [len(each) for each in cuts])
+        values: list[bytes | None] = []
+        for part, starts in zip(parts, cuts, strict=True):
+            values += (self.manifest.id + part[at : at + _PIECE_BYTES] for at in starts)
+        replaced = sum(sum(manifest.parts) for manifest in old if manifest.slot == slot)
+        values += [None] * (replaced - len(values))
+        self.left = deque(
+            Outgoing(to.topic, _key(slot, number), value, to.partition) for number, value in enumerate(values)
+        )
+
+    def take(self, size: int) -> Iterator[Outgoing]:
+        while self.left and size > 0:
+            size -= len(self.left[0].value or b"")
+            yield self.left.popleft()
+
+
+def download(
+    cluster: Cluster, reader: Reader, partition: Partition, manifest: Manifest
+) -> Generator[None, None, list[bytes]]:
+    """The engine's parts. The last value of each key counts, as it would after compaction."""
+    start, end = cluster.starts([partition])[partition], cluster.ends([partition])[partition]
+    found: dict[bytes | None, bytes] = {_key(manifest.slot, n): b"" for n in range(sum(manifest.parts))}
+    for records in scan(reader, partition, max(start, manifest.start), end):
+        found.update((record.key, record.value or b"") for record in records if record.key in found)
+        yield
+    if missing := sum(not value.startswith(manifest.id) for value in found.values()):
+        raise DamagedStateError(f"{missing} of its {len(found)} pieces are missing")
+    pieces = (found.pop(key)[len(manifest.id) :] for key in list(found))
+    return [b"".join(islice(pieces, count)) for count in manifest.parts]

@@ -1,0 +1,94 @@
+"""The daemon's own topics: their names, their settings, and the checks at every start."""
+
+import logging
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from streamdetect.adapters.kafka.port import BrokerError, Cluster, Partition, Reader, Record, TopicSpec
+from streamdetect.domain.config import Config
+from streamdetect.domain.errors import StreamdetectError, UsageError
+
+_log = logging.getLogger(__name__)
+
+_HOUR_MS = 3_600_000
+_WEEK = {"cleanup.policy": "delete", "retention.ms": str(7 * 24 * _HOUR_MS), "segment.ms": str(24 * _HOUR_MS)}
+_SMALL_RECORDS = {
+    "cleanup.policy": "compact",
+    "segment.ms": str(_HOUR_MS // 6),
+    "min.compaction.lag.ms": str(_HOUR_MS // 6),
+}
+_LARGE_RECORDS = {"cleanup.policy": "compact", "segment.bytes": str(128 << 20), "segment.ms": str(_HOUR_MS)}
+
+
+@dataclass(frozen=True)
+class Topics:
+    events: str
+    points: str  # Decoded points, in order, partitioned by series.
+    ledger: str  # Open events, and how far each partition of `points` has been published.
+    state: str  # Snapshots.
+    intake: str  # How far the input has been copied to `points`.
+    dead_letters: str
+    partitions: int
+    points_id: str = ""
+
+    @classmethod
+    def named_by(cls, config: Config) -> "Topics":
+        group = config.kafka.group_id
+        own = [f"{group}-{suffix}" for suffix in ("points", "ledger", "state", "intake", "dlq")]
+        names = [*config.input.topics, config.output.topic, *own]
+        if clashes := [name for name in (config.output.topic, *own) if names.count(name) > 1]:
+            raise UsageError(
+                f"{clashes[0]} would have two uses; change input.topic, output.topic or kafka.group_id"
+            )
+        points, ledger, state, intake, dead_letters = own
+        return cls(config.output.topic, points, ledger, state, intake, dead_letters, config.state.partitions)
+
+    def specs(self, partitions: int | None = None) -> list[TopicSpec]:
+        partitions = partitions or self.partitions
+        return [
+            TopicSpec(self.points, partitions, _WEEK),
+            TopicSpec(self.ledger, partitions, _SMALL_RECORDS),
+            TopicSpec(self.state, partitions, _LARGE_RECORDS),
+            TopicSpec(self.intake, 1, _SMALL_RECORDS),
+            TopicSpec(self.dead_letters, 1, _WEEK),
+            TopicSpec(self.events, 1),
+        ]
+
+
+def prepare_topics(cluster: Cluster, config: Config) -> Topics:
+    """Create what is missing, and refuse topics on which state would be lost."""
+    topics = Topics.named_by(config)
+    names = [spec.name for spec in topics.specs()]
+    found = cluster.topics(names)
+    sharded = (topics.ledger, topics.state, topics.points)
+    partitions = next((found[name].partitions for name in sharded if name in found), topics.partitions)
+    if missing := [spec for spec in topics.specs(partitions) if spec.name not in found]:
+        cluster.create(missing)
+        _log.info("Created the topics %s", ", ".join(spec.name for spec in missing))
+        found = cluster.topics(names)
+        if len(found) < len(names):
+            raise BrokerError("the new topics are not ready yet")
+    if len({found[name].partitions for name in sharded}) > 1:
+        counts = ", ".join(f"{name} has {found[name].partitions}" for name in sharded)
+        raise StreamdetectError(
+            f"the daemon's topics must have as many partitions each, but {counts}; "
+            "to start afresh, set a new kafka.group_id"
+        )
+    for spec in topics.specs():
+        wanted = spec.settings.get("cleanup.policy")
+        if wanted and (policy := cluster.setting(spec.name, "cleanup.policy")) not in (wanted, None):
+            raise StreamdetectError(
+                f"the topic {spec.name} has cleanup.policy={policy}, which loses state; set it to {wanted}"
+            )
+    if partitions != topics.partitions and "partitions" in config.state.model_fields_set:
+        _log.warning("state.partitions is ignored: the group was first started with %d", partitions)
+    return replace(topics, partitions=partitions, points_id=found[topics.points].id)
+
+
+def scan(reader: Reader, partition: Partition, start: int, end: int) -> Iterator[Sequence[Record]]:
+    """Yield the committed records before `end`, in slices that are quick to read and may be empty."""
+    reader.seek(partition, start)
+    # By position: markers, aborted records and compaction leave no record at end - 1.
+    while reader.position(partition) < end:
+        records = reader.poll([partition], 0.02).get(partition, ())
+        yield [record for record in records if record.offset < end]

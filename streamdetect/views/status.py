@@ -1,0 +1,45 @@
+"""How one instance is doing, as a copy that the web server's threads can read."""
+
+import time
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from streamdetect.domain.events import Event
+
+_STUCK_SECONDS = 300
+
+
+@dataclass(frozen=True)
+class Status:
+    phase: str
+    partitions: Sequence[int] = ()
+    of_partitions: int = 0
+    inputs: Sequence[str] | None = None  # None where another instance reads the input.
+    series: Counter[str] = field(default_factory=Counter)
+    warm_up: float = 0.0
+    unread: int = 0
+    unscored: int = 0
+    behind: float | None = None
+    open_events: Sequence[Event] = ()
+    taken: float = field(default_factory=time.monotonic)
+
+    @property
+    def alive(self) -> bool:
+        """Whether the loop still turns. A restart would not bring a broker back."""
+        return time.monotonic() - self.taken < _STUCK_SECONDS
+
+    @property
+    def ready(self) -> bool:
+        return self.phase == "running" and self.alive
+
+    def summary(self) -> str:
+        facts = [f"{self.series['watched']:,} series watched"]
+        if self.series["warming"]:
+            facts.append(f"{self.series['warming']:,} warming up ({self.warm_up:.0%} of the way)")
+        if self.series["silent"]:
+            facts.append(f"{self.series['silent']:,} silent")
+        facts.append(f"{len(self.open_events):,} events open")
+        if self.unread:
+            facts.append(f"{self.unread:,} messages behind")
+        return ", ".join(facts)

@@ -1,0 +1,34 @@
+import contextlib
+
+import pytest
+
+from streamdetect.domain.config import Config
+from streamdetect.engine.core import compile_kernels
+from tests.daemon.sites import Site
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _kernels():
+    """Fill the cache, so that daemons do not compile side by side."""
+    compile_kernels(Config())
+
+
+@pytest.fixture
+def site_on(tmp_path):
+    sites = []
+
+    with contextlib.ExitStack() as stack:
+
+        def open_site(address):
+            sites.append(stack.enter_context(contextlib.closing(Site(address, tmp_path))))
+            return sites[-1]
+
+        yield open_site
+    logs = [process.log for site in sites for process in site.processes]
+    print(*logs, sep="\n--- next process\n")
+    assert not any("Traceback" in log for log in logs)
+
+
+@pytest.fixture
+def site(site_on, broker):
+    return site_on(broker)

@@ -1,0 +1,93 @@
+"""Runs streamdetect with faults patched in: `python -m tests.daemon.sabotage FAULT,FAULT run ...`."""
+
+import os
+import signal
+import sys
+
+from kafka import KafkaProducer
+from kafka.structs import ConsumerGroupMetadata
+
+from streamdetect.adapters.kafka.member import KafkaMember
+from streamdetect.adapters.kafka.writer import Writer
+from streamdetect.cli import main
+from streamdetect.daemon import snapshots, worker
+from streamdetect.daemon.restore import Restorer
+from streamdetect.engine.core import Engine
+
+
+def around(owner, name):
+    def patch(wrapper):
+        original = getattr(owner, name)
+        setattr(owner, name, lambda *arguments: wrapper(original, *arguments))
+
+    return patch
+
+
+def die():
+    os.kill(os.getpid(), signal.SIGKILL)
+
+
+def has_events(commit):
+    return any(record.topic.endswith("-out") for record in commit.output)
+
+
+def no_fencing():
+    @around(Writer, "transact")
+    def _(transact, self, commit, group):
+        transact(self, commit, ConsumerGroupMetadata(group.group_id))
+
+
+def no_ledger():
+    @around(Restorer, "_read_ledger")
+    def _(read_ledger, *arguments):
+        head, _ = yield from read_ledger(*arguments)
+        return head, []
+
+
+def freeze_before_publishing():
+    frozen = []
+
+    @around(KafkaMember, "commit")
+    def _(commit, self, writes, lease):
+        if has_events(writes) and not frozen:
+            frozen.append(True)
+            print("Freezing", file=sys.stderr, flush=True)
+            os.kill(os.getpid(), signal.SIGSTOP)
+        commit(self, writes, lease)
+
+
+def _die_with_events_in(step):
+    @around(Writer, "transact")
+    def _(transact, self, commit, group):
+        if has_events(commit):
+            setattr(KafkaProducer, step, lambda *_: die())
+        transact(self, commit, group)
+
+
+def die_before_offsets():
+    _die_with_events_in("send_offsets_to_transaction")
+
+
+def die_before_commit():
+    _die_with_events_in("commit_transaction")
+
+
+def die_in_snapshot():
+    snapshots._PIECE_BYTES = worker._SNAPSHOT_BYTES_PER_COMMIT = 1_000
+
+    @around(worker.Worker, "_confirm")
+    def _(confirm, self, number):
+        confirm(self, number)
+        upload = self.shards[number].upload
+        if upload and sum(upload.manifest.parts) - len(upload.left) >= 5:
+            die()
+
+
+def die_in_restore():
+    Engine.reconcile = lambda *_: die()
+
+
+if __name__ == "__main__":
+    for fault in sys.argv[1].split(","):
+        globals()[fault]()
+    sys.exit(main(sys.argv[2:]))

@@ -1,0 +1,104 @@
+"""State that is damaged, deleted, from another config or from a newer release."""
+
+import json
+
+import pytest
+from kafka import TopicPartition
+
+from streamdetect.adapters.kafka.port import Outgoing
+from tests.daemon import traffic
+from tests.daemon.traffic import expected
+
+POINTS = traffic.outage("busy", 1_000)
+
+
+@pytest.fixture
+def stopped(site):
+    """A group that was stopped in mid-outage."""
+    site.settings["state.partitions"] = 1
+    site.create_input(1)
+    site.send(POINTS[:730])
+    daemon = site.run()
+    site.catch_up()
+    daemon.stop()
+    return site
+
+
+def damage_snapshots(site):
+    pieces = {record.key: record.value for record in site.read(f"{site.group}-state")}
+    site.cluster.publish(
+        Outgoing(f"{site.group}-state", key, value[:-1] + bytes([value[-1] ^ 1]), 0)
+        for key, value in pieces.items()
+        if value
+    )
+
+
+def delete_all(site, topic):
+    with site.admin() as admin:
+        admin.delete_records({TopicPartition(*partition): end for partition, end in site.ends(topic).items()})
+
+
+def test_damaged_snapshots_are_reported_and_rebuilt(stopped):
+    damage_snapshots(stopped)
+    stopped.send(POINTS[730:])
+    daemon = stopped.run()
+    assert stopped.story() == expected(POINTS)
+    assert daemon.metric("snapshots_damaged_total") == 2
+    daemon.stop()
+    assert "is damaged" in daemon.log
+    assert "ERROR" not in stopped.run().ready().log
+
+
+def test_with_nothing_left_to_rebuild_from_open_events_are_closed(stopped):
+    damage_snapshots(stopped)
+    delete_all(stopped, f"{stopped.group}-points")
+    daemon = stopped.run().ready()
+    *before, closing = stopped.story()["busy"]
+    assert before == expected(POINTS[:730])["busy"]
+    assert (closing["id"], closing["type"], closing["reason"]) == (before[-1]["id"], "closed", "state_lost")
+    assert "retention has deleted" in daemon.log
+
+
+def test_deleted_input_is_reported_once_and_passed_over(stopped):
+    stopped.send(POINTS[730:740])
+    delete_all(stopped, stopped.input)
+    stopped.send(POINTS[740:])
+    daemon = stopped.run()
+    assert stopped.story() == expected(POINTS[:730] + POINTS[740:])
+    assert daemon.metric("messages_lost_total", topic=stopped.input) == 10
+    daemon.stop()
+    assert "10 messages were deleted" in daemon.log
+    assert "ERROR" not in stopped.run().ready().log
+
+
+def test_an_input_topic_that_is_created_anew_is_read_from_its_start(stopped):
+    daemon = stopped.run().ready()
+    with stopped.admin() as admin:
+        admin.delete_topics([stopped.input])
+    daemon.logs("Waiting for the input topic")
+    stopped.create_input(1)
+    stopped.send(POINTS[730:])
+    daemon.until(lambda: daemon.metric("points_total") == 270)
+    assert stopped.story() == expected(POINTS)
+
+
+def test_a_config_change_keeps_what_is_valid_and_closes_the_rest(stopped):
+    unrelated = stopped.run(rules=json.dumps([{"match": {"name": "other"}, "ignore": True}]))
+    stopped.send(POINTS[730:740])
+    assert stopped.story() == expected(POINTS[:740])
+    assert unrelated.metric("series", state="watched") == 1
+    unrelated.stop()
+    stopped.run(rules=json.dumps([{"match": {"name": "busy"}, "ignore": True}])).ready()
+    assert stopped.story()["busy"][-1]["reason"] == "config_changed"
+
+
+def test_a_newer_format_stops_the_daemon_and_is_left_untouched(stopped):
+    ledger = f"{stopped.group}-ledger"
+    head = [record.value for record in stopped.read(ledger) if record.key == b"head"][-1]
+    stopped.cluster.publish([Outgoing(ledger, b"head", head[:2] + b"\x02" + head[3:], 0)])
+    topics = [f"{stopped.group}-{suffix}" for suffix in ("ledger", "state", "points", "intake", "out")]
+    before = stopped.ends(*topics)
+    daemon = stopped.run()
+    assert daemon.exit_status() == 1
+    assert "format 2" in daemon.log
+    assert stopped.ends(*topics) == before
