@@ -49,7 +49,7 @@ def _stepper(engine: Engine, scores_path: Path | None) -> Iterator[Callable[[Bat
 
     def step(batch: Batch) -> list[Event]:
         events, seen = engine.score(batch)
-        file.write(scores.csv_rows(seen))
+        file.writelines(scores.csv_rows(seen))
         file.flush()
         return events
 

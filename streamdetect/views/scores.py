@@ -1,6 +1,7 @@
 """The scores of points as CSV."""
 
 import re
+from collections.abc import Iterator
 
 import msgspec
 
@@ -9,22 +10,29 @@ from streamdetect.views.terminal import printable
 
 HEADING = b"series,channel,timestamp,value,expected,lower,upper,score,threshold,open\n"
 
+_ROWS_AT_ONCE = 512  # More would leave the processor's cache, and wake the garbage collector.
+
 # Some spreadsheets part cells at a semicolon, even within quotes.
 _FORMULA_START = re.compile(r'(^|;)(?=[\s"]*[-+=@])')
 
 
-def csv_rows(scores: Scores) -> bytes:
-    if not scores.series:
-        return b""
-    times = scores.time.astype("datetime64[us]")
+def csv_rows(scores: Scores) -> Iterator[bytes]:
+    cell = {text: _cell(text) for text in {*scores.series, *scores.channel}}.__getitem__
+    for start in range(0, len(scores.series), _ROWS_AT_ONCE):
+        rows = slice(start, start + _ROWS_AT_ONCE)
+        names = map(cell, scores.series[rows]), map(cell, scores.channel[rows])
+        yield b"\n".join(map(b",".join, zip(*names, _numbers(scores, rows), strict=True))) + b"\n"
+
+
+def _numbers(scores: Scores, rows: slice) -> list[bytes]:
     numbers = (scores.value, scores.expected, scores.lower, scores.upper, scores.score, scores.threshold)
-    columns = [column.tolist() for column in (times, *numbers, scores.open.view("i1"))]
+    columns = [
+        column[rows].tolist()
+        for column in (scores.time.view("datetime64[us]"), *numbers, scores.open.view("i1"))
+    ]
     # A JSON encoder writes times and exact numbers several times faster than the csv module does.
     encoded = msgspec.json.encode(list(zip(*columns, strict=True)))
-    tails = encoded[3:-2].replace(b'",', b"Z,").replace(b"null", b"").split(b'],["')
-    cell = {text: _cell(text) for text in {*scores.series, *scores.channel}}.__getitem__
-    rows = zip(map(cell, scores.series), map(cell, scores.channel), tails, strict=True)
-    return b"\n".join(map(b",".join, rows)) + b"\n"
+    return encoded[3:-2].replace(b'",', b"Z,").replace(b"null", b"").split(b'],["')
 
 
 def _cell(text: str) -> bytes:

@@ -14,6 +14,7 @@ from streamdetect.domain.config.files import FilesConfig
 from streamdetect.domain.times import DAY, EARLIEST, HOUR, LATEST, SECOND
 
 _ISO = r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(\.\d+)?"
+_NUMERIC_DATE = re.compile(r"\d\d?([-/.])\d\d?\1\d{4} \d\d?:\d\d(:\d\d)?")
 _PARTS = (
     r"(?i)^\s*(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?(.*?)"
     r"(?:(?:[T\s,_@]+|:)(\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?|\d{6})[\s\x{202f}]*([ap]m)?\s*([-+a-z].*?)?)?\s*$"
@@ -57,19 +58,23 @@ class Dates:
         self._format = config.time_format
         self._order: str | None = config.date_order
         self._zone = config.timezone
-        self._lag = 0
+        self._numeric_date: re.Match[str] | None = None
+        self._studied: tuple[Block, NDArray[np.int64]] | None = None
         self._repeated_hours = RepeatedHours()
 
     def study(self, block: Block) -> None:
         if not self._format:
             sample = fetch_rows(f"SELECT trim({self.cell}) FROM {block.rows} WHERE {self.is_data} LIMIT 200")
             self._format = self._choose_format([cell for (cell,) in sample if cell])
-        if self._format == "text" and not self._order:
-            self._choose_order(block)
+        if self._format == "text":
+            self._studied = block, self._fetch(block, self._usual_spelling(0))
+            if not self._order and (self._studied[1] == NO_TIME).any():
+                self._choose_order(block)
 
     def _choose_format(self, cells: Sequence[str]) -> str | None:
         numbers = [cell for cell in cells if re.fullmatch(r"-?\d+([.,]\d*)?([eE]\+?\d+)?", cell)]
         if 2 * len(numbers) <= len(cells):
+            self._numeric_date = next(filter(None, map(_NUMERIC_DATE.fullmatch, cells)), None)
             return "text" if cells else None
         if all(re.fullmatch(_COMPACT_DATE, cell) for cell in numbers):
             return _COMPACT[len(numbers[0])]
@@ -112,15 +117,16 @@ class Dates:
         """Each row's time, or NO_TIME. `series` tells the rows' series apart."""
         if self._format == "epoch":
             return self._read_epochs(block)
-        times = self._read_dates(block, 0)
+        if self._studied and self._studied[0] is block and (self._studied[1] != NO_TIME).all():
+            times = self._studied[1]
+        else:
+            times = self._fetch(block, self._micros(0))
         if self._zone:
-            self._repeated_hours.unfold(times, self._read_dates(block, HOUR), series)
+            self._repeated_hours.unfold(times, self._fetch(block, self._micros(HOUR)), series)
         return times
 
-    def _read_dates(self, block: Block, lag: int) -> NDArray[np.int64]:
-        """Local times take the offset that their zone had `lag` earlier."""
-        self._lag = lag
-        times = np.ma.filled(fetch_columns(f"SELECT {self._micros()} FROM {block.rows}")[0], NO_TIME)
+    def _fetch(self, block: Block, micros: str) -> NDArray[np.int64]:
+        times = np.ma.filled(fetch_columns(f"SELECT {micros} FROM {block.rows}")[0], NO_TIME)
         return np.where((times >= EARLIEST) & (times <= LATEST), times, NO_TIME)
 
     def _read_epochs(self, block: Block) -> NDArray[np.int64]:
@@ -138,23 +144,33 @@ class Dates:
     def _number(self) -> str:
         return f"try_cast(replace({self.cell}, ',', '.') AS DOUBLE)"
 
-    def _micros(self) -> str:
+    def _micros(self, lag: int) -> str:
+        """SQL for a row's time. A local time takes the offset that its zone had `lag` earlier."""
         if self._format == "spreadsheet":
             # Such days are mostly saved with too few digits to hold more than the second.
             tick = f"if(length({self.cell}) > 14, 1000, {SECOND})"
             micros = f"round(({self._number()} - {_SPREADSHEET_1970}) * {DAY} / {tick}) * {tick}"
-            return self._local(f"try(make_timestamp(try_cast({micros} AS BIGINT)))")
+            return self._local(f"try(make_timestamp(try_cast({micros} AS BIGINT)))", lag)
         if self._format in ("text", None):
-            return (
-                f"CASE WHEN regexp_full_match({self.cell}, '{_ISO}') "
-                f"THEN {self._local(f'try_cast({self.cell} AS TIMESTAMP)')} "
-                rf"WHEN regexp_full_match({self.cell}, '{_ISO}(Z|[-+]\d\d(:?\d\d)?)') "
-                f"THEN epoch_us(try_cast({self.cell} AS TIMESTAMPTZ)) ELSE {self._any_spelling()} END"
-            )
+            return f"coalesce({self._usual_spelling(lag)}, {self._any_spelling(lag)})"
         parsed = f"try_strptime(trim({self.cell}), {literal(self._format)})"
-        return f"epoch_us({parsed})" if "%z" in str(self._format).lower() else self._local(parsed)
+        return f"epoch_us({parsed})" if "%z" in str(self._format).lower() else self._local(parsed, lag)
 
-    def _any_spelling(self) -> str:
+    def _usual_spelling(self, lag: int) -> str:
+        """Quick SQL for ISO 8601, or for the table's own form of 31.01.2024 12:00."""
+        if self._numeric_date and self._order in ("dmy", "mdy"):
+            mark, seconds = self._numeric_date.groups()
+            form = _ORDERS[self._order][-1].replace("-", mark) + " %H:%M" + ":%S" * bool(seconds)
+            wall = self._local(f"try_strptime({self.cell}, '{form}')", lag)
+            return f"CASE WHEN {self.cell} LIKE '%{mark}____ %' THEN {wall} END"
+        return (
+            f"CASE WHEN regexp_full_match({self.cell}, '{_ISO}') "
+            f"THEN {self._local(f'try_cast({self.cell} AS TIMESTAMP)', lag)} "
+            rf"WHEN regexp_full_match({self.cell}, '{_ISO}(Z|[-+]\d\d(:?\d\d)?)') "
+            f"THEN epoch_us(try_cast({self.cell} AS TIMESTAMPTZ)) END"
+        )
+
+    def _any_spelling(self, lag: int) -> str:
         day = _dashed("p.day")
         late_year = literals(_ORDERS[self._order or "dmy"] + _NAMED_MONTHS)
         date = (
@@ -168,9 +184,9 @@ class Dates:
         offset = (
             r"regexp_replace(regexp_replace(p.zone, '^(UTC|GMT)| .*', '', 'g'), '^(.)(\d)(:|$)', '\10\2\3')"
         )
-        unknown_zone = self._local("wall") if self._zone else "NULL"
+        unknown_zone = self._local("wall", lag) if self._zone else "NULL"
         instant = (
-            f"CASE WHEN p.zone = '' THEN {self._local('wall')} "
+            f"CASE WHEN p.zone = '' THEN {self._local('wall', lag)} "
             f"WHEN regexp_matches(p.zone, '^(UTC|GMT)?[-+]') "
             f"THEN epoch_us(try_cast(wall || {offset} AS TIMESTAMPTZ)) "
             "WHEN contains(p.zone, '/') THEN epoch_us(try_cast(wall || ' ' || p.zone AS TIMESTAMPTZ)) "
@@ -179,11 +195,11 @@ class Dates:
         parts = f"regexp_extract({self.cell}, '{_PARTS}', ['day', 'clock', 'half', 'zone'])"
         return let("p", parts, let("wall", wall, f"CASE WHEN year(wall) >= 1000 THEN {instant} END"))
 
-    def _local(self, wall: str) -> str:
+    def _local(self, wall: str, lag: int) -> str:
         if not self._zone:
             return f"epoch_us({wall})"
-        earlier = f"{wall} - to_microseconds({self._lag})"
-        return f"epoch_us(timezone({literal(self._zone)}, {earlier})) + {self._lag}"
+        earlier = f"{wall} - to_microseconds({lag})"
+        return f"epoch_us(timezone({literal(self._zone)}, {earlier})) + {lag}"
 
 
 def _dashed(day: str) -> str:

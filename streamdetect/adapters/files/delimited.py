@@ -134,8 +134,9 @@ def _encodable(source: Input, text: Iterable[Lines]) -> Iterator[Lines]:
 
 def _write(path: Path, text: str) -> Path:
     # DuckDB would drop an empty line, and so lose count of the lines.
-    padded = ("\n" + text).replace("\n\n", "\n \n").replace("\n\n", "\n \n")[1:]
-    path.write_bytes(padded.encode())
+    if text.startswith("\n") or "\n\n" in text:
+        text = re.sub(r"(?m)^\n", " \n", text)
+    path.write_bytes(text.encode())
     return path
 
 

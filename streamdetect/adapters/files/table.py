@@ -17,7 +17,7 @@ from streamdetect.adapters.files.numbers import Numbers
 from streamdetect.adapters.formats.limits import MAX_LABELS, MAX_TEXT
 from streamdetect.adapters.formats.times import NO_TIME
 from streamdetect.domain.config.files import FilesConfig
-from streamdetect.domain.points import MAX_CHANNELS, Batch
+from streamdetect.domain.points import MAX_CHANNELS, Batch, Source
 
 _log = logging.getLogger(__name__)
 
@@ -38,7 +38,9 @@ class TableReader:
         self._columns = Columns(source, table.header, config)
         self._dates = Dates(config, table.header)
         self._numbers = Numbers(config, table.delimiter)
-        self._checked = ""
+        self._undecided: int | None = None  # How many columns were, at the last check.
+        self._hashes = np.empty(0, np.uint64)  # Sorted; those of the series in `_sources`.
+        self._sources: list[Source] = []
 
     def batches(self) -> Iterator[Batch]:
         """In file order. Blocks wait on disk while a later one may still settle how they are read."""
@@ -60,9 +62,9 @@ class TableReader:
         columns, error = self._columns, self._source.error
         if doubt := self._doubt():
             raise error(doubt)
-        if self._checked == (reading := columns.describe()):
+        if self._undecided == len(columns.undecided):
             return
-        self._checked = reading
+        self._undecided, self._hashes, reading = len(columns.undecided), self._hashes[:0], columns.describe()
         if not columns.channels and not columns.undecided:
             raise error(f"no column of {columns.names[:20]} holds numbers; call the one to score `value`")
         if len(columns.channels) > MAX_CHANNELS and not columns.apart:
@@ -101,23 +103,28 @@ class TableReader:
         if not good.all():
             self._reject_rows(block, np.flatnonzero(~good))
         self._read_odd_cells(block, odd, good, values)
-        series: list[tuple[str, ...]] = [()]
-        index = np.zeros(np.count_nonzero(good), np.int64)
-        if keys:
-            parts = ", ".join(tidy(f"any_value(c{column})") for column in keys)
-            found = fetch_rows(f"SELECT hash({key}), {parts} FROM {block.rows} GROUP BY 1 ORDER BY 1")
-            series = [row[1:] for row in found]
-            index = np.searchsorted(np.array([row[0] for row in found], np.uint64), hashes[good])
+        index = self._find_series(block, key, hashes[good])
         if block.scratch:
             block.scratch.unlink()
         width = len(channels)
         return Batch(
-            self._columns.sources(series),
+            self._sources,
             (index[:, None] * width + np.arange(width)).ravel(),
             np.repeat(time[good], width),
             values[good].ravel(),
             np.tile((np.arange(width) == 0) | self._columns.apart, len(index)),
         )
+
+    def _find_series(self, block: Block, key: str, hashes: NDArray[np.uint64]) -> NDArray[np.int64]:
+        """Each row's series. Their names are fetched only if the last block's do not do."""
+        index = np.searchsorted(self._hashes, hashes)
+        if len(self._hashes) and (self._hashes.take(index, mode="clip") == hashes).all():
+            return index
+        cells = "".join(f", {tidy(f'any_value(c{column})')}" for column in self._columns.keys)
+        found = fetch_rows(f"SELECT hash({key}){cells} FROM {block.rows} GROUP BY 1 ORDER BY 1")
+        self._hashes = np.array([row[0] for row in found], np.uint64)
+        self._sources = self._columns.sources([row[1:] for row in found])
+        return np.searchsorted(self._hashes, hashes)
 
     def _fault(self) -> str:
         """SQL for what is wrong with a row's shape, or ''."""
