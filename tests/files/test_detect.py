@@ -142,6 +142,13 @@ def test_control_characters_never_reach_the_terminal(capsys, format):
         assert lines[0].startswith("TIME") and "opened" in lines[1] and "cpu\\x1b[2J" in lines[1]
 
 
+@pytest.mark.parametrize(("format", "shown"), [("table", b"Z\\xfcrich"), ("jsonl", b"Z\\u00fcrich")])
+def test_a_terminal_without_unicode(monkeypatch, format, shown):
+    monkeypatch.setattr("sys.stdout", io.TextIOWrapper(written := io.BytesIO(), "ascii"))
+    assert main(["detect", "--format", format, save("Zürich.csv", points())]) == 0
+    assert shown in written.getvalue()
+
+
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [

@@ -52,6 +52,14 @@ SAME = {
     "times in an unnamed index": ",value\n" + BODY,
     "other headings": "Measured at,Load\n" + BODY,
     "no header": BODY,
+    "no header, and decimal commas": EUROPEAN.partition("\n")[2],
+    "a comma in a heading": EUROPEAN.replace("value", "Last (min, max)"),
+    "an address as a heading": CLEAN.replace("value", "10.0.0.1:9100"),
+    "a date in parts": "Year,Month,Day,Hour,Minute,value\n"
+    + re.sub(r"-0?(?=\d+[- ])| |:0(?=\d:)", ",", BODY).replace(":00", ""),
+    "an offset in the heading": CLEAN.replace("timestamp", "Time (UTC-03:30)").replace(" 12:0", " 08:3"),
+    "a zone in the heading": CLEAN.replace("timestamp", "Time [Europe/Berlin]").replace(" 12:", " 13:"),
+    "a column of zones": with_column("tz", ["CET"] * 3).replace(" 12:", " 13:"),
     "newest first": "timestamp,value\n" + "\n".join(reversed(ROWS)),
     "date and time apart": "Date,Time,value\n" + BODY.replace(" ", ","),
     "Grafana": '\ufeffsep=,\r\n"Time","load"\r\n' + BODY.replace("\n", " ms\r\n"),
@@ -106,6 +114,27 @@ def test_a_column_called_time_may_hold_durations(read):
     assert read("date,time\n2024-03-12 12:00:00,0.25\n").rows == [("cpu", "", NOON, 0.25)]
 
 
+def test_a_version_is_not_a_date(read):
+    assert read("when,version,load\n1710244800,1.2.10,2\n").rows == [('cpu{version="1.2.10"}', "", NOON, 2)]
+
+
+def test_the_hour_may_have_a_column_of_its_own(read):
+    assert read("date,hour,value\n2024-03-12,12,2\n").rows == [("cpu", "", NOON, 2)]
+
+
+def test_an_influxdb_export(read):
+    result = read(
+        "#group,false,false,true,false,false,true\n#default,_result,,,,,\n"
+        ",result,table,_start,_time,_value,_field\n,,0,2024-03-01T00:00:00Z,2024-03-12T12:00:00Z,2,load\n"
+    )
+    assert result.rows == [('cpu{_field="load"}', "", NOON, 2)]
+
+
+def test_series_keep_their_names_from_block_to_block(read, small_blocks):
+    rows = [(f"s{second * 7 % (1 + second // 9)}", "", second * 1_000_000, second) for second in range(300)]
+    assert read("series,time,value\n" + "".join(f"{row[0]},{row[3]},{row[3]}\n" for row in rows)).rows == rows
+
+
 def test_a_column_that_starts_late_is_still_a_channel(read, small_blocks):
     result = read("time,a,b\n" + "".join(f"{second},1,{'' if second < 99 else 7}\n" for second in range(100)))
     assert [row[1] for row in result.rows] == ["a", "b"] * 100
@@ -155,6 +184,9 @@ def test_a_file_without_rows_gets_a_warning(read, caplog, content):
     ("content", "fix"),
     [
         ("a,b\n1,2\n3,4\n", "files.time_column"),
+        ("step,bytes\n1,1500000000\n2,1500000100\n", "files.time_column"),
+        ("Time (CET),value\n" + BODY, "files.timezone"),
+        ("Time,a,Time,b\n1,2,3,4\n", "two columns are called 'Time'"),
         ("time,host\n1,a\n2,b\n", "holds numbers"),
         ("time,a,a\n1,2,3\n", "two columns are called 'a'"),
         ("time," + ",".join(f"c{n}" for n in range(300)) + "\n" + "1," * 300 + "1\n", "files.number_columns"),

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from functools import partial
 from tempfile import SpooledTemporaryFile
 
-from streamdetect.adapters.files.inputs import STANDARD_INPUT, OnProgress, OnReject
+from streamdetect.adapters.files.inputs import STANDARD_INPUT, OnProgress, OnReject, as_text
 from streamdetect.adapters.files.reader import read_as_written
 from streamdetect.adapters.files.sequence import arrange
 from streamdetect.adapters.files.spool import Recording, Spool
@@ -35,7 +35,7 @@ def read_files(
     with SpooledTemporaryFile(_SPOOL_MEMORY) as file:
         spool = Spool(file)
         read = partial(read_as_written, config=config, on_reject=on_reject, on_progress=on_progress, units={})
-        recordings = [spool.add(path, read(path)) for path in paths if path != STANDARD_INPUT]
+        recordings = [spool.add(as_text(path), read(path)) for path in paths if path != STANDARD_INPUT]
         done, total = 0, sum(recording.points for recording in recordings)
 
         def replay(group: list[Recording]) -> Iterator[Batch]:

@@ -15,7 +15,7 @@ from streamdetect.domain.points import Kind, Source
 
 # Answers, other clocks and prose. As labels, they would split a series just where it is unusual.
 _NEVER_READ = re.compile(
-    "label|(is)?anomaly|timestamp|epoch|unixtime|(note|remark|comment|annotation)s?|description"
+    "label|(is)?anomaly|changepoint|timestamp|epoch|unixtime|(note|remark|comment|annotation)s?|description"
     "|uuid|(row|record|event|message|request|trace|span|reading|measurement)id"
 )
 _ROW_NUMBER = re.compile(r"(?i)|#|id|index|idx|row([ _]?number)?|n[ro]\.?|unnamed: \d+|__index_level_\d+__")
@@ -45,8 +45,12 @@ class Columns:
         self._header = header
         self._lone: int | None = None
         for column, name in enumerate(self.names):
-            if column in (header.time, header.clock) or is_called(name, *config.ignore):
+            if column in header.stamp or is_called(name, *config.ignore):
                 continue
+            if name == "table" and "_value" in self.names:  # InfluxDB's number for each series.
+                continue
+            if name and name == self.names[header.time] and column > header.time:
+                raise source.error(f"two columns are called {name!r}; give each its own file, or join them")
             if is_called(name, *config.labels):
                 self.labels.append(column)
             elif word(name) == "series" and self.series is None:
@@ -129,7 +133,7 @@ class Columns:
             names = [repr(self.names[column]) for column in columns]
             return ", ".join(names[:6]) + (f" and {len(names) - 6} more" if len(names) > 6 else "")
 
-        used = {self._header.time, self._header.clock, *self.keys, *self.channels}
+        used = {*self._header.stamp, *self.keys, *self.channels}
         unused = [column for column, name in enumerate(self.names) if name and column not in used]
         parts = {"numbers": [*self.channels], "labels": self.labels, "left out": unused}
         return "; ".join(f"{part}: {listed(columns)}" for part, columns in parts.items() if columns)

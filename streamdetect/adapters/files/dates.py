@@ -11,7 +11,7 @@ from streamdetect.adapters.files.header import Header
 from streamdetect.adapters.files.repeated_hours import RepeatedHours
 from streamdetect.adapters.formats.times import NO_TIME, epoch_micros_array
 from streamdetect.domain.config.files import FilesConfig
-from streamdetect.domain.times import DAY, EARLIEST, HOUR, LATEST, SECOND
+from streamdetect.domain.times import DAY, EARLIEST, HOUR, LATEST, MINUTE, SECOND
 
 _ISO = r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(\.\d+)?"
 _NUMERIC_DATE = re.compile(r"\d\d?([-/.])\d\d?\1\d{4} \d\d?:\d\d(:\d\d)?")
@@ -50,17 +50,39 @@ class Dates:
     """Learns how a table writes its times, and gives the SQL that reads them."""
 
     def __init__(self, config: FilesConfig, header: Header) -> None:
-        self.cell = (
-            f"c{header.time}" if header.clock is None else f"(c{header.time} || ' ' || c{header.clock})"
-        )
+        cells = ", ".join(f"trim(c{column})" for column in header.stamp)
+        self.cell = f"format('{header.template}', {cells})" if header.stamp[1:] else f"c{header.time}"
         self.is_data = f"regexp_matches(c{header.time}, '[0-9]')"
-        self.doubt: str | None = None
+        self._doubt: str | None = None
+        self._heading_doubt: str | None = None
         self._format = config.time_format
         self._order: str | None = config.date_order
         self._zone = config.timezone
+        self._offset = 0
+        if not self._zone:
+            self._read_heading(" ".join(header.names[column] for column in header.stamp))
         self._numeric_date: re.Match[str] | None = None
         self._studied: tuple[Block, NDArray[np.int64]] | None = None
         self._repeated_hours = RepeatedHours()
+
+    @property
+    def doubt(self) -> str | None:
+        return self._doubt or self._heading_doubt
+
+    def _read_heading(self, heading: str) -> None:
+        """A heading such as "Time (UTC+2)" gives the zone of the times below it."""
+        if offset := re.search(r"(?:UTC|GMT) ?([-+])(\d\d?):?(\d\d)?", heading):
+            self._offset = int(offset[1] + "1") * (int(offset[2]) * HOUR + int(offset[3] or 0) * MINUTE)
+        elif place := re.search(r"(Africa|America|Asia|Australia|Europe|Pacific)/[\w/]+", heading):
+            self._zone = place[0]
+        elif any(
+            _ZONES.get(letters) or letters in ("CST", "IST", "BST")
+            for letters in re.findall("[A-Z]+", heading)
+        ):
+            self._heading_doubt = (
+                f"the heading {heading!r} does not show whether its times follow daylight saving; "
+                "name their zone, as with --set files.timezone=Europe/Berlin"
+            )
 
     def study(self, block: Block) -> None:
         if not self._format:
@@ -81,7 +103,7 @@ class Dates:
         if all(re.fullmatch(r"[3-5]\d{4}([.,]\d*)?", cell) for cell in numbers):  # From 1982 to 2064.
             return "spreadsheet"
         if len(set(numbers)) < len(numbers) and all(re.fullmatch(r"1[.,]\d{1,5}E\+\d+", n) for n in numbers):
-            self.doubt = (
+            self._doubt = (
                 f"times such as {numbers[0]!r} have lost their last digits in a spreadsheet; export them in "
                 "full, or accept them with --set files.time_format=epoch"
             )
@@ -105,9 +127,9 @@ class Dates:
         valid = {order: sum(map(bool, read)) for order, read in dates.items()}
         best = [order for order in dates if valid[order] == max(valid.values())]
         if len(best) == 1 or ("." in example and "dmy" in best):  # Nobody writes the month first with dots.
-            self._order, self.doubt = best[0], None
-        elif not self.doubt and any(dates[order] != dates[best[0]] for order in best):
-            self.doubt = (
+            self._order, self._doubt = best[0], None
+        elif not self._doubt and any(dates[order] != dates[best[0]] for order in best):
+            self._doubt = (
                 f"in line {block.first_line + place}, the date {example!r} does not show whether the day or "
                 f"the month comes first, nor does any other; "
                 f"say so with --set files.date_order={' or '.join(best)}"
@@ -197,7 +219,7 @@ class Dates:
 
     def _local(self, wall: str, lag: int) -> str:
         if not self._zone:
-            return f"epoch_us({wall})"
+            return f"epoch_us({wall}) - ({self._offset})"
         earlier = f"{wall} - to_microseconds({lag})"
         return f"epoch_us(timezone({literal(self._zone)}, {earlier})) + {lag}"
 

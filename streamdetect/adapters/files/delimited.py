@@ -50,13 +50,15 @@ def open_delimited(source: Input, text: Iterator[Lines], config: FilesConfig, fo
 
 
 def _delimiters(source: Input, head: list[str], folder: Path) -> Iterator[str]:
-    """DuckDB's guesses: with ragged rows taken for titles, then for faults."""
+    """DuckDB's guesses: taking ragged rows for titles or for faults, then also hiding decimal commas."""
     # Without the quotes, as one stray quote makes it give up.
-    path = _write(folder / "sample", re.sub(r'"([^"\n]*")?', "x", "\n".join(head) + "\n"))
-    for ragged in ("null_padding", "ignore_errors"):
-        with suppress(duckdb.InvalidInputException):
-            options = f"{_DIALECT}, all_varchar = true, {ragged} = true"
-            yield fetch_rows(f"SELECT Delimiter FROM sniff_csv({literal(path)}, {options})")[0][0]
+    sample = re.sub(r'"([^"\n]*")?', "x", "\n".join(head) + "\n")
+    for text in (sample, re.sub(r"(?<=\d),(?=\d)", ".", sample)):
+        path = _write(folder / "sample", text)
+        for ragged in ("null_padding", "ignore_errors"):
+            with suppress(duckdb.InvalidInputException):
+                options = f"{_DIALECT}, all_varchar = true, {ragged} = true"
+                yield fetch_rows(f"SELECT Delimiter FROM sniff_csv({literal(path)}, {options})")[0][0]
 
 
 def _split(source: Input, head: list[str], delimiter: str, folder: Path) -> list[list[str]]:
@@ -103,6 +105,9 @@ def _one_row_a_line(text: str, delimiter: str, last: bool) -> tuple[str, list[in
     rows: list[str] = []
     strays: list[int] = []
     at = count = 0
+    may_go_on = (
+        len(text) if last else len(text.rsplit("\n", _CELL_LINES)[0]) * (text.count("\n") > _CELL_LINES)
+    )
     while (sound := sound_lines.match(text, at)) and sound.end() < len(text):
         rows.append(sound[0])
         count += sound[0].count("\n")
@@ -111,7 +116,7 @@ def _one_row_a_line(text: str, delimiter: str, last: bool) -> tuple[str, list[in
         if broken and (breaks := broken[0].count("\n")) <= _CELL_LINES:
             rows.append(broken[0][:-1].replace("\n", CELL_BREAK) + "\n" * breaks)
             at, count = broken.end(), count + breaks
-        elif not last and len(text) - at < BLOCK_BYTES and text.count("\n", at) < _CELL_LINES:
+        elif at >= may_go_on and len(text) - at < BLOCK_BYTES:
             return "".join(rows), strays, text[at:]
         else:
             rows.append("\n")

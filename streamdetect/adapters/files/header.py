@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 
 Row = Sequence[str]
 
@@ -13,23 +14,31 @@ _TIME_NAMES = (
     *("ds", "dt", "t", "day", "zeitstempel", "zeit", "datum", "fecha", "horodatage"),
 )
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+# Not 1.2.10, which is a version.
+_NUMERIC = r"(?:\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4}|\d\d?[-/]\d\d?[-/]\d\d|\d\d\.\d\d\.\d\d)"
 DATE = re.compile(
-    rf"(?:[a-z]{{3,9}},? )?(?:\d{{1,4}}([-/.])\d\d?\1\d{{1,4}}(?![.\d])|\d{{4}}-\d\d$|\d{{8}}T\d{{4}}"
+    rf"(?:[a-z]{{3,9}},? )?(?:{_NUMERIC}(?![.\d])|\d{{4}}-\d\d$|\d{{8}}T\d{{4}}"
     rf"|\d\d?[-/. ]*{_MONTH}[-/., ]*\d\d|{_MONTH}[-/. ]+\d\d?[-/, ]+\d\d)[^;|\t]*$",
     re.IGNORECASE,
 )
 CLOCK = re.compile(r"\d\d?:\d\d(:\d\d([.,]\d+)?)?( ?[ap]m)?( ?(z|utc|[-+][\d:]+))?$", re.IGNORECASE)
 _EPOCH = re.compile(r"1\d{9}(\d{3}){0,3}([.,]\d+)?$")
+_TIME_HINT = re.compile(r"(?i:time|date|epoch|when|created|(^|[\W_])(ts|at)($|[\W_]))|[a-z]At$")
+_ZONED = re.compile(r":\d\d[.\d]* ?([-+]|(?![AP]M)[A-Z])")
 _DIGIT = re.compile(r"\d")
 
 
 @dataclass(frozen=True)
 class Header:
     names: list[str]  # "" where a column has none.
-    time: int
-    clock: int | None  # The time of day, where `time` holds the date alone.
+    stamp: list[int]  # The columns that make up a timestamp: mostly one.
+    template: str  # How they are put together, with {} for each.
     rows_above: int  # Above the first row of data.
     texts: frozenset[int] = frozenset()  # Columns that the file itself marks as text.
+
+    @property
+    def time(self) -> int:
+        return self.stamp[0]
 
 
 def word(name: str) -> str:
@@ -81,22 +90,34 @@ def name_columns(
         return 2 * sum(bool(pattern.match(cell)) for cell in cells) > len(cells)
 
     columns = [column for column in range(len(names)) if any(_is_data(row, column) for row in data)]
+    words = {word(names[column]): column for column in reversed(columns)}
     dates = [column for column in columns if holds(column, DATE)]
+    named = [column for name in _TIME_NAMES for column in columns if word(names[column]) == name]
     if time_column:
         choices = [column for column in columns if is_called(names[column], time_column)]
-    else:
-        named = [column for name in _TIME_NAMES for column in columns if word(names[column]) == name]
-        if by_name and not named:
-            return None
-        epochs = [column for column in columns if holds(column, _EPOCH)]
-        # A column called "time" can also hold a duration, so what the cells show comes first.
-        choices = [column for column in named if column in dates + epochs] or dates or named or epochs
-    if not choices:
+    elif by_name and not named:
         return None
-    time = choices[0]
-    has_clock = any(":" in row[time] for row in data if _is_data(row, time))
-    clocks = [column for column in columns if holds(column, CLOCK)] if time in dates and not has_clock else []
-    return Header(list(names), time, clocks[0] if clocks else None, rows_above)
+    else:
+        # A count of bytes can look like an epoch, and a column called "time" can hold a duration.
+        hinted = [column for column in columns if column in (0, *named) or _TIME_HINT.search(names[column])]
+        epochs = [column for column in hinted if holds(column, _EPOCH)]
+        choices = [column for column in named if column in dates + epochs] or dates or epochs
+    stamp, template = choices[:1] or named[:1] * (not time_column), "{}"
+    if not choices and not time_column and {"year", "month", "day"} <= words.keys():
+        stamp, template = [words["year"], words["month"], words["day"]], "{}-{}-{}"
+    elif not stamp:
+        return None
+    elif stamp[0] not in dates:
+        return Header(list(names), stamp, template, rows_above)
+    if not any(":" in row[stamp[0]] for row in data if _is_data(row, stamp[0])):
+        clock = [column for column in columns if holds(column, CLOCK)][:1]
+        hours = [words[part] for part in takewhile(words.__contains__, ("hour", "minute", "second"))]
+        stamp += clock or hours
+        template += " {}" if clock else ("", " {}:00", " {}:{:0>2}", " {}:{:0>2}:{:0>2}")[len(hours)]
+    zones = [column for column, name in enumerate(names) if word(name) in ("timezone", "tz")][:1]
+    if zones and not any(_ZONED.search(row[stamp[-1]]) for row in data if _is_data(row, stamp[-1])):
+        stamp, template = stamp + zones, template + " {}"
+    return Header(list(names), stamp, template, rows_above)
 
 
 def _width(row: Row) -> int:

@@ -37,6 +37,7 @@ class Input:
     on_reject: OnReject
     on_progress: OnProgress
     units: Units
+    rejects: int = 0
     first_reject: str | None = None
 
     @property
@@ -45,7 +46,7 @@ class Input:
 
     @property
     def title(self) -> str:
-        return "standard input" if self.live else os.fsencode(self.path).decode(errors="replace")
+        return "standard input" if self.live else as_text(self.path)
 
     @property
     def plain_name(self) -> Path:
@@ -54,6 +55,7 @@ class Input:
         return Path(name.stem if name.suffix.lower() == ".gz" else name.name)
 
     def reject(self, reason: str, line: int, cause: str) -> None:
+        self.rejects += 1
         self.first_reject = self.first_reject or f"line {line}: {cause}"
         self.on_reject(reason, f"{self.title}, line {line}: {cause}")
 
@@ -87,6 +89,11 @@ class Input:
                 rest, too_long = "", True
         if rest := (rest + decoder.decode(b"", True)).rstrip("\n"):
             yield Lines(number, rest + "\n")
+
+
+def as_text(path: str) -> str:
+    """A file's name is bytes, which need not be UTF-8 or fit the locale."""
+    return os.fsencode(path).decode(errors="backslashreplace")
 
 
 @contextmanager

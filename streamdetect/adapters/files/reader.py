@@ -18,6 +18,8 @@ from streamdetect.domain.points import Batch
 
 _log = logging.getLogger(__name__)
 
+_HOPELESS_LINES = 10_000
+
 
 def read_as_written(
     path: str, config: Config, on_reject: OnReject, on_progress: OnProgress, units: Units
@@ -28,14 +30,19 @@ def read_as_written(
     ):
         empty = True
         try:
-            for batch in filter(len, _batches(source, config, Path(folder))):
-                empty = False
-                yield batch
+            for batch in _batches(source, config, Path(folder)):
+                if len(batch):
+                    empty = False
+                    yield batch
+                elif empty and source.rejects > _HOPELESS_LINES:
+                    break
         except duckdb.Error as error:
             cause = str(error).partition("\n")[0].replace(f"{folder}/", "")
             raise source.error(f"cannot read it ({cause}); check the file and the settings files.*") from None
         if empty and source.first_reject:
-            raise source.error(f"no line holds a point; {source.first_reject}")
+            raise source.error(
+                f"found no point, and {source.rejects:,} unreadable lines; {source.first_reject}"
+            )
         if empty:
             _log.warning("%r holds no points", source.title)
 

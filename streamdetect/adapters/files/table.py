@@ -22,6 +22,7 @@ from streamdetect.domain.points import MAX_CHANNELS, Batch, Source
 _log = logging.getLogger(__name__)
 
 MAX_COLUMNS = 2_000
+_REMEMBERED_SERIES = 200_000
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,7 @@ class TableReader:
         self._dates = Dates(config, table.header)
         self._numbers = Numbers(config, table.delimiter)
         self._undecided: int | None = None  # How many columns were, at the last check.
-        self._hashes = np.empty(0, np.uint64)  # Sorted; those of the series in `_sources`.
+        self._hashes = np.empty(0, np.uint64)  # Those of the series in `_sources`.
         self._sources: list[Source] = []
 
     def batches(self) -> Iterator[Batch]:
@@ -64,7 +65,8 @@ class TableReader:
             raise error(doubt)
         if self._undecided == len(columns.undecided):
             return
-        self._undecided, self._hashes, reading = len(columns.undecided), self._hashes[:0], columns.describe()
+        self._undecided, reading = len(columns.undecided), columns.describe()
+        self._forget_series()
         if not columns.channels and not columns.undecided:
             raise error(f"no column of {columns.names[:20]} holds numbers; call the one to score `value`")
         if len(columns.channels) > MAX_CHANNELS and not columns.apart:
@@ -86,7 +88,6 @@ class TableReader:
         channels, keys = [*self._columns.channels], self._columns.keys
         key = " || chr(31) || ".join(f"c{column}" for column in keys) or "''"
         numbers = ", ".join(self._numbers.plain(f"c{column}") + f" AS v{column}" for column in channels)
-        # The key's parts are hashed here, so that Python sees each series once, not each row.
         faulty, hashes, *cells = fetch_columns(
             f"SELECT {self._fault()} <> '', hash({key}), {numbers} FROM {block.rows}"
         )
@@ -116,20 +117,31 @@ class TableReader:
         )
 
     def _find_series(self, block: Block, key: str, hashes: NDArray[np.uint64]) -> NDArray[np.int64]:
-        """Each row's series. Their names are fetched only if the last block's do not do."""
-        index = np.searchsorted(self._hashes, hashes)
-        if len(self._hashes) and (self._hashes.take(index, mode="clip") == hashes).all():
-            return index
+        """Each row's series. Python sees the name of each once, not on each row."""
+        if len(self._hashes) > _REMEMBERED_SERIES:
+            self._forget_series()
+        order = np.argsort(self._hashes)
+        places = np.searchsorted(self._hashes, hashes, sorter=order)
+        if (places < len(order)).all() and (self._hashes[order[places]] == hashes).all():
+            return order[places]
+        new = np.setdiff1d(hashes, self._hashes)
         cells = "".join(f", {tidy(f'any_value(c{column})')}" for column in self._columns.keys)
-        found = fetch_rows(f"SELECT hash({key}){cells} FROM {block.rows} GROUP BY 1 ORDER BY 1")
-        self._hashes = np.array([row[0] for row in found], np.uint64)
-        self._sources = self._columns.sources([row[1:] for row in found])
-        return np.searchsorted(self._hashes, hashes)
+        found = fetch_rows(
+            f"SELECT hash({key}) AS key{cells} FROM {block.rows} "
+            f"WHERE key IN (SELECT unnest('{new.tolist()}'::UBIGINT[])) GROUP BY key ORDER BY key"
+        )
+        self._hashes = np.append(self._hashes, new)
+        self._sources = self._sources + self._columns.sources([row[1:] for row in found])
+        order = np.argsort(self._hashes)
+        return order[np.searchsorted(self._hashes, hashes, sorter=order)]
+
+    def _forget_series(self) -> None:
+        self._hashes, self._sources = self._hashes[:0], []
 
     def _fault(self) -> str:
         """SQL for what is wrong with a row's shape, or ''."""
         columns, width = self._columns, len(self._columns.names)
-        last = max([self._table.header.time, *columns.channels, *columns.keys])
+        last = max([*self._table.header.stamp, *columns.channels, *columns.keys])
         names = " + ".join(f"strlen(c{column})" for column in columns.keys) or "0"
         return (
             f"CASE WHEN trim(c{width}) <> '' THEN 'it has more cells than the header, which has {width}' "
