@@ -11,6 +11,7 @@ from streamdetect.domain.config.input import InputConfig
 from tests.formats import producers
 
 SERIES, STEPS, POLL, ROUNDS = 1000, 10, 2000, 9
+RESOURCE = {f"resource.key{number}": "some value" for number in range(8)}
 
 
 def chunks(items, size):
@@ -21,7 +22,7 @@ def cases(points):
     """Name, payloads and whether they need the mapping. One point a message is each format's worst case."""
     for name in ("own", "influx", "telegraf_json", "prometheus", "vector", "graphite"):
         yield name, [getattr(producers, name)(*point) for point in points], False
-    requests = [producers.otlp_gauge(chunk) for chunk in chunks(points, 100)]
+    requests = [producers.otlp_gauge(chunk, RESOURCE) for chunk in chunks(points, 100)]
     yield "otlp_proto, 100 a message", [producers.protobuf(request) for request in requests], False
     yield "otlp_json, 100 a message", [producers.dump(request) for request in requests], False
     for name in ("otlp_proto", "otlp_json"):

@@ -9,6 +9,7 @@ import signal
 
 from opentelemetry.proto.metrics.v1.metrics_pb2 import MetricsData
 
+from streamdetect.adapters.formats import Message
 from streamdetect.adapters.formats.limits import MAX_MESSAGE_BYTES as FULL
 from streamdetect.adapters.formats.limits import MAX_POINTS
 from tests.formats.producers import (
@@ -90,6 +91,13 @@ CASES = {
         "too_large",
     ),
     "connect fields times structs": (connect_structs, 50_000),
+    "many envelopes": (lambda: dump([{"schema": None, "payload": {"value": 1}}] * MAX_POINTS), MAX_POINTS),
+    "long key": (lambda: Message(dump([{"value": 1}] * MAX_POINTS), b"k" * FULL, 0), "label_too_long"),
+    "empty tags": (lambda: f"a{',' * (FULL // 2)} {fields(MAX_POINTS)} 1", "bad_line"),
+    "long tag repeated short": (
+        lambda: f"a,t={'x' * (FULL // 2)},t=x {fields(MAX_POINTS)} 1",
+        "label_too_long",
+    ),
     "long avro decimal": (
         lambda: avro_with({"type": "bytes", "logicalType": "decimal", "precision": 9}, b"\1" * 600_000),
         "bad_avro",

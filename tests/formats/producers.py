@@ -94,12 +94,12 @@ def otlp_request(metrics, resource=None):
     return {"resourceMetrics": [{"resource": origin, "scopeMetrics": [{"metrics": metrics}]}]}
 
 
-def otlp_gauge(points):
+def otlp_gauge(points, resource=None):
     data = [
         {"attributes": attributes(labels), "timeUnixNano": f"{second}000000000", "asDouble": value}
         for labels, second, value in points
     ]
-    return otlp_request([{"name": "cpu_load", "gauge": {"dataPoints": data}}])
+    return otlp_request([{"name": "cpu_load", "gauge": {"dataPoints": data}}], resource)
 
 
 def protobuf(request):
@@ -144,8 +144,10 @@ class _RegistryHandler(BaseHTTPRequestHandler):
             status, body = 401, {"error_code": 401}
         elif path in registry.schemas:
             status, body = 200, registry.schemas[path]
+        elif path == "/schemas/types":
+            status, body = 200, ["AVRO"]
         else:
-            status, body = 404, {"error_code": 40403 if path.startswith("/schemas/") else 404}
+            status, body = 404, {"error_code": 40403 if path.startswith("/schemas/ids/") else 404}
         self.send_response(status)
         self.end_headers()
         self.wfile.write(dump(body))

@@ -64,6 +64,8 @@ def test_a_guid_in_a_header(registry):
     registry.schemas[f"/schemas/guids/{guid}"] = registry.schemas["/schemas/ids/1"]
     message = Message(POINT[5:], headers=[("trace", None), ("__value_schema_id", b"\1" + guid.bytes)])
     assert values(message, **using(registry)) == VALUES
+    registry.schemas.clear()  # As an older registry, it now answers with a plain 404.
+    assert refusal(message, **using(registry)).reason == "unknown_schema"
 
 
 def test_json_schema_is_read_and_protobuf_refused(registry):
@@ -117,6 +119,21 @@ def test_an_outage_is_not_the_messages_fault(registry, status):
         decoder.decode(messages)
     registry.status = None
     assert decoder.decode(messages).message.tolist() == [0, 1]
+
+
+def test_a_flood_of_unknown_ids_is_worked_off_in_short_calls(registry):
+    decoder = Decoder(InputConfig(**using(registry)))
+    messages = [Message(number.to_bytes(5)) for number in range(2, 302)] + [Message(POINT)]
+    with pytest.raises(RegistryUnavailableError):
+        decoder.decode(messages)
+    assert len(registry.requests) == 200
+    decoded = decoder.decode(messages)
+    assert (len(decoded.rejects), len(decoded.batch), len(registry.requests)) == (300, 1, 301)
+
+
+def test_a_wrong_address_makes_no_dead_letters(registry):
+    with pytest.raises(RegistryUnavailableError, match="HTTP 404"):
+        decode(POINT, registry={"url": f"{registry.url}/typo"})
 
 
 def test_a_registry_that_is_down():

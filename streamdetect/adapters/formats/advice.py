@@ -51,12 +51,14 @@ def needs_mapping(document: dict[str, Any]) -> UnreadableError:
         "value": len(numbers) == 1 and numbers[0],
         "values": len(numbers) > 1 and numbers,
     }
+    is_nearly_ours = "value" in document or "values" in document
+    alternative = ", or set input.format=json to ignore the unknown fields" if is_nearly_ours else ""
     # JSON is YAML, and the escape keeps a quote in a field's name from ending the shell's quotes.
     text = json.dumps({key: value for key, value in mapping.items() if value}).replace("'", "\\u0027")
     return UnreadableError(
         "needs_mapping",
         f"the message is in no known format; say which field is which, probably --set 'input.mapping={text}' "
-        "(leave out any label that changes with each message)",
+        f"(leave out any label that changes with each message){alternative}",
     )
 
 

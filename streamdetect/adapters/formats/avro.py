@@ -22,6 +22,9 @@ from streamdetect.adapters.formats.registry import Reference, Registered, Regist
 from streamdetect.adapters.formats.values import read_decimal
 from streamdetect.domain.config.input import RegistryConfig
 
+# Each costs a request, so a flood of stray bytes is worked off over several tries, not in one long call.
+_REFUSALS_AT_A_TIME = 200
+
 
 def _decimal(data: bytes, schema: Any, *_: object) -> float:
     return read_decimal(data, schema.get("scale", 0))
@@ -38,7 +41,7 @@ class AvroReader:
         self._refused: dict[bytes, tuple[str, str]] = {}
 
     def forget_refusals(self) -> None:
-        """A schema that was missing may have been registered since."""
+        """A schema that is missing now may be registered later."""
         self._refused.clear()
 
     def parse(self, schema_id: bytes, body: bytes) -> Any:
@@ -48,6 +51,10 @@ class AvroReader:
             parser = self._parser(schema_id)
         except UnreadableError as error:
             self._refused[schema_id] = error.reason, error.detail
+            if len(self._refused) % _REFUSALS_AT_A_TIME == 0:
+                raise RegistryUnavailableError(
+                    f"{len(self._refused):,} schema ids in the input cannot be used; check that it is Avro"
+                ) from None
             raise
         return parser(body)
 

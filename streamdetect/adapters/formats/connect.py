@@ -9,6 +9,7 @@ from streamdetect.adapters.formats.messages import UnreadableError
 from streamdetect.adapters.formats.values import read_decimal
 
 _DECIMAL = "org.apache.kafka.connect.data.Decimal"
+_SHORT = 16_384  # A longer message can hold many envelopes, and each would search all of it.
 
 
 def is_envelope(document: dict[str, Any]) -> bool:
@@ -16,7 +17,7 @@ def is_envelope(document: dict[str, Any]) -> bool:
 
 
 def unwrap(envelope: dict[str, Any], message: bytes) -> Any:
-    if b"Decimal" not in message:
+    if len(message) < _SHORT and b"Decimal" not in message:
         return envelope["payload"]
     try:
         return _with_decimals(envelope["payload"], envelope["schema"])

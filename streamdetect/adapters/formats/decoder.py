@@ -46,8 +46,6 @@ class Decoder:
         ends: list[int] = []
         rejects = []
         rows.clear()
-        if self._avro:
-            self._avro.forget_refusals()
         try_at = 0 if self._expects_native else float("inf")
         misses = 0
         for place, record in enumerate(messages):
@@ -63,6 +61,8 @@ class Decoder:
                 if reject := rows.read_message(place, read, record):
                     rejects.append(reject)
             ends.append(len(rows.time))
+        if self._avro:
+            self._avro.forget_refusals()
         return rows.collect(ends, rejects)
 
     def _read(self, record: Record) -> None:

@@ -30,13 +30,14 @@ class MappedReader:
         mapping = self._mapping
         if mapping.series:
             name = _require(document, mapping.series, "series")
-            name = "" if name is None else as_text(name)
+            if type(name) is not str:
+                name = "" if name is None else as_text(name)
         else:
             name = mapping.name or connect.unwrap_key(default_name(record))
         time = read_time(mapping.timestamp and _require(document, mapping.timestamp, "timestamp"), record)
         labels: dict[str, Any] = {}
         for path in mapping.labels:
-            found = _find(document, path)
+            found = document[path] if path in document else _find(document, path)
             if type(found) is dict:
                 for key, text in found.items():
                     labels[f"{path}.{key}" if key in labels or key in mapping.labels else key] = text
@@ -44,7 +45,8 @@ class MappedReader:
                 labels[path] = found
         if mapping.value:
             value = _require(document, mapping.value, "value")
-            rows.add(rows.source(name, labels, _UNSTATED), time, read_number(_flag_as_number(value)))
+            number = value if type(value) is float else read_number(_flag_as_number(value))
+            rows.add(rows.source(name, labels, _UNSTATED), time, number)
         else:
             add_channels(rows, name, labels, time, self._channels(document), _UNSTATED)
 
@@ -82,14 +84,14 @@ def _find(node: Any, path: str) -> Any:
 
 
 def _require(document: Any, path: str, setting: str) -> Any:
-    found = _find(document, path)
+    found = document[path] if path in document else _find(document, path)
     if found is _MISSING:
         raise _missing(document, path, setting)
     return found
 
 
 def _missing(document: Any, path: str, setting: str) -> UnreadableError:
-    present = list(islice(document, 7)) if type(document) is dict else []
+    present = list(islice(document, 7))
     return UnreadableError(
         "missing_field",
         f"the message has no field {path!r}, only {quote(present)}; check input.mapping.{setting}",

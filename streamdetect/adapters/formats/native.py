@@ -6,6 +6,7 @@ from typing import Any
 import msgspec
 
 from streamdetect.adapters.formats.advice import is_label_field, is_time_field
+from streamdetect.adapters.formats.limits import MAX_TEXT
 from streamdetect.adapters.formats.messages import Record, UnreadableError, quote
 from streamdetect.adapters.formats.rows import Rows
 from streamdetect.adapters.formats.times import read_time
@@ -100,5 +101,5 @@ def default_name(record: Record) -> str:
         return record.topic
     with suppress(UnicodeError):
         if record.key[0]:  # A zero begins an Avro or an integer key.
-            return record.key.decode()
+            return record.key[: 4 * MAX_TEXT + 4].decode()  # Enough to be refused as too long.
     raise UnreadableError("no_name", "the point names no series, and the message's key is not text; name it")

@@ -1,5 +1,6 @@
 """Asks a Confluent-compatible schema registry for schemas."""
 
+import re
 from base64 import b64encode
 from http.client import HTTPException
 from urllib.error import HTTPError
@@ -13,7 +14,8 @@ from streamdetect.adapters.formats.messages import RegistryUnavailableError, Unr
 from streamdetect.domain.config.input import RegistryConfig
 
 _TIMEOUT_SECONDS = 5
-_NO_SUCH_SCHEMA = (40401, 40402, 40403)
+_NOT_THERE = (400, 404, 422)
+_NO_SUCH_SCHEMA = re.compile(rb'"error_code"\s*:\s*4040[123]')
 
 
 class Reference(msgspec.Struct, frozen=True):
@@ -27,10 +29,6 @@ class Registered(msgspec.Struct, rename="camel"):
     references: list[Reference] | None = None
 
 
-class _Failure(msgspec.Struct):
-    error_code: int
-
-
 class Registry:
     def __init__(self, config: RegistryConfig) -> None:
         self._url = str(config.url)
@@ -39,35 +37,40 @@ class Registry:
         self._login = config.username and b64encode(f"{config.username}:{password}".encode()).decode()
 
     def fetch(self, path: str) -> Registered:
-        request = Request(self._url + path, headers={"Accept": "application/json"})
-        if self._login:
-            request.add_unredirected_header("Authorization", f"Basic {self._login}")
         try:
-            try:
-                with urlopen(request, timeout=_TIMEOUT_SECONDS, context=self._context) as answer:
-                    return msgspec.json.decode(answer.read(MAX_MESSAGE_BYTES), type=Registered)
-            except HTTPError as error:
-                with error:
-                    raise self._refusal(error, path) from None
+            status, body = self._get(path)
+            if status == 200:
+                return msgspec.json.decode(body, type=Registered)
+            if status in _NOT_THERE and self._is_registry(body):
+                raise UnreadableError(
+                    "unknown_schema", f"the registry has no {path}; check that the producer uses the same one"
+                )
         except (OSError, HTTPException) as error:
             cause = getattr(error, "reason", error)
             raise self._unavailable(f"cannot be reached ({cause})", "url and .tls") from None
         except (ValueError, RecursionError):
             raise self._unavailable("does not answer as a registry", "url") from None
+        if status in (401, 403):
+            raise self._unavailable(f"refuses the login (HTTP {status})", "username and .password")
+        raise self._unavailable(f"answers HTTP {status}", "url")
 
-    def _refusal(self, error: HTTPError, path: str) -> Exception:
-        if error.code in (401, 403):
-            return self._unavailable(f"refuses the login (HTTP {error.code})", "username and .password")
-        # Any other 404 comes from a wrong address, and must not send good messages to the dead letters.
-        if (
-            error.code == 404
-            and msgspec.json.decode(error.read(65_536), type=_Failure).error_code in _NO_SUCH_SCHEMA
-        ):
-            return UnreadableError(
-                "unknown_schema",
-                f"the registry has no {path}; check that the producer uses the same registry",
-            )
-        return self._unavailable(f"answers HTTP {error.code}", "url")
+    def _is_registry(self, refusal: bytes) -> bool:
+        """A wrong address gives 404 too, and must not send good messages to the dead letters."""
+        if _NO_SUCH_SCHEMA.search(refusal):
+            return True
+        status, body = self._get("/schemas/types")
+        return status == 200 and b"AVRO" in body
+
+    def _get(self, path: str) -> tuple[int, bytes]:
+        request = Request(self._url + path, headers={"Accept": "application/json"})
+        if self._login:
+            request.add_unredirected_header("Authorization", f"Basic {self._login}")
+        try:
+            answer = urlopen(request, timeout=_TIMEOUT_SECONDS, context=self._context)
+        except HTTPError as error:
+            answer = error
+        with answer:
+            return answer.status, answer.read(MAX_MESSAGE_BYTES)
 
     def _unavailable(self, cause: str, settings: str) -> RegistryUnavailableError:
         return RegistryUnavailableError(

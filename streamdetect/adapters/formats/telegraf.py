@@ -110,7 +110,7 @@ def _number(text: str) -> float:
 def _parse_head(head: str) -> tuple[str, Labels]:
     parts = [part[0] for part in islice(_PART.finditer(head), MAX_LABELS + 2)]
     tags = [tag for tag in map(_TAG.fullmatch, parts[1:]) if tag]
-    if len(tags) != len(parts) - 1 or head[0] == ",":
+    if len(tags) != len(parts) - 1 or (len(tags) <= MAX_LABELS and ",".join(parts) != head):
         raise _bad_line(head)
     return _unescape(parts[0]), sorted_labels([(_unescape(tag[1]), _unescape(tag[2])) for tag in tags])
 

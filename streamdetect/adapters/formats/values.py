@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from streamdetect.adapters.formats.limits import check_label_count
+from streamdetect.adapters.formats.limits import check_label_count, check_lengths
 from streamdetect.adapters.formats.messages import UnreadableError, quote
 from streamdetect.domain.points import Labels
 
@@ -15,6 +15,8 @@ def sorted_labels(pairs: Collection[tuple[str, Any]]) -> Labels:
     """As in Prometheus, an empty label is an absent one. Other values than text become their JSON."""
     check_label_count(len(pairs))
     labels = {key: as_text(value) for key, value in pairs if value is not None and value != ""}
+    if len(labels) < len(pairs):  # Empty and repeated ones count too: they stay in the readers' keys.
+        check_lengths([text for pair in pairs for text in pair if isinstance(text, str)])
     return tuple(sorted(labels.items()))
 
 
