@@ -174,7 +174,7 @@ def test_an_endless_line_is_skipped(read):
     assert [re.search(r"line \d+", detail)[0] for _, detail in result.rejects] == ["line 3", "line 5"]
 
 
-@pytest.mark.parametrize("content", ["", "\n\n", "timestamp,value\n"])
+@pytest.mark.parametrize("content", ["", "\n\n", "timestamp,value\n", 'sep=,\n"Time","web-1"\n'])
 def test_a_file_without_rows_gets_a_warning(read, caplog, content):
     assert read(content).rows == []
     assert "holds no points" in caplog.text

@@ -10,6 +10,7 @@ from streamdetect.adapters.files.reader import read_as_written
 from streamdetect.adapters.files.sequence import arrange
 from streamdetect.adapters.files.spool import Recording, Spool
 from streamdetect.domain.config import Config
+from streamdetect.domain.errors import StreamdetectError
 from streamdetect.domain.points import Batch
 
 __all__ = ["STANDARD_INPUT", "read_files", "read_points"]
@@ -35,7 +36,12 @@ def read_files(
     with SpooledTemporaryFile(_SPOOL_MEMORY) as file:
         spool = Spool(file)
         read = partial(read_as_written, config=config, on_reject=on_reject, on_progress=on_progress, units={})
-        recordings = [spool.add(as_text(path), read(path)) for path in paths if path != STANDARD_INPUT]
+        try:
+            recordings = [spool.add(as_text(path), read(path)) for path in paths if path != STANDARD_INPUT]
+        except OSError as error:
+            raise StreamdetectError(
+                f"cannot sort the points on disk: {error.strerror}; set TMPDIR to a folder with more room"
+            ) from None
         done, total = 0, sum(recording.points for recording in recordings)
 
         def replay(group: list[Recording]) -> Iterator[Batch]:

@@ -40,7 +40,8 @@ def open_delimited(source: Input, text: Iterator[Lines], config: FilesConfig, fo
                 )
         if len(head) == _HEAD_LINES:
             break
-    if "\n" not in start.strip() and not re.search(r"\b\d", start):  # A header alone.
+    if start.strip().count("\n") < 3 and not re.search(r'(?m)(^|[,;\t|]|\w )[ "]*\d+[-.,;:/\d]', start):
+        # A header alone, as in the export of a day without data.
         return None
     wanted = f"a column {config.time_column!r}" if config.time_column else "a column of times"
     raise source.error(

@@ -64,7 +64,8 @@ def _batches(source: Input, config: Config, folder: Path) -> Iterator[Batch]:
             raise source.error(
                 "its JSON runs over several lines; write one point a line, as `jq -c '.[]'` does"
             )
-        if source.plain_name.suffix.lower() not in (".csv", ".tsv") and holds_messages(start, config.input):
+        is_table = source.plain_name.suffix.lower() in (".csv", ".tsv") and not start.text.startswith('{"')
+        if not is_table and holds_messages(start, config.input):
             yield from read_messages(source, chain([start], text), config.input)
             return
         table = open_delimited(source, chain([start], text), config.files, folder)
