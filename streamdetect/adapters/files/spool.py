@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from streamdetect.domain.points import Batch, Source
 
 _ROW = np.dtype([("time", "i8"), ("value", "f8"), ("index", "i4"), ("first", "?")])
-_PAGE_ROWS = 2_048
-_BATCH_PAGES = 64
+_PAGE_ROWS = 256
+_BATCH_PAGES = 512
 
 
 @dataclass(eq=False)
@@ -64,9 +64,13 @@ class Spool:
         )
         pages = pages[np.lexsort((pages[:, 1], pages[:, 0]))]
         rows, places = np.empty(0, _ROW), np.empty(0, np.int64)
-        for next_page in range(_BATCH_PAGES, len(pages) + _BATCH_PAGES, _BATCH_PAGES):
-            spans = pages[next_page - _BATCH_PAGES : next_page, 1:].tolist()
-            rows = np.concatenate([rows, *(self._load(*span) for span in spans)])
+        next_page = 0
+        while next_page < len(pages):
+            # At least as many rows as are waiting, so that sorting those again stays a fixed share.
+            count = max(_BATCH_PAGES, len(rows) // _PAGE_ROWS)
+            spans = pages[next_page : next_page + count, 1:].tolist()
+            next_page += count
+            rows = np.frombuffer(b"".join([rows.tobytes(), *(self._load(*span) for span in spans)]), _ROW)
             places = np.concatenate([places, *(np.arange(*span) for span in spans)])
             order = np.lexsort((places, rows["time"]))
             rows, places = rows.take(order), places[order]
@@ -81,9 +85,9 @@ class Spool:
             yield _compact(Batch(self.sources, index.astype(np.int64), time, value, first))
             rows, places = rows[ready:], places[ready:]
 
-    def _load(self, start: int, end: int) -> NDArray[np.void]:
+    def _load(self, start: int, end: int) -> bytes:
         self._file.seek(start * _ROW.itemsize)
-        return np.frombuffer(self._file.read((end - start) * _ROW.itemsize), _ROW)
+        return self._file.read((end - start) * _ROW.itemsize)
 
 
 def _compact(batch: Batch) -> Batch:
