@@ -1,5 +1,6 @@
 """Builds the config from its sources. Later wins: defaults, file, environment, --set."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from difflib import get_close_matches
 from pathlib import Path
@@ -63,7 +64,10 @@ def _parse(text: bytes | str, origin: str) -> Any:
     except yaml.MarkedYAMLError as error:
         # Not str(error): that quotes the line, which may hold a secret.
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise UsageError(f"{origin}, line {line}: {error.problem}; fix the YAML there") from None
+        problem = re.sub(r" ?'.{2,}'", "", error.problem or "")
+        raise UsageError(
+            f"{origin}, line {line}: {problem}; indent with spaces, and quote values that hold * ! @ or :"
+        ) from None
     except (yaml.YAMLError, ValueError, RecursionError) as error:
         raise UsageError(f"{origin} is not valid YAML: {error}") from None
 

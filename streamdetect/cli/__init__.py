@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from streamdetect import __version__
-from streamdetect.cli import daemon, offline
+from streamdetect.cli import check, daemon, offline
 from streamdetect.domain.errors import StreamdetectError
 
 
@@ -29,6 +29,7 @@ def build_parser() -> argparse.ArgumentParser:
 
     daemon.add_commands(add_command)
     offline.add_commands(add_command)
+    check.add_commands(add_command)
     return parser
 
 
@@ -42,7 +43,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         arguments.command(arguments, load_config(arguments.config, os.environ, arguments.set))
         sys.stdout.flush()
     except StreamdetectError as error:
-        print(f"streamdetect: {error}", file=sys.stderr)
+        from streamdetect.views.terminal import printable
+
+        print("streamdetect:", "\n".join(map(printable, str(error).split("\n"))), file=sys.stderr)
         return error.exit_status
     except BrokenPipeError:
         # The reader, such as `head`, has enough. Python would fail again flushing at exit.

@@ -7,7 +7,6 @@ from typing import Literal, Self
 from pydantic import Field, field_validator, model_validator
 
 from streamdetect.domain.config.base import Duration, Section
-from streamdetect.domain.points import Source
 
 Weekday = Literal["mon", "tue", "wed", "thu", "fri", "sat", "sun"]
 Method = Literal["mean", "median", "min", "max", "sum", "count"]
@@ -17,10 +16,7 @@ class Match(Section):
     name: str = Field("*", description="Pattern for the series' name; `*`, `?` and `[abc]` are wildcards.")
     labels: dict[str, str] = Field({}, description="Patterns that these labels must all match.")
 
-    def covers(self, source: Source) -> bool:
-        if not fnmatchcase(source.name, self.name):
-            return False
-        labels = dict(source.labels)
+    def covers_labels(self, labels: dict[str, str]) -> bool:
         return all(key in labels and fnmatchcase(labels[key], wanted) for key, wanted in self.labels.items())
 
 
