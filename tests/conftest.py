@@ -3,7 +3,7 @@ import os
 
 import pytest
 
-from tests.broker import ADDRESS_VARIABLE, LocalBroker, NoBrokerError, any_broker
+from tests.broker import ADDRESS_VARIABLE, LocalBroker, NoBrokerError, named_or_fresh_broker
 
 
 @contextlib.contextmanager
@@ -20,10 +20,8 @@ def _required(starting, alternatives=""):
 @pytest.fixture(scope="session")
 def broker():
     """The address of a real broker that all tests share, so each must use its own topic and group names."""
-    if address := os.environ.get(ADDRESS_VARIABLE):
-        yield address
-        return
-    with _required(any_broker(), f"{ADDRESS_VARIABLE} is not set, Docker is not running, and ") as address:
+    alternatives = f"{ADDRESS_VARIABLE} is not set, Docker is not running, and "
+    with _required(named_or_fresh_broker(), alternatives) as address:
         yield address
 
 

@@ -18,7 +18,7 @@ from streamdetect.daemon.lanes import Lanes
 from streamdetect.daemon.merge import Keying, Merge, Offsets
 from streamdetect.daemon.probes import Probe, Probes
 from streamdetect.daemon.records import Excuse, Tick, pack
-from streamdetect.daemon.rows import Memo, Rows, hashes_of, name_source, pack_rows
+from streamdetect.daemon.rows import Memo, Rows, hashes_of, name_source, pack_rows, places_in_runs
 from streamdetect.daemon.topics import Topics
 from streamdetect.domain.config import Config
 from streamdetect.domain.times import SECOND, span_micros
@@ -174,7 +174,7 @@ class Intake:
         return Rows(
             lane=lanes[message],
             offset=np.fromiter(map(attrgetter("offset"), messages), np.int64, len(messages))[message],
-            place=_places(message),
+            place=places_in_runs(message),
             sent=np.fromiter(map(attrgetter("timestamp"), messages), np.int64, len(messages))[message],
             series=hashes[batch.index, 0],
             source=hashes[batch.index, 1],
@@ -202,9 +202,3 @@ class Intake:
         # Cut short, because a message near the size limit would not fit once it has headers.
         key, value = message.key and message.key[:1024], (message.value or b"")[:_DEAD_LETTER_BYTES]
         self._dead_letters.append(Outgoing(self._topics.dead_letters, key, value, 0, headers))
-
-
-def _places(message: Offsets) -> Offsets:
-    """Number the rows of each message, which are adjacent, from 0."""
-    row = np.arange(len(message))
-    return row - np.maximum.accumulate(np.where(np.diff(message, prepend=-1) != 0, row, 0))

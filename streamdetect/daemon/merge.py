@@ -9,7 +9,7 @@ that runs ahead therefore fills up with rows that cannot leave, and is paused un
 import numpy as np
 from numpy.typing import NDArray
 
-from streamdetect.daemon.rows import Rows
+from streamdetect.daemon.rows import Rows, places_in_runs
 
 Offsets = NDArray[np.int64]  # One for each lane.
 
@@ -93,7 +93,7 @@ class _Spread:
 
     def __init__(self, rows: Rows) -> None:
         distinct, self._series = np.unique(rows.series, return_inverse=True)
-        self._time, self._count = rows.time, len(distinct)
+        self._time, self._lane, self._first, self._count = rows.time, rows.lane, rows.first, len(distinct)
         some_lane = np.empty(self._count, np.int64)
         some_lane[self._series] = rows.lane
         spread = np.zeros(self._count, np.bool_)
@@ -102,7 +102,11 @@ class _Spread:
 
     def unblocked(self, ripe: NDArray[np.bool_]) -> NDArray[np.bool_]:
         earliest_unripe = np.full(self._count, _NEVER)
-        blocking = self.rows & ~ripe
+        # Only a series' next two rows in each lane count: with all, one dated 1970 would block the rest.
+        unripe = np.flatnonzero(self.rows & ~ripe & self._first)
+        groups = self._lane[unripe] * self._count + self._series[unripe]
+        order = np.argsort(groups, kind="stable")
+        blocking = unripe[order][places_in_runs(groups[order]) < 2]
         np.minimum.at(earliest_unripe, self._series[blocking], self._time[blocking])
         return ripe & (self._time < earliest_unripe[self._series])
 

@@ -31,6 +31,8 @@ class Outbox:
     def add(self, events: Sequence[Event], offset: int, publish_from: int | None) -> None:
         """Queue the events of the record before `offset`."""
         for place, event in enumerate(events, 1):
+            if event.id in self._muted and not _is_past(event, publish_from):
+                self._announce(event.id, offset, len(events) - place + 1)
             if event.id in self.open:
                 if event.type != "opened":
                     self.put(event, offset, len(events) - place)
@@ -47,7 +49,7 @@ class Outbox:
             return
         live = {batch.sources[place].series for place in np.unique(batch.index[batch.time >= publish_from])}
         for event in [event for event in self._muted.values() if event.series in live]:
-            self.put(msgspec.structs.replace(self._muted.pop(event.id), type="opened"), offset)
+            self._announce(event.id, offset, 0)
 
     def put(self, event: Event, offset: int, unsent: int = 0) -> None:
         if event.type == "closed":
@@ -66,6 +68,9 @@ class Outbox:
         for event_id, entry in entries.items():
             commit.changes.append(Outgoing(self._topics.ledger, event_id.encode(), entry, self._partition))
         return sent
+
+    def _announce(self, event_id: str, offset: int, unsent: int) -> None:
+        self.put(msgspec.structs.replace(self._muted.pop(event_id), type="opened"), offset, unsent)
 
 
 def _is_past(event: Event, publish_from: int | None) -> bool:

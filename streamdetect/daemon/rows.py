@@ -45,6 +45,12 @@ class Rows(NamedTuple):
         return pieces[0] if len(pieces) == 1 else Rows._make(map(np.concatenate, zip(*pieces, strict=True)))
 
 
+def places_in_runs(keys: NDArray[np.int64]) -> NDArray[np.int64]:
+    """Number each run of equal keys from 0."""
+    row = np.arange(len(keys))
+    return row - np.maximum.accumulate(np.where(np.diff(keys, prepend=-1) != 0, row, 0))
+
+
 class Memo(dict[_Key, _Value]):
     """Results by argument. A hit runs no Python code."""
 

@@ -1,10 +1,18 @@
 """Real Apache Kafka for the tests and for `make broker`."""
 
 import contextlib
+import os
 
 from tests.broker.local import SINGLE_NODE, LocalBroker, NoBrokerError, free_port, wait_until_ready
 
-__all__ = ["ADDRESS_VARIABLE", "LocalBroker", "NoBrokerError", "any_broker", "free_port"]
+__all__ = [
+    "ADDRESS_VARIABLE",
+    "LocalBroker",
+    "NoBrokerError",
+    "any_broker",
+    "free_port",
+    "named_or_fresh_broker",
+]
 
 ADDRESS_VARIABLE = "TEST_KAFKA_BOOTSTRAP_SERVERS"
 
@@ -49,3 +57,8 @@ def any_broker(port=None):
     else:
         with LocalBroker(port=port) as broker:
             yield broker.address
+
+
+def named_or_fresh_broker():
+    address = os.environ.get(ADDRESS_VARIABLE)
+    return contextlib.nullcontext(address) if address else any_broker()

@@ -73,13 +73,13 @@ def die_before_commit():
 
 
 def die_in_snapshot():
-    snapshots._PIECE_BYTES = worker._SNAPSHOT_BYTES_PER_COMMIT = 1_000
+    snapshots._PIECE_BYTES = worker._SNAPSHOT_BYTES_PER_COMMIT = 200
 
     @around(worker.Worker, "_confirm")
     def _(confirm, self, number):
         confirm(self, number)
         upload = self.shards[number].upload
-        if upload and sum(upload.manifest.parts) - len(upload.left) >= 5:
+        if upload and sum(upload.manifest.parts) - len(upload.left) >= 2:
             die()
 
 

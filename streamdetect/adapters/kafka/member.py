@@ -48,6 +48,9 @@ class KafkaMember:
             metrics_enabled=False,
         )
         self._consumer.subscribe([topic])
+        # A leader that joins before it knows the topic hands out no partitions at all.
+        with contextlib.suppress(errors.KafkaError):
+            self._consumer.beginning_offsets([TopicPartition(topic, 0)], timeout_ms=3_000)
         threading.Thread(target=self._stay_in_group, daemon=True).start()
 
     def lease(self) -> Lease | None:

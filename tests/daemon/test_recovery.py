@@ -1,0 +1,143 @@
+"""Failed commits and crashes at exact places."""
+
+import random
+from collections import Counter
+from itertools import chain, repeat
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from streamdetect.adapters.kafka import memory
+from streamdetect.adapters.kafka.port import Outgoing
+from streamdetect.daemon import merge, snapshots, worker
+from tests.daemon import traffic
+from tests.daemon.rig import FATES, Crash, Rig, fail_commits
+from tests.daemon.traffic import Point, expected
+
+POINTS = traffic.fleet(4, 1_200)
+
+
+@settings(max_examples=25, deadline=None, derandomize=True)
+@given(
+    st.lists(st.sampled_from(FATES), min_size=20, max_size=80), st.sampled_from([1, 3]), st.integers(0, 99)
+)
+def test_any_run_of_failed_commits_and_crashes_changes_nothing(fates, lanes, seed):
+    chance = random.Random(seed)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(worker, "_EVENTS_PER_COMMIT", 1)
+        patch.setattr(worker, "_SNAPSHOT_BYTES_PER_COMMIT", 1)
+        patch.setattr(snapshots, "_PIECE_BYTES", 4_000)
+        patch.setattr(merge, "_ROWS", 1_500)
+        patch.setattr(merge, "_LEAST_ROWS_PER_LANE", 1)
+        fail_commits(patch, chain.from_iterable([fate, *["none"] * chance.randrange(4)] for fate in fates))
+        rig = Rig(patch, lanes, state={"partitions": 2, "snapshot_every": "2s"})
+        for start in range(0, len(POINTS), 600):
+            rig.send(POINTS[start : start + 600], lambda _: chance.randrange(lanes))
+            rig.cluster.publish([Outgoing("metrics", None, b"junk %d" % start, 0)])
+            rig.run(1)
+        rig.run(120)
+        assert rig.story() == expected(POINTS)
+        assert Counter(record.value for record in rig.read("streamdetect-dlq")).most_common()[0][1] == 1
+        assert len(rig.read("streamdetect-dlq")) == 8
+
+
+@pytest.mark.parametrize("survives", ["output", "changes", "heads"])
+def test_without_transactions_a_half_written_commit_loses_nothing(monkeypatch, survives):
+    commit, turns = memory.MemoryMember.commit, iter(range(40))
+
+    def half(member, writes, lease):
+        if not writes.changes or next(turns, 1) % 2:
+            return commit(member, writes, lease)
+        for stage in ("output", "changes", "heads"):
+            rig.cluster.publish(getattr(writes, stage))
+            if stage == survives:
+                raise Crash
+
+    monkeypatch.setattr(memory.MemoryMember, "commit", half)
+    rig = Rig(monkeypatch)
+    for start in range(0, len(POINTS), 100):
+        rig.send(POINTS[start : start + 100])
+        rig.run(1)
+    rig.run(5)
+    once = {(event["id"], event["revision"]): event for event in rig.events()}
+    assert traffic.story(once.values()) == expected(POINTS)
+
+
+def test_expired_group_offsets_repeat_nothing(monkeypatch):
+    rig = Rig(monkeypatch)
+    rig.send(POINTS[:3_500])
+    rig.run(5)
+    rig.cluster.marks.clear()
+    rig.restart()
+    rig.send(POINTS[3_500:])
+    assert rig.story() == expected(POINTS)
+
+
+def steady(rig, seconds, names):
+    for _ in range(seconds // 5):
+        rig.send(Point(name, int(rig.clock.now), 1.0) for name in names)
+        rig.run(5)
+
+
+def test_silence_opens_one_event_and_a_return_closes_it(monkeypatch):
+    rig = Rig(monkeypatch)
+    steady(rig, 300, ["stays", "goes"])
+    steady(rig, 150, ["stays"])
+    rig.restart()
+    steady(rig, 150, ["stays"])
+    steady(rig, 20, ["stays", "goes"])
+    told = [(event["series"], event["type"], event["reason"]) for event in rig.events()]
+    assert told == [("goes", "opened", None), ("goes", "closed", "recovered")]
+
+
+def test_a_whole_topic_that_falls_silent_is_told_once_through_crashes(monkeypatch):
+    monkeypatch.setattr(worker, "_EVENTS_PER_COMMIT", 3)
+    rig, names = Rig(monkeypatch), [f"s{number}" for number in range(40)]
+    steady(rig, 300, names)
+    while not rig.events():
+        rig.run(0.01)
+    assert len(rig.events()) < len(names)
+    fail_commits(monkeypatch, ["crash after", "crash before", "answer lost"] * 3)
+    rig.run(200)
+    assert sorted(event["series"] for event in rig.events("no_data")) == sorted(names)
+
+
+@pytest.mark.parametrize("trouble", ["stopped", "lagging", "broker away"])
+def test_our_own_trouble_is_not_silence(monkeypatch, trouble):
+    rig = Rig(monkeypatch)
+    steady(rig, 300, ["steady"])
+    with monkeypatch.context() as patch:
+        if trouble == "stopped":
+            rig.clock.sleep(600)
+            rig.restart()
+        elif trouble == "lagging":
+            read = rig.cluster.read
+            patch.setattr(rig.cluster, "read", lambda p, at: [] if p.topic == "metrics" else read(p, at))
+            steady(rig, 600, ["steady"])
+        else:
+            fail_commits(patch, repeat("refused"))
+            rig.run(600)
+    rig.run(10)
+    steady(rig, 60, ["steady"])
+    assert rig.events() == []
+    rig.run(300)
+    assert len(rig.events("no_data")) == 1
+
+
+def test_history_is_learned_but_its_events_can_be_kept_off_the_output(monkeypatch):
+    points = traffic.series("spiky", 2_000, 1) + traffic.outage("down", 2_000)
+    dead = traffic.series("dead", 700)[:500]
+    first_start = traffic.START + 730 * traffic.STEP
+    rig = Rig(monkeypatch, output={"past_events": False})
+    rig.clock.now = first_start
+    rig.send(point for point in points + dead if point.timestamp < first_start)
+    rig.run(5)
+    assert rig.events() == []
+    rig.send(point for point in points if point.timestamp >= first_start)
+    told, whole = rig.story(), expected(points)
+    assert 0 < len(told["spiky"]) < len(whole["spiky"])
+    assert told["spiky"] == whole["spiky"][-len(told["spiky"]) :]
+    assert [event["type"] for event in told["down"]] == ["opened", "closed"]  # It was still going on.
+    rig.run(1_000)
+    assert {event["series"] for event in rig.events("no_data")} == {"spiky", "down"}
