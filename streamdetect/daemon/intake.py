@@ -30,6 +30,7 @@ _log = logging.getLogger(__name__)
 _OVERDUE = 30 * SECOND
 _LIVE = 5 * SECOND
 _TICK_EVERY = SECOND
+_WRITE_SECONDS = 0.05  # Fewer, larger records are quicker to replay.
 _DEAD_LETTER_BYTES = 256 << 10
 
 
@@ -55,7 +56,7 @@ class Intake:
         self._dead_letters: list[Outgoing] = []
         self._probed = self._waited_once = self._registry_away = False
         self._excuse_due = True
-        self._retry_at = 0.0
+        self._retry_at = self._write_at = 0.0
         for partition, position in zip(lanes.partitions, lanes.positions.tolist(), strict=True):
             reader.seek(partition, position)
 
@@ -70,7 +71,10 @@ class Intake:
         return int((latest.ends - self._merge.lows(self.lanes.positions)).clip(0).sum()) if latest else 0
 
     def probe(self, asked_at: int, ends: Mapping[Partition, int]) -> None:
-        partitions = self.lanes.partitions
+        partitions, latest = self.lanes.partitions, self._probes.latest
+        if latest and not 0 <= asked_at - latest.time < _OVERDUE:  # The machine slept, or its clock was set.
+            self.excuse()
+            self.complete_through = None
         self._probes.add(Probe(asked_at, np.array([ends[each] for each in partitions], np.int64)))
         self.lanes.positions[:] = [self._reader.position(each) for each in partitions]
         self._probed = True
@@ -99,7 +103,7 @@ class Intake:
 
     def add_to(self, commit: Commit) -> None:
         """Add what is ready to leave. Once added, it counts as written."""
-        if self.lanes.rereading().any():
+        if self.lanes.rereading().any() or time.monotonic() < self._write_at:
             return
         now, written = wall_clock(), []
         if rows := self._release(now):
@@ -119,7 +123,7 @@ class Intake:
         self._probed = False
         if written or self._dead_letters:
             commit.output += written + self._dead_letters
-            self._dead_letters = []
+            self._dead_letters, self._write_at = [], time.monotonic() + _WRITE_SECONDS
             commit.heads.append(
                 Outgoing(self._topics.intake, b"head", self.lanes.pack(self._merge.held()), 0)
             )

@@ -13,6 +13,7 @@ from streamdetect.daemon.topics import Topics
 from streamdetect.domain.events import Event
 from streamdetect.domain.points import Batch
 from streamdetect.domain.times import to_micros
+from streamdetect.engine.core import Engine
 
 
 class Waiting(NamedTuple):
@@ -22,21 +23,21 @@ class Waiting(NamedTuple):
 
 
 class Outbox:
-    def __init__(self, topics: Topics, partition: int, ledger: Iterable[Event]) -> None:
+    def __init__(self, topics: Topics, partition: int, ledger: Iterable[Event], engine: Engine) -> None:
         self.open = {event.id: event for event in ledger}  # As it will be once all is published.
         self.waiting: deque[Waiting] = deque()
         self._muted: dict[str, Event] = {}  # Open since before the first start.
-        self._topics, self._partition = topics, partition
+        self._topics, self._partition, self._engine = topics, partition, engine
 
     def add(self, events: Sequence[Event], offset: int, publish_from: int | None) -> None:
         """Queue the events of the record before `offset`."""
         for place, event in enumerate(events, 1):
-            if event.id in self._muted and not _is_past(event, publish_from):
+            if event.id in self._muted and not self._is_past(event, publish_from):
                 self._announce(event.id, offset, len(events) - place + 1)
             if event.id in self.open:
                 if event.type != "opened":
                     self.put(event, offset, len(events) - place)
-            elif event.type == "opened" and not _is_past(event, publish_from):
+            elif event.type == "opened" and not self._is_past(event, publish_from):
                 self.put(event, offset, len(events) - place)
             elif event.type == "closed":
                 self._muted.pop(event.id, None)
@@ -72,7 +73,8 @@ class Outbox:
     def _announce(self, event_id: str, offset: int, unsent: int) -> None:
         self.put(msgspec.structs.replace(self._muted.pop(event_id), type="opened"), offset, unsent)
 
-
-def _is_past(event: Event, publish_from: int | None) -> bool:
-    began = event.start if event.kind == "no_data" else event.time
-    return publish_from is not None and to_micros(began) < publish_from
+    def _is_past(self, event: Event, publish_from: int | None) -> bool:
+        if publish_from is None:
+            return False
+        last_point = self._engine.newest(event.series) if event.kind == "no_data" else to_micros(event.time)
+        return last_point is None or last_point < publish_from

@@ -63,7 +63,7 @@ class Restorer:
             head.offset, replay_from, whole = max(head.offset, start), start, False
         head.points_id = self.topics.points_id
 
-        shard = Shard(self.topics, number, engine, head, Outbox(self.topics, number, ledger))
+        shard = Shard(self.topics, number, engine, head, Outbox(self.topics, number, ledger, engine))
         last = Applied([])
         for records in scan(self.reader, points, replay_from, head.offset):
             for record in records:

@@ -28,6 +28,7 @@ _ENTRIES: msgspec.msgpack.Decoder[Points | Tick | Excuse] = msgspec.msgpack.Deco
 # A snapshot is worth its cost once replaying the points since the last one would take longer.
 _POINTS_PER_SERIES = 300
 _LEAST_POINTS = 200_000
+_POINTS_PER_RECORD = 50  # What reading one costs.
 
 
 class Applied(NamedTuple):
@@ -47,13 +48,14 @@ class Shard:
         self.needs_snapshot = False
         self._topics, self._head = topics, head
         self.snapshot_time, self._snapshot_points = time.monotonic(), engine.points
-        self._counted_points = 0
+        self._unsaved_records = self._counted_points = 0
         self._counted_skips: Counter[str] = Counter()
         self._sent: list[Event] = []
         self._snapshots_done = 0
 
     def apply(self, record: Record) -> Applied:
         """The one way in which the engine changes, both live and in a replay."""
+        self._unsaved_records += 1
         try:
             entry = unpack(record.value, _ENTRIES)
         except DamagedStateError as error:
@@ -82,7 +84,7 @@ class Shard:
     def snapshot_due(self, every: float) -> bool:
         if self.needs_snapshot or time.monotonic() - self.snapshot_time > every:
             return True
-        unsaved = self.unsaved_points
+        unsaved = self.unsaved_points + _POINTS_PER_RECORD * self._unsaved_records
         return unsaved > _LEAST_POINTS and unsaved > _POINTS_PER_SERIES * sum(self.engine.census().values())
 
     def start_snapshot(self, to: Partition, end: int) -> None:
@@ -90,7 +92,7 @@ class Shard:
         assert not self.outbox.waiting
         self.upload = Upload(self.engine.snapshot(), self.offset, to, end, self._head.snapshots)
         self.snapshot_time, self._snapshot_points = time.monotonic(), self.engine.points
-        self.needs_snapshot = False
+        self.needs_snapshot, self._unsaved_records = False, 0
 
     def add_to(self, commit: Commit, most_events: int, most_bytes: int) -> int:
         """Add what is ready to leave, and return the offset to commit. Once added, it counts as written."""

@@ -4,7 +4,16 @@ import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from streamdetect.adapters.kafka.port import BrokerError, Cluster, Partition, Reader, Record, TopicSpec
+from streamdetect.adapters.kafka.port import (
+    BrokerError,
+    Cluster,
+    Partition,
+    Reader,
+    Record,
+    Topic,
+    TopicDeniedError,
+    TopicSpec,
+)
 from streamdetect.domain.config import Config
 from streamdetect.domain.errors import StreamdetectError, UsageError
 
@@ -43,6 +52,11 @@ class Topics:
         points, ledger, state, intake, dead_letters = own
         return cls(config.output.topic, points, ledger, state, intake, dead_letters, config.state.partitions)
 
+    @property
+    def sharded(self) -> tuple[str, ...]:
+        """The topics whose partitions belong together by number."""
+        return self.points, self.ledger, self.state
+
     def specs(self, partitions: int | None = None) -> list[TopicSpec]:
         partitions = partitions or self.partitions
         return [
@@ -58,16 +72,12 @@ class Topics:
 def prepare_topics(cluster: Cluster, config: Config) -> Topics:
     """Create what is missing, and refuse topics on which state would be lost."""
     topics = Topics.named_by(config)
-    names = [spec.name for spec in topics.specs()]
-    found = cluster.topics(names)
-    sharded = (topics.ledger, topics.state, topics.points)
-    partitions = next((found[name].partitions for name in sharded if name in found), topics.partitions)
-    if missing := [spec for spec in topics.specs(partitions) if spec.name not in found]:
-        cluster.create(missing)
-        _log.info("Created the topics %s", ", ".join(spec.name for spec in missing))
-        found = cluster.topics(names)
-        if len(found) < len(names):
-            raise BrokerError("the new topics are not ready yet")
+    try:
+        found = _create_missing(cluster, topics)
+    except TopicDeniedError as error:
+        commands = "".join(f"\n  {_command(spec, config)}" for spec in topics.specs())
+        raise StreamdetectError(f"{error}\nAn administrator can create the topics with:{commands}") from None
+    sharded, partitions = topics.sharded, found[topics.points].partitions
     if len({found[name].partitions for name in sharded}) > 1:
         counts = ", ".join(f"{name} has {found[name].partitions}" for name in sharded)
         raise StreamdetectError(
@@ -83,6 +93,27 @@ def prepare_topics(cluster: Cluster, config: Config) -> Topics:
     if partitions != topics.partitions and "partitions" in config.state.model_fields_set:
         _log.warning("state.partitions is ignored: the group was first started with %d", partitions)
     return replace(topics, partitions=partitions, points_id=found[topics.points].id)
+
+
+def _create_missing(cluster: Cluster, topics: Topics) -> dict[str, Topic]:
+    names = [spec.name for spec in topics.specs()]
+    found = cluster.topics(names)
+    partitions = next((found[name].partitions for name in topics.sharded if name in found), None)
+    if missing := [spec for spec in topics.specs(partitions) if spec.name not in found]:
+        cluster.create(missing)
+        _log.info("Created the topics %s", ", ".join(spec.name for spec in missing))
+        found = cluster.topics(names)
+    if len(found) < len(names):
+        raise BrokerError("the new topics are not ready yet")
+    return found
+
+
+def _command(spec: TopicSpec, config: Config) -> str:
+    settings = "".join(f" --config {name}={value}" for name, value in spec.settings.items())
+    return (
+        f"kafka-topics.sh --bootstrap-server {config.kafka.bootstrap_servers} --create --if-not-exists"
+        f" --topic {spec.name} --partitions {spec.partitions}{settings}"
+    )
 
 
 def scan(reader: Reader, partition: Partition, start: int, end: int) -> Iterator[Sequence[Record]]:

@@ -150,7 +150,7 @@ class Worker:
         idle = [shard for shard in self.shards.values() if not shard.outbox.waiting]
         wanted = [shard.partition for shard in idle] + (self.intake.wanted() if self.intake else [])
         try:
-            fetched = self._reader.poll(wanted, 0.1 if self.saved and self.settled else 0)
+            fetched = self._reader.poll(wanted, 0.05 if self.saved and self.settled else 0)
         except OutOfRangeError as error:
             for partition in error.partitions:  # Restoring reports the gap and steps over it.
                 if partition.topic == self.topics.points:

@@ -128,7 +128,7 @@ def test_topics_that_cannot_be_created_are_printed(site):
     site.cluster.create([TopicSpec(f"{site.output}.x", 1)])
     daemon = site.run(output__topic=f"{site.output}_x")
     assert daemon.exit_status() == 1
-    assert f"--topic {site.group}-state --partitions 3 --replication-factor" in daemon.log
+    assert f"--topic {site.group}-state --partitions 3" in daemon.log
     assert "--config cleanup.policy=compact" in daemon.log
 
 

@@ -130,3 +130,10 @@ def test_the_channels_of_a_point_stay_together(monkeypatch):
     rig = Rig(monkeypatch, 4)
     send(rig, placed(points, 4, 1, random.Random(0)))
     assert_whole(rig, points)
+
+
+@pytest.mark.parametrize("stray", [0, traffic.START + 5 * YEAR])
+def test_a_stray_timestamp_in_a_small_backlog_is_set_aside(monkeypatch, stray):
+    rig, points = Rig(monkeypatch, 4), traffic.fleet(2, 1_000)
+    send(rig, placed([*points[:900], Point("s0", stray, 100.0), *points[900:]], 4, 1, random.Random(0)))
+    assert_whole(rig, points)

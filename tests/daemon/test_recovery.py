@@ -103,7 +103,7 @@ def test_a_whole_topic_that_falls_silent_is_told_once_through_crashes(monkeypatc
     assert sorted(event["series"] for event in rig.events("no_data")) == sorted(names)
 
 
-@pytest.mark.parametrize("trouble", ["stopped", "lagging", "broker away"])
+@pytest.mark.parametrize("trouble", ["stopped", "asleep", "lagging", "broker away"])
 def test_our_own_trouble_is_not_silence(monkeypatch, trouble):
     rig = Rig(monkeypatch)
     steady(rig, 300, ["steady"])
@@ -111,6 +111,8 @@ def test_our_own_trouble_is_not_silence(monkeypatch, trouble):
         if trouble == "stopped":
             rig.clock.sleep(600)
             rig.restart()
+        elif trouble == "asleep":
+            rig.clock.sleep(600)
         elif trouble == "lagging":
             read = rig.cluster.read
             patch.setattr(rig.cluster, "read", lambda p, at: [] if p.topic == "metrics" else read(p, at))

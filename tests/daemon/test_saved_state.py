@@ -102,3 +102,12 @@ def test_a_newer_format_stops_the_daemon_and_is_left_untouched(stopped):
     assert daemon.exit_status() == 1
     assert "format 2" in daemon.log
     assert stopped.ends(*topics) == before
+
+
+def test_a_points_topic_deleted_under_a_running_daemon_costs_no_model(stopped):
+    daemon = stopped.run().ready()
+    with stopped.admin() as admin:
+        admin.delete_topics([f"{stopped.group}-points"])
+    daemon.logs("was deleted")
+    stopped.send(POINTS[730:])
+    assert stopped.story() == expected(POINTS)

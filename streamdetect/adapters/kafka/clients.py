@@ -16,10 +16,10 @@ from streamdetect.domain.errors import StreamdetectError
 # The client logs every retry as an error. We report each failure once, in our own words.
 logging.getLogger("kafka").propagate = False
 
-_RIGHTS = "docs/operating.md lists the rights that the daemon needs"
+RIGHTS = "`streamdetect check` lists the missing rights"
 _FIXES = {
-    errors.TransactionalIdAuthorizationFailedError: f"allow ids that begin with the group id; {_RIGHTS}",
-    errors.AuthorizationError: _RIGHTS,
+    errors.TransactionalIdAuthorizationFailedError: f"allow ids that begin with the group id; {RIGHTS}",
+    errors.AuthorizationError: RIGHTS,
     errors.SaslAuthenticationFailedError: "check kafka.sasl.username and its password",
     errors.UnsupportedSaslMechanismError: "set kafka.sasl.mechanism to one that the broker offers",
     errors.InvalidSessionTimeoutError: "set kafka.session_timeout to a time that the broker allows",

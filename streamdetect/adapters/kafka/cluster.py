@@ -8,9 +8,16 @@ from kafka import KafkaAdminClient, TopicPartition, errors
 from kafka.admin import ConfigResource
 from kafka.protocol.consumer import OffsetSpec
 
-from streamdetect.adapters.kafka.clients import open_client, translated
+from streamdetect.adapters.kafka.clients import RIGHTS, open_client, translated
 from streamdetect.adapters.kafka.member import KafkaMember
-from streamdetect.adapters.kafka.port import BrokerError, Outgoing, Partition, Topic, TopicSpec
+from streamdetect.adapters.kafka.port import (
+    BrokerError,
+    Outgoing,
+    Partition,
+    Topic,
+    TopicDeniedError,
+    TopicSpec,
+)
 from streamdetect.adapters.kafka.reader import KafkaReader
 from streamdetect.adapters.kafka.writer import deliver, discard, open_producer
 from streamdetect.domain.config.daemon import KafkaConfig
@@ -34,6 +41,8 @@ class KafkaCluster:
                 error = errors.for_code(topic["error_code"])
                 if error is errors.InvalidTopicError:
                     raise StreamdetectError(f"{topic['name']!r} is not a valid topic name; check the config")
+                if error is errors.TopicAuthorizationFailedError:
+                    raise TopicDeniedError(f"this user has no rights on the topic {topic['name']}; {RIGHTS}")
                 if error is errors.NoError:
                     found[topic["name"]] = Topic(topic.get("topic_id") or "", len(topic["partitions"]))
                 elif error is not errors.UnknownTopicOrPartitionError:
@@ -52,11 +61,8 @@ class KafkaCluster:
                 if issubclass(error, errors.RetriableError):
                     raise error(topic["name"])
                 if error not in (errors.NoError, errors.TopicAlreadyExistsError):
-                    commands = "".join(f"\n  {self._command(spec, replicas)}" for spec in specs)
                     cause = topic["error_message"] or error.message
-                    raise StreamdetectError(
-                        f"cannot create {topic['name']}: {cause}\nAsk an administrator to run:{commands}"
-                    )
+                    raise TopicDeniedError(f"cannot create the topic {topic['name']}: {cause}")
             admin.wait_for_topics(list(wanted))
 
     def setting(self, topic: str, name: str) -> str | None:
@@ -103,10 +109,3 @@ class KafkaCluster:
         with self._admin("look up offsets") as admin:
             found = admin.list_partition_offsets({TopicPartition(*each): which for each in partitions})
         return {Partition(*partition): answer.offset for partition, answer in found.items()}
-
-    def _command(self, spec: TopicSpec, replicas: int) -> str:
-        settings = "".join(f" --config {name}={value}" for name, value in spec.settings.items())
-        return (
-            f"kafka-topics.sh --bootstrap-server {self._config.bootstrap_servers} --create --if-not-exists"
-            f" --topic {spec.name} --partitions {spec.partitions} --replication-factor {replicas}{settings}"
-        )

@@ -19,6 +19,10 @@ class BrokerError(StreamdetectError):
     """A call failed in a way that can pass. If it was a write, its outcome is unknown."""
 
 
+class TopicDeniedError(StreamdetectError):
+    """The broker will not show or create a topic for this user."""
+
+
 class OutOfRangeError(BrokerError):
     """The next record to read is no longer on the broker."""
 
