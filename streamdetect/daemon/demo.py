@@ -18,7 +18,6 @@ _log = logging.getLogger(__name__)
 
 _HISTORY_STEPS = 3_000
 _STEPS_PER_SECOND = 10
-_RECORDS_KEPT = 2_000
 
 
 def demo(format: str, seconds: float | None, config: Config) -> None:
@@ -38,8 +37,8 @@ def demo(format: str, seconds: float | None, config: Config) -> None:
         while not stop.is_set() and (seconds is None or time.monotonic() - began < seconds):
             daemon.step()
             printer.write(list(follower.poll(0)))
-            if daemon.status.series and not daemon.status.unread and not daemon.status.unscored:
-                cluster.trim(_RECORDS_KEPT)
+            if daemon.status.series:  # By then the group has offsets on all that it reads.
+                cluster.trim()
             if time.monotonic() - advanced_at > 1 / _STEPS_PER_SECOND:
                 advanced_at = time.monotonic()
                 advance(1)

@@ -19,10 +19,11 @@ from streamdetect.daemon.shard import HEAD_KEY, Applied, Shard
 from streamdetect.daemon.snapshots import download
 from streamdetect.daemon.topics import Topics, scan
 from streamdetect.domain.config import Config
-from streamdetect.domain.errors import DamagedStateError, StreamdetectError
+from streamdetect.domain.errors import DamagedStateError, NewerStateError, StreamdetectError
 from streamdetect.domain.events import Event
 from streamdetect.engine.core import Engine
 from streamdetect.views.metrics import Metrics
+from streamdetect.views.terminal import printable
 
 _log = logging.getLogger(__name__)
 
@@ -93,31 +94,28 @@ class Restorer:
 
     def _read_ledger(self, number: int) -> Generator[None, None, tuple[Head, list[Event]]]:
         partition = Partition(self.topics.ledger, number)
-        heads: list[bytes | None] = []
-        entries: dict[bytes | None, bytes | None] = {}
-        changes: dict[bytes | None, bytes | None] = {}
+        head = Head()
+        entries: dict[bytes | None, Event | None] = {}
+        changes: dict[bytes | None, Event | None] = {}
+        damaged: dict[bytes | None, str] = {}
         for records in scan(self.reader, partition, *self._bounds(partition)):
             for record in records:
-                if record.key == HEAD_KEY:  # Without transactions, changes count once their head follows.
-                    heads = [record.value, *heads[:1]]
-                    entries |= changes
+                damaged.pop(record.key, None)
+                try:
+                    if record.key != HEAD_KEY:
+                        changes[record.key] = decode_event(record.value) if record.value else None
+                        continue
+                    head = unpack(record.value, _HEADS)
+                    entries |= changes  # Without transactions, changes count once their head follows.
                     changes = {}
-                else:
-                    changes[record.key] = record.value
+                except NewerStateError:
+                    raise
+                except StreamdetectError as error:
+                    damaged[record.key] = f"offset {record.offset} of {partition}: {error}"
             yield
-        head, events = Head(), []
-        for packed in heads:
-            try:
-                head = unpack(packed, _HEADS)
-                break
-            except DamagedStateError as error:
-                _log.error("Passing over a damaged record of %s: %s", partition, error)
-        for entry in filter(None, entries.values()):
-            try:
-                events.append(decode_event(entry))
-            except StreamdetectError as error:
-                _log.error("Passing over a damaged record of %s: %s", partition, error)
-        return head, events
+        for problem in damaged.values():
+            _log.error("Passing over a damaged record at %s", printable(problem))
+        return head, [event for event in entries.values() if event]
 
     def _load_engine(self, number: int, head: Head) -> Generator[None, None, tuple[Engine, int]]:
         """The newest engine that verifies, and the offset from which to replay."""

@@ -224,12 +224,14 @@ class Worker:
                 return
 
     def _restore_next(self) -> Generator[None, None, None]:
-        assert self.lease
-        if missing := self.lease.partitions - self.shards.keys():
+        lease = self.lease
+        assert lease
+        if missing := lease.partitions - self.shards.keys():
             shard = yield from self._restorer.restore(min(missing))
             self._reader.seek(shard.partition, shard.offset)
             self.shards[shard.number] = shard
-            self._verified = None  # The partition may have been away and back meanwhile.
+            if self.lease != lease:  # The partition may have been away and back meanwhile.
+                self._verified = None
             return
         head = yield from read_head(self._cluster, self._restorer.reader, self.topics)
         lanes = Lanes(self._inputs or {}, head or IntakeHead(wall_clock()))

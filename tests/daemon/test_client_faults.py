@@ -14,6 +14,7 @@ from streamdetect.adapters.kafka.cluster import KafkaCluster
 from streamdetect.adapters.kafka.member import KafkaMember
 from streamdetect.adapters.kafka.port import BrokerError, Commit, Mark, Outgoing, Partition
 from streamdetect.domain.config.daemon import KafkaConfig
+from streamdetect.domain.errors import StreamdetectError
 from tests.broker import free_port
 from tests.daemon.sites import wait_for
 
@@ -97,6 +98,14 @@ def test_an_evicted_member_cannot_commit(site, join, monkeypatch):
     with pytest.raises(BrokerError):
         member.commit(writing(site, b"stale"), old)
     assert committed(site, member) == ([], [])
+
+
+def test_a_broker_too_old_to_fence_is_refused(site, join, monkeypatch):
+    member = join()
+    lease = owning(member, 2)
+    monkeypatch.setitem(KafkaProducer.DEFAULT_CONFIG, "api_version", (2, 4))
+    with pytest.raises(StreamdetectError, match="at_least_once"):
+        member.commit(writing(site, b"unfenced"), lease)
 
 
 def test_a_failed_connection_leaves_no_thread_behind():

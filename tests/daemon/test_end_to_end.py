@@ -66,6 +66,20 @@ def test_run_replay_tail_and_the_endpoints(site, tmp_path):
     assert daemon.output == ""
 
 
+def test_silence_is_told_once_and_ends_with_the_next_point(site):
+    points = traffic.series("quiet", 50)
+    site.create_input(1)
+    site.send(points[:49])
+    daemon = site.run(rules=json.dumps([{"no_data": "2s"}]))
+    daemon.until(lambda: daemon.metric("events_total", kind="no_data"))
+    daemon.kill()
+    site.run(rules=json.dumps([{"no_data": "1h"}])).ready()
+    site.send(points[49:])
+    site.catch_up()
+    told = [(event["kind"], event["type"], event["reason"]) for event in site.events()]
+    assert told == [("no_data", "opened", None), ("no_data", "closed", "recovered")]
+
+
 def test_replay_keeps_the_pace_of_the_recording(site, tmp_path):
     finished(site.command("replay", "--speed=120", write_csv(tmp_path / "slow.csv", traffic.series("", 4))))
     sent = [record.timestamp for record in site.read(site.input)]

@@ -24,10 +24,10 @@ def stopped(site):
     return site
 
 
-def damage_snapshots(site):
-    pieces = {record.key: record.value for record in site.read(f"{site.group}-state")}
+def damage(site, suffix):
+    pieces = {record.key: record.value for record in site.read(f"{site.group}-{suffix}")}
     site.cluster.publish(
-        Outgoing(f"{site.group}-state", key, value[:-1] + bytes([value[-1] ^ 1]), 0)
+        Outgoing(f"{site.group}-{suffix}", key, value[:-1] + bytes([value[-1] ^ 1]), 0)
         for key, value in pieces.items()
         if value
     )
@@ -39,7 +39,7 @@ def delete_all(site, topic):
 
 
 def test_damaged_snapshots_are_reported_and_rebuilt(stopped):
-    damage_snapshots(stopped)
+    damage(stopped, "state")
     stopped.send(POINTS[730:])
     daemon = stopped.run()
     assert stopped.story() == expected(POINTS)
@@ -49,8 +49,17 @@ def test_damaged_snapshots_are_reported_and_rebuilt(stopped):
     assert "ERROR" not in stopped.run().ready().log
 
 
+def test_a_damaged_ledger_falls_back_on_its_earlier_records(stopped):
+    damage(stopped, "ledger")
+    damage(stopped, "intake")
+    stopped.send(POINTS[730:])
+    daemon = stopped.run()
+    assert stopped.story() == expected(POINTS)
+    assert daemon.log.count("damaged record") == 3  # The open event, and a head on each topic.
+
+
 def test_with_nothing_left_to_rebuild_from_open_events_are_closed(stopped):
-    damage_snapshots(stopped)
+    damage(stopped, "state")
     delete_all(stopped, f"{stopped.group}-points")
     daemon = stopped.run().ready()
     *before, closing = stopped.story()["busy"]

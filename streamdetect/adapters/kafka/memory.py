@@ -63,10 +63,11 @@ class MemoryCluster:
         first = offset - self._starts[partition]
         return self._logs[partition][first : first + 20_000]
 
-    def trim(self, keep: int) -> None:
-        """Delete all but the last records of each partition."""
+    def trim(self) -> None:
+        """Delete what the group has committed, and all of the partitions in which it commits nothing."""
         for partition, log in self._logs.items():
-            surplus = max(0, len(log) - keep)
+            mark = self.marks.get(partition)
+            surplus = mark.offset - self._starts[partition] if mark else len(log)
             self._starts[partition] += surplus
             del log[:surplus]
 

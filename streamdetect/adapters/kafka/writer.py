@@ -12,6 +12,7 @@ from kafka import KafkaProducer, OffsetAndMetadata, TopicPartition, errors
 from streamdetect.adapters.kafka.clients import open_client, translated
 from streamdetect.adapters.kafka.port import BrokerError, Commit, Outgoing
 from streamdetect.domain.config.daemon import KafkaConfig
+from streamdetect.domain.errors import StreamdetectError
 
 
 def open_producer(config: KafkaConfig, **options: Any) -> Any:
@@ -74,6 +75,10 @@ class Writer:
         self._producer = open_producer(
             self._config, transactional_id=self._id, transaction_timeout_ms=int(self._seconds * 1000)
         )
+        if self._producer.config["api_version"] < (2, 5):  # It would take the offsets, and fence nobody.
+            raise StreamdetectError(
+                "exactly-once needs Kafka 2.5 or later; set kafka.guarantee=at_least_once"
+            )
         self._attempt(
             "start transactions (a lone broker needs transaction.state.log.replication.factor=1 and "
             "transaction.state.log.min.isr=1; one without transactions, kafka.guarantee=at_least_once)",
