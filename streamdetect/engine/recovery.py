@@ -1,0 +1,50 @@
+"""After a restore, the published events are the truth, and the engine's own ledger gives way."""
+
+from collections.abc import Iterable
+
+from streamdetect.domain.events import Event, Reason
+from streamdetect.domain.points import Source
+from streamdetect.domain.times import to_datetime, to_micros
+from streamdetect.engine.ledger import DIRECTIONS, Ledger, to_surprise
+from streamdetect.engine.roster import Roster
+from streamdetect.kernels import tracker
+from streamdetect.kernels.jit import Record
+
+
+def reconcile(
+    published: Iterable[Event], roster: Roster, ledger: Ledger, reason: Reason, now: int
+) -> list[Event]:
+    replayed, ledger.open = ledger.open, {}
+    for series, kind in replayed:
+        if kind == "anomaly":
+            roster.tracks["phase"][roster.slot_of[series]] = tracker.QUIET
+    roster.timings.records["silent"] = False
+    closings = []
+    for event in published:
+        source = Source(event.name, tuple(sorted(event.labels.items())))
+        slot = roster.slot_of.get(event.series)
+        if event.kind == "no_data" and roster.wanted(source):
+            slot = roster.add_series(source)
+            timing = roster.timings.records[slot]
+            timing["silent"], timing["heard"] = True, min(to_micros(event.start), now)
+        elif event.kind == "anomaly" and slot is not None and (event.series, "anomaly") in replayed:
+            _resume(roster.tracks[slot], event, keep_peak=True)
+        elif event.kind == "anomaly" and slot is not None and roster.tracks["warm"][slot]:
+            _resume(roster.tracks[slot], event, keep_peak=False)
+        else:
+            closings.append(event.closed(reason, to_datetime(now)))
+            continue
+        ledger.record(event)
+    return closings
+
+
+def _resume(track: Record, event: Event, keep_peak: bool) -> None:
+    track["phase"], track["critical"] = tracker.OPEN, event.severity == "critical"
+    if keep_peak:
+        return
+    track["start"], track["end"] = to_micros(event.start), to_micros(event.time)
+    track["calm"], track["adopted"] = 0, False
+    peak = track["peak"]
+    peak["surprise"], peak["value"], peak["expected"] = to_surprise(event.score), event.value, event.expected
+    peak["lower"], peak["upper"] = event.lower, event.upper
+    peak["side"] = next(side for side, name in DIRECTIONS.items() if name == event.direction)

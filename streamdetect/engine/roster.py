@@ -1,0 +1,110 @@
+"""Which series and channels an engine knows, and where their state lives."""
+
+from collections.abc import Iterator, Sequence
+from hashlib import blake2b
+from itertools import repeat
+
+import numpy as np
+from numpy.typing import NDArray
+
+from streamdetect.domain.points import MAX_CHANNELS, Batch, Source
+from streamdetect.engine.rulebook import Rulebook, lane_kind
+from streamdetect.kernels.buckets import BUCKET
+from streamdetect.kernels.counters import LANE
+from streamdetect.kernels.intake import IGNORED, SERIES_LIMIT
+from streamdetect.kernels.rows import NEVER, NEWCOMER_POINTS
+from streamdetect.kernels.table import Table, grow
+from streamdetect.kernels.timing import TIMING
+from streamdetect.kernels.tracker import TRACK
+
+_UNKNOWN = -1
+
+
+class Roster:
+    """A series has a slot in `timings` and `tracks`; each of its channels has a lane."""
+
+    def __init__(self, rulebook: Rulebook, limit: int) -> None:
+        self.timings, self.lanes, self.buckets = Table(TIMING), Table(LANE), Table(BUCKET)
+        self.tracks = np.zeros(0, TRACK)
+        self.enrolled = 0
+        self.slot_of: dict[str, int] = {}
+        self.identity: dict[int, Source] = {}
+        self.lanes_of: dict[int, list[int]] = {}
+        self.source_of: dict[int, Source] = {}
+        self._lane_of: dict[Source, int] = {}
+        self._rulebook, self._limit = rulebook, limit
+
+    def slots(self) -> NDArray[np.int64]:
+        return np.fromiter(self.identity, np.int64, len(self.identity))
+
+    def look_up(self, batch: Batch) -> tuple[NDArray[np.int64], list[Source]]:
+        """Each row's lane, and the sources that have none yet, in order of arrival."""
+        few_rows = len(batch) < len(batch.sources)
+        sources = [batch.sources[i] for i in batch.index.tolist()] if few_rows else batch.sources
+        lanes = np.fromiter(map(self._lane_of.get, sources, repeat(_UNKNOWN)), np.int64, len(sources))
+        lanes = lanes if few_rows else lanes[batch.index]
+        unknown = dict.fromkeys(batch.index[lanes == _UNKNOWN].tolist())
+        return lanes, list(dict.fromkeys(batch.sources[i] for i in unknown))
+
+    def wanted(self, source: Source) -> bool:
+        return not self._rulebook.rules[self._rulebook.find(source)].ignore
+
+    def surplus(self, arriving: int, busy: NDArray[np.int64]) -> Iterator[int]:
+        """Series to drop so that `arriving` lanes fit: only those that have barely begun, oldest first."""
+        if len(self.lanes) + arriving <= self._limit:
+            return
+        slots = self.slots()
+        slots = slots[self.timings.records["points"][slots] <= NEWCOMER_POINTS]
+        slots = slots[~np.isin(slots, self.lanes.records["series"][busy[busy >= 0]])]
+        for slot in slots.tolist():
+            if len(self.lanes) + arriving <= self._limit:
+                return
+            yield slot
+
+    def enrol(self, batch: Batch, lanes: NDArray[np.int64], sources: Sequence[Source]) -> None:
+        """Give the new `sources` lanes, and fill in `lanes`; a refusal is its cause, negated."""
+        given = {source: self._admit(source) for source in sources}
+        unknown = lanes == _UNKNOWN
+        used, places = np.unique(batch.index[unknown], return_inverse=True)
+        lanes[unknown] = np.array([given[batch.sources[i]] for i in used.tolist()])[places]
+
+    def _admit(self, source: Source) -> int:
+        if not self.wanted(source):
+            return -IGNORED
+        if len(self.lanes) >= self._limit:
+            return -SERIES_LIMIT
+        slot = self.add_series(source)
+        return self.add_lane(slot, source) if len(self.lanes_of[slot]) < MAX_CHANNELS else -SERIES_LIMIT
+
+    def add_series(self, source: Source) -> int:
+        series = source.series
+        if series not in self.slot_of:
+            slot = self.slot_of[series] = self.timings.add()
+            self.enrolled += 1
+            self.identity[slot], self.lanes_of[slot] = source, []
+            timing = self.timings.records[slot]
+            timing["rule"], timing["life"] = self._rulebook.find(source), 1
+            timing["heard"] = timing["timeout"] = NEVER
+            grow(self.tracks, slot + 1)
+        return self.slot_of[series]
+
+    def add_lane(self, slot: int, source: Source) -> int:
+        rule = self._rulebook.rules[self.timings.records[slot]["rule"]]
+        lane = self._lane_of[source] = self.lanes.add()
+        self.source_of[lane] = source
+        self.lanes_of[slot].append(lane)
+        record = self.lanes.records[lane]
+        record["series"], record["declared"] = slot, lane_kind(source, rule)
+        record["channel"] = int.from_bytes(blake2b(source.channel.encode(), digest_size=7).digest())
+        record["bucket"] = self.buckets.add() if rule.aggregate or rule.gaps_as_zero else -1
+        return lane
+
+    def remove(self, slot: int) -> None:
+        for lane in self.lanes_of.pop(slot):
+            del self._lane_of[self.source_of.pop(lane)]
+            if (bucket := int(self.lanes.records[lane]["bucket"])) >= 0:
+                self.buckets.remove(bucket)
+            self.lanes.remove(lane)
+        del self.slot_of[self.identity.pop(slot).series]
+        self.timings.remove(slot)
+        self.tracks[slot] = np.zeros((), TRACK)

@@ -1,0 +1,65 @@
+"""Finds each series' rule, and puts the rules in the form that kernels read."""
+
+from datetime import timedelta
+from fnmatch import fnmatchcase
+from functools import lru_cache
+
+import numpy as np
+
+from streamdetect.domain.config.rules import Rule
+from streamdetect.domain.points import Kind, Source
+from streamdetect.domain.times import span_micros
+from streamdetect.kernels import counters
+from streamdetect.kernels.buckets import METHODS
+from streamdetect.kernels.rows import AUTO, NEVER, POLICY
+
+_COUNTER_SUFFIXES = ("_total", "_count", "_sum", "_bucket")
+_STATED = {Kind.GAUGE: counters.GAUGE, Kind.COUNTER: counters.COUNTER, Kind.CHANGE: counters.CHANGE}
+
+
+class Rulebook:
+    def __init__(self, rules: tuple[Rule, ...], sensitivity: float) -> None:
+        self.rules = (*rules, Rule())
+        self.policies = np.zeros(len(self.rules), POLICY)
+        for policy, rule in zip(self.policies, self.rules, strict=True):
+            policy["strictness"] = strictness(sensitivity if rule.sensitivity is None else rule.sensitivity)
+            policy["min_deviation"] = rule.min_deviation
+            policy["min_relative_deviation"] = rule.min_relative_deviation
+            policy["min_duration"] = span_micros(rule.min_duration)
+            policy["direction"] = {"up": 1, "down": -1, "both": 0}[rule.direction]
+            policy["hold"], policy["gaps_as_zero"] = rule.hold_level_shift, rule.gaps_as_zero
+            policy["no_data"] = _timeout(rule)
+            if rule.aggregate:
+                policy["interval"] = span_micros(rule.aggregate.interval)
+                policy["method"] = METHODS.index(rule.aggregate.method)
+        self.with_maintenance = [number for number, rule in enumerate(self.rules) if rule.maintenance]
+        self._for_name = lru_cache(4096)(self._named)
+        # Ignored series are looked up again with every batch.
+        self.find = lru_cache(65_536 if any(rule.ignore for rule in rules) else 0)(self._find)
+
+    def _named(self, name: str) -> list[int]:
+        return [number for number, rule in enumerate(self.rules) if fnmatchcase(name, rule.match.name)]
+
+    def _find(self, source: Source) -> int:
+        labels = dict(source.labels)
+        return next(n for n in self._for_name(source.name) if self.rules[n].match.covers_labels(labels))
+
+
+def strictness(sensitivity: float) -> float:
+    return float(5 ** (0.5 - sensitivity))
+
+
+def lane_kind(source: Source, rule: Rule) -> int:
+    if rule.type:
+        return counters.COUNTER if rule.type == "counter" else counters.GAUGE
+    if source.kind in _STATED:
+        return _STATED[source.kind]
+    if (source.channel or source.name).endswith(_COUNTER_SUFFIXES):
+        return counters.LIKELY_COUNTER
+    return counters.LIKELY_GAUGE if source.kind == Kind.UNTYPED else counters.GAUGE
+
+
+def _timeout(rule: Rule) -> int:
+    if isinstance(rule.no_data, timedelta):
+        return span_micros(rule.no_data) or NEVER
+    return AUTO if rule.no_data else NEVER

@@ -1,0 +1,1 @@
+"""One lane's model: what it expects, how it sees a window, and what it remembers."""

@@ -1,0 +1,104 @@
+"""While a series is away from its pattern, the model holds on to that pattern and learns nothing.
+
+If the series comes back, the model carries on as if nothing had happened. If it stays away for PATIENCE
+points, the model starts to follow it again, and after SETTLING more that is the new normal.
+"""
+
+import math
+
+from streamdetect.domain.times import DAY
+from streamdetect.kernels.jit import Record, helper
+from streamdetect.kernels.model import cycle, isolation, lines, memory, views
+from streamdetect.kernels.rows import calm_points
+
+PATIENCE = 256
+SETTLING = 64
+COPIES = 8  # The new normal enters the memory as this many blocks,
+HEADROOM = 1.3  # with peaks this much higher than so few points have shown.
+SAME_SHIFT = 0.2  # A jump within this share of the last shift, backwards, is a return to the old normal.
+
+
+@helper
+def watch_return(model: Record, chosen: int, value: float, tiny: float) -> None:
+    """Note whether the value fits a good guess. On its return, let the views forget that it was away."""
+    incident = model["incident"]
+    fit = lines.fitting(model["lines"], chosen, value, tiny, incident["shifted"])
+    incident["off"] = incident["off"] + 1 if fit < 0 else 0
+    incident["back"] = incident["back"] + 1 if fit >= 0 else 0
+    if incident["off"] >= 2:
+        incident["shifted"] = True
+    elif incident["shifted"] and incident["back"] >= 3:
+        incident["shifted"] = False
+        level = lines.guess(model["lines"][fit])
+        views.rest(model["window"], level, 99)
+        lines.gather(model["lines"], value, level, tiny)
+
+
+@helper
+def undo_shift(model: Record, value: float) -> None:
+    """The end of an incident so long that it had become the new normal is no second incident."""
+    shift = model["incident"]["shift"]
+    if abs(value - lines.guess(model["lines"][lines.FLAT]) + shift) < SAME_SHIFT * abs(shift):
+        model["incident"]["shift"] = 0.0
+        _start_over(model, value)
+
+
+@helper
+def is_settling(incident: Record) -> bool:
+    return bool(incident["points"] > PATIENCE)
+
+
+@helper
+def advance(model: Record, row: Record, value: float, away: bool) -> bool:
+    """Count a point of an incident. True if the incident has now become the new normal."""
+    incident = model["incident"]
+    if not incident["points"]:
+        isolation.note_incident(model["threshold"])
+    incident["points"] += not (row["hold"] and incident["shifted"] and incident["points"] == PATIENCE)
+    incident["calm"] = 0 if away else incident["calm"] + 1
+    settled = incident["points"] - PATIENCE
+    if settled == 1:
+        _begin_settling(model, row, value)
+    elif settled == SETTLING // 4:
+        memory.discard_block(model["memory"])
+    elif settled == SETTLING:
+        _adopt(model, row)
+    if settled >= SETTLING or (settled <= 0 and incident["calm"] >= calm_points(row["step"])):
+        incident["points"] = incident["off"] = incident["back"] = 0
+        incident["shifted"] = False
+        isolation.note_end(model["threshold"])
+    return bool(settled >= SETTLING)
+
+
+@helper
+def _begin_settling(model: Record, row: Record, value: float) -> None:
+    flat = model["lines"][lines.FLAT]
+    shift = value - lines.guess(flat)
+    model["incident"]["shift"] = shift if abs(shift) > 10 * flat["error"] else 0.0
+    model["incident"]["shifted"] = False
+    model["clock_from"] = row["local"] + 3 * DAY
+    memory.close_block(model["memory"], row["step"], 1)
+    memory.suspend(model["memory"])
+    _start_over(model, value)
+    for which in range(lines.COUNT):
+        lines.forget(model["lines"][which])
+
+
+@helper
+def _start_over(model: Record, value: float) -> None:
+    views.rest(model["window"], value, 1)
+    cycle.clear(model["ring"])
+    model["lines"][lines.CYCLE]["pattern"] = math.nan
+    model["memory"]["mean_points"] = 0
+    for which in range(lines.COUNT):
+        lines.pin(model["lines"][which], value)
+
+
+@helper
+def _adopt(model: Record, row: Record) -> None:
+    peaks = model["memory"]["open"]
+    for view in range(views.JUMP, views.COUNT):
+        if view != views.STILLER and peaks[view] > -math.inf:
+            peaks[view] = abs(peaks[view]) * HEADROOM
+    memory.close_block(model["memory"], row["step"], COPIES)
+    model["next_refit"] = 0

@@ -1,0 +1,123 @@
+"""How easily the forest isolates a window, and the threshold that the series sets for that."""
+
+import math
+
+import numpy as np
+
+from streamdetect.domain.times import HOUR
+from streamdetect.kernels import forest
+from streamdetect.kernels.jit import Record, Records, helper
+from streamdetect.kernels.model import views
+from streamdetect.kernels.rows import insert_sorted
+
+SPREAD = 2.0  # Trees take from sample_frac over this to sample_frac times this of the blocks.
+PATH = 0.12  # Weight of a short path, beside that of lying beyond the tree's samples.
+BEYOND = 0.05  # For lying beyond them at all.
+AGREEMENT = 0.4  # Weight of the views after the most extreme one.
+BOTH = 0.0
+LOUDEST = 1.5  # No tree's vote goes far above this.
+
+LOWEST = 0.29  # The threshold's fixed part.
+HABIT = 0.9  # Weight of the series' own usual peaks of isolation,
+HABIT_QUANTILE = 0.8  # taken at this quantile.
+HABIT_BLOCKS = 64
+YOUTH = 1.2  # A young model has seen little, and is slower to call.
+INFANCY = 0.3
+FATIGUE = 0.1  # Each incident raises the threshold,
+FATIGUE_SPANS = 5.0  # for about this many echo spans.
+ECHO = 0.3  # Just after an incident it is higher still,
+ECHO_POINTS = 300  # for a span of about this many points,
+ECHO_HOURS = 12.0  # or these hours if that is less.
+
+THRESHOLD = np.dtype(
+    [
+        ("habit", "f8"),
+        ("fatigue", "f8"),
+        ("echo", "f8"),
+        ("peak", "f8"),
+        ("filled", "i4"),
+        ("blocks", "i4"),
+        ("peaks", "f4", (HABIT_BLOCKS,)),
+    ],
+    align=True,
+)
+
+
+@helper
+def refit(trees: Records, samples: Records, sample_frac: float, random: Records, scratch: Record) -> None:
+    """Small trees rarely hold a past incident, so they notice its return; large ones know what is old."""
+    count = len(samples)
+    for block in range(count):
+        scratch["order"][block] = block
+    for number in range(trees.size):
+        share = sample_frac * SPREAD ** (2 * number / (trees.size - 1) - 1)
+        size = min(count, max(2, round(share * count)))
+        forest.grow(trees[number], samples, size, random, scratch["order"], scratch["spans"])
+
+
+@helper
+def isolation(trees: Records, point: Records) -> float:
+    """The trees' mean of minus the logarithm of the point's relative path length.
+
+    A plain tree cannot tell a value far beyond its samples from the largest of them. Here a value at r
+    times the largest is cut off at the root with probability 1 - 1/r, which shortens its path by r.
+    """
+    total = 0.0
+    for number in range(trees.size):
+        tree, point_ratio, average_ratio, all_views = trees[number], 1.0, 1.0, 1.0
+        for view in range(point.size):
+            if point[view] > tree["highest"][view]:
+                ratio = point[view] / tree["highest"][view]
+                all_views *= min(ratio, 1e4)
+                if views.AVERAGED[view]:
+                    average_ratio = max(average_ratio, ratio)
+                else:
+                    point_ratio = max(point_ratio, ratio)
+        most = max(point_ratio, average_ratio)
+        if most > 1:
+            beyond = math.log(most)
+            beyond += AGREEMENT * max(0.0, math.log(all_views) - beyond) + BOTH * math.log(
+                min(point_ratio, average_ratio)
+            )
+            total += LOUDEST * beyond / (LOUDEST + beyond) + 0.03 * beyond + BEYOND * (most > 1.02)
+        total -= PATH * math.log(forest.path(tree, point))
+    return total / trees.size
+
+
+@helper
+def threshold(state: Record, age: int) -> float:
+    youth = YOUTH / math.sqrt(age) + INFANCY * (100 / age) ** 2
+    return float(LOWEST + state["habit"] + youth + state["fatigue"])
+
+
+@helper
+def note(state: Record, score: float, step: int, block_points: int, undisturbed: bool) -> None:
+    """Learn a point's isolation, and let the effect of past incidents fade."""
+    fading = 1 / max(2.0, min(ECHO_POINTS, ECHO_HOURS * HOUR / step))
+    # Set to 0 in the end: arithmetic on the smallest floats is very slow.
+    state["echo"] *= 1 - fading if state["echo"] > 1e-6 else 0.0
+    state["fatigue"] *= 1 - fading / FATIGUE_SPANS if state["fatigue"] > 1e-6 else 0.0
+    state["peak"] = max(state["peak"], score)
+    state["filled"] += 1
+    if undisturbed and state["filled"] >= max(block_points, 16):
+        state["peaks"][state["blocks"] % HABIT_BLOCKS] = state["peak"]
+        state["blocks"] += 1
+        state["peak"] = state["filled"] = 0
+
+
+@helper
+def recalibrate(state: Record, ordered: Records) -> None:
+    count = min(state["blocks"], HABIT_BLOCKS)
+    for block in range(count):
+        insert_sorted(ordered, block, state["peaks"][block])
+    state["habit"] = HABIT * ordered[int(HABIT_QUANTILE * (count - 1))] if count > 4 else 0.0
+
+
+@helper
+def note_incident(state: Record) -> None:
+    state["fatigue"] += FATIGUE
+
+
+@helper
+def note_end(state: Record) -> None:
+    state["echo"] = ECHO

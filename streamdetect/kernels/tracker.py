@@ -1,0 +1,199 @@
+"""Turns verdicts into events: opens an interval, raises its severity, and closes it."""
+
+import math
+
+import numpy as np
+
+from streamdetect.kernels.jit import Record, Records, helper, kernel
+from streamdetect.kernels.rows import calm_points, insert_sorted, point_end
+
+QUIET, PENDING, OPEN = range(3)
+NOTHING, OPENED, UPDATED, RECOVERED, NEW_NORMAL = range(5)
+
+CRITICAL = 2.5  # Times the threshold.
+
+# With several channels, the series sets a threshold of its own on their combined surprise.
+CHORUS_BLOCKS = 32
+CHORUS_POINTS = 128
+CHORUS_QUANTILE = 0.8
+CHORUS_HABIT = 1.5
+CHORUS_WIDTH = 0.1  # The least threshold is the number of channels to this power.
+CHORUS_POWER = 2.0
+
+PEAK = np.dtype(
+    [
+        ("surprise", "f8"),
+        ("value", "f8"),
+        ("expected", "f8"),
+        ("lower", "f8"),
+        ("upper", "f8"),
+        ("side", "i1"),
+        ("rate", "?"),
+    ],
+    align=True,
+)
+TRACK = np.dtype(
+    [
+        ("start", "i8"),
+        ("end", "i8"),
+        ("peak", PEAK),
+        ("calm", "i4"),
+        ("phase", "i1"),
+        ("critical", "?"),
+        ("adopted", "?"),
+        ("warm", "?"),
+        ("habit", "f4"),
+        ("points", "i8"),
+        ("peaks", "f4", (CHORUS_BLOCKS,)),
+    ],
+    align=True,
+)
+# One for each point. `lead` is the row of its most unusual channel.
+OUTCOME = np.dtype([("lead", "i8"), ("surprise", "f8"), ("threshold", "f8"), ("open", "?")], align=True)
+CHANGE = np.dtype(
+    [
+        ("what", "i8"),
+        ("row", "i8"),
+        ("row_end", "i8"),
+        ("start", "i8"),
+        ("end", "i8"),
+        ("peak", PEAK),
+        ("critical", "?"),
+    ],
+    align=True,
+)
+
+
+@kernel
+def track(
+    rows: Records,
+    verdicts: Records,
+    timings: Records,
+    lanes: Records,
+    tracks: Records,
+    policies: Records,
+    outcomes: Records,
+    changes: Records,
+) -> tuple[int, int]:
+    """Fill `outcomes` and `changes`, and return how many of each."""
+    first, ordered = rows["first"], np.empty(CHORUS_BLOCKS)
+    point_count = change_count = end = 0
+    while end < rows.size:
+        start, end = end, point_end(first, end)
+        state = tracks[rows[start]["series"]]
+        policy = policies[timings[rows[start]["series"]]["rule"]]
+        lead, surprise = _combine(rows, verdicts, start, end, policy)
+        state["warm"] = not math.isnan(surprise)
+        if end - start > 1 and state["warm"]:
+            surprise /= _chorus_threshold(state, surprise, end - start, ordered)
+        hot = surprise > policy["strictness"]
+        away = _blamed_are_away(state, rows, verdicts, lanes, start, end, lead, hot, policy)
+        what = advance(state, rows[lead], verdicts[lead], surprise, away, policy)
+
+        outcome = outcomes[point_count]
+        outcome["lead"], outcome["surprise"], outcome["threshold"] = lead, surprise, policy["strictness"]
+        outcome["open"] = state["phase"] == OPEN
+        point_count += 1
+        if what != NOTHING:
+            change = changes[change_count]
+            change["what"], change["row"], change["row_end"] = what, start, end
+            change["start"], change["end"] = state["start"], state["end"]
+            change["peak"], change["critical"] = state["peak"], state["critical"]
+            change_count += 1
+    return point_count, change_count
+
+
+@helper
+def advance(state: Record, row: Record, verdict: Record, surprise: float, away: bool, policy: Record) -> int:
+    """Apply one point. `away` keeps an interval going that the point would not have begun."""
+    hot, peak = surprise > policy["strictness"], state["peak"]
+    if state["phase"] == QUIET:
+        if not hot:
+            return NOTHING
+        state["phase"], state["start"], peak["surprise"] = PENDING, row["time"], 0.0
+    if hot or away:
+        state["end"], state["calm"] = row["time"], 0
+    else:
+        state["calm"] += 1
+    if hot and surprise > peak["surprise"]:
+        peak["surprise"], peak["value"], peak["rate"] = surprise, row["value"], row["rate"]
+        peak["expected"], peak["side"] = verdict["expected"], verdict["side"]
+        peak["lower"], peak["upper"] = verdict["lower"], verdict["upper"]
+    critical = peak["surprise"] > CRITICAL * policy["strictness"]
+
+    if state["phase"] == PENDING:
+        if state["calm"] > 1:
+            state["phase"] = QUIET
+        elif not state["calm"] and row["time"] - state["start"] >= policy["min_duration"]:
+            state["phase"], state["critical"] = OPEN, critical
+            return OPENED
+    elif state["calm"] >= calm_points(row["step"]):
+        state["phase"] = QUIET
+        return NEW_NORMAL if state["adopted"] else RECOVERED
+    elif critical and not state["critical"]:
+        state["critical"] = True
+        return UPDATED
+    return NOTHING
+
+
+@helper
+def _counts(row: Record, verdict: Record, policy: Record) -> bool:
+    """Whether a rule lets this deviation count."""
+    least = max(policy["min_deviation"], policy["min_relative_deviation"] * abs(verdict["expected"]))
+    wanted_side = policy["direction"] == 0 or policy["direction"] == verdict["side"]
+    return bool(wanted_side and abs(row["value"] - verdict["expected"]) >= least)
+
+
+@helper
+def _combine(rows: Records, verdicts: Records, start: int, end: int, policy: Record) -> tuple[int, float]:
+    """A point's most unusual channel, and the norm of all its channels' surprises."""
+    lead, most, total = start, -1.0, 0.0
+    for i in range(start, end):
+        if not math.isnan(verdicts[i]["surprise"]):
+            surprise = verdicts[i]["surprise"] if _counts(rows[i], verdicts[i], policy) else 0.0
+            total += surprise**CHORUS_POWER if end - start > 1 else 0.0
+            if surprise > most:
+                lead, most = i, surprise
+    return lead, math.nan if most < 0 else most if end - start == 1 else total ** (1 / CHORUS_POWER)
+
+
+@helper
+def _chorus_threshold(state: Record, surprise: float, channels: int, ordered: Records) -> float:
+    threshold = max(channels**CHORUS_WIDTH, state["habit"])
+    blocks, filled = divmod(state["points"], CHORUS_POINTS)
+    peaks, block = state["peaks"], blocks % CHORUS_BLOCKS
+    peaks[block] = max(peaks[block] if filled else 0.0, min(surprise, threshold))
+    state["points"] += state["phase"] == QUIET  # A whole incident is one block.
+    if filled == CHORUS_POINTS - 1:
+        count = min(blocks + 1, CHORUS_BLOCKS)
+        for i in range(count):
+            insert_sorted(ordered, i, peaks[i])
+        state["habit"] = CHORUS_HABIT * ordered[int(CHORUS_QUANTILE * (count - 1))]
+    return float(threshold)
+
+
+@helper
+def _blamed_are_away(
+    state: Record,
+    rows: Records,
+    verdicts: Records,
+    lanes: Records,
+    start: int,
+    end: int,
+    lead: int,
+    hot: bool,
+    policy: Record,
+) -> bool:
+    """Only a channel that has led the event can keep it open."""
+    if state["phase"] == QUIET and not hot:
+        return False
+    away, opening = False, state["phase"] == QUIET
+    state["adopted"] &= not opening
+    for i in range(start, end):
+        lane = lanes[rows[i]["lane"]]
+        lane["blamed"] = (lane["blamed"] and not opening) or (hot and i == lead)
+        if lane["blamed"]:
+            # An interval that is waiting out min_duration must stay on the side and at the size asked for.
+            away |= verdicts[i]["away"] and (state["phase"] == OPEN or _counts(rows[i], verdicts[i], policy))
+            state["adopted"] |= verdicts[i]["adopted"]
+    return away
