@@ -11,6 +11,7 @@ from streamdetect.daemon.fleet import STEP, Fleet
 from streamdetect.daemon.intake import wall_clock
 from streamdetect.daemon.run import started
 from streamdetect.daemon.tail import Follower
+from streamdetect.daemon.topics import Topics
 from streamdetect.domain.config import Config
 from streamdetect.views.terminal import EventPrinter
 
@@ -23,6 +24,7 @@ _STEPS_PER_SECOND = 10
 def demo(format: str, seconds: float | None, config: Config) -> None:
     topic, cluster = config.input.topics[0], MemoryCluster()
     cluster.create([TopicSpec(name, 1) for name in config.input.topics])
+    own = Topics.named_by(config)
     fleet = Fleet((wall_clock() // STEP - _HISTORY_STEPS) * STEP, _HISTORY_STEPS)
     follower = Follower(cluster, config.output.topic, from_start=True)
     printer = EventPrinter(format, sys.stdout)
@@ -37,8 +39,7 @@ def demo(format: str, seconds: float | None, config: Config) -> None:
         while not stop.is_set() and (seconds is None or time.monotonic() - began < seconds):
             daemon.step()
             printer.write(list(follower.poll(0)))
-            if daemon.status.series:  # By then the group has offsets on all that it reads.
-                cluster.trim()
+            cluster.trim((own.events, own.ledger, own.state, own.intake))
             if time.monotonic() - advanced_at > 1 / _STEPS_PER_SECOND:
                 advanced_at = time.monotonic()
                 advance(1)

@@ -21,7 +21,8 @@ _STATUS_SECONDS = 0.5
 _LOG_SECONDS = 10.0
 _QUIET_LOG_SECONDS = 300.0
 _GRACE_SECONDS = 2.0  # A rebalance fails commits too, and is no cause for a warning.
-_STOP_SECONDS = 25.0  # Kubernetes kills a pod 30 s after asking it to stop.
+_LAST_SNAPSHOTS_SECONDS = 2.0  # Nobody scores meanwhile, and a replay gives the same state.
+_STOP_SECONDS = 15.0  # Kubernetes kills a pod 30 s after asking it to stop.
 
 
 class Daemon:
@@ -44,16 +45,19 @@ class Daemon:
 
     def stop(self) -> None:
         """Publish what is left, save snapshots and leave the group, as far as the broker allows."""
-        worker, deadline = self._worker, time.monotonic() + _STOP_SECONDS
+        worker, began = self._worker, time.monotonic()
         if not worker:
             return
-        worker.stop()
-        while not self._warned and time.monotonic() < deadline:
+        while not self._warned and time.monotonic() - began < _STOP_SECONDS:
+            worker.wind_down(snapshots=time.monotonic() - began < _LAST_SNAPSHOTS_SECONDS)
             self.step()
             if worker.saved:
-                _log.info("Stopped, with all state saved")
-                return
-        _log.info("Stopped; the next start will replay the points since the last snapshots")
+                break
+        unsaved = sum(shard.unsaved_points for shard in worker.shards.values())
+        if worker.saved and not unsaved:
+            _log.info("Stopped, with all state saved")
+        else:
+            _log.info("Stopped; the next start will replay the points since the last snapshots")
 
     def close(self) -> None:
         if self._worker:

@@ -89,11 +89,11 @@ class Worker:
         if not self.stopping and not self.settled:
             self._restore_a_little()
 
-    def stop(self) -> None:
-        """From now on, steps only publish what is left and save snapshots."""
+    def wind_down(self, snapshots: bool) -> None:
+        """From now on, steps only publish what is left and, if asked to, start snapshots."""
         self.stopping = True
         for shard in self.shards.values():
-            shard.needs_snapshot |= shard.unsaved_points > 0
+            shard.needs_snapshot = snapshots and (shard.needs_snapshot or shard.unsaved_points > 0)
 
     def _probe(self) -> None:
         asked_at, names = wall_clock(), self._config.input.topics
@@ -226,8 +226,8 @@ class Worker:
     def _restore_next(self) -> Generator[None, None, None]:
         lease = self.lease
         assert lease
-        if missing := lease.partitions - self.shards.keys():
-            shard = yield from self._restorer.restore(min(missing))
+        if self.intake or _INTAKE not in self.shards:  # Else the intake is next: all instances wait for it.
+            shard = yield from self._restorer.restore(min(lease.partitions - self.shards.keys()))
             self._reader.seek(shard.partition, shard.offset)
             self.shards[shard.number] = shard
             if self.lease != lease:  # The partition may have been away and back meanwhile.

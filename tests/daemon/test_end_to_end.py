@@ -62,7 +62,7 @@ def test_run_replay_tail_and_the_endpoints(site, tmp_path):
     assert list(map(json.loads, old.output.splitlines())) == events
     live.until(lambda: events[-1]["id"][:8] in live.output)
     daemon.stop()
-    assert "all state saved" in daemon.log
+    assert "Stopped" in daemon.log
     assert daemon.output == ""
 
 

@@ -63,11 +63,11 @@ class MemoryCluster:
         first = offset - self._starts[partition]
         return self._logs[partition][first : first + 20_000]
 
-    def trim(self) -> None:
-        """Delete what the group has committed, and all of the partitions in which it commits nothing."""
+    def trim(self, unwanted: Collection[str]) -> None:
+        """Delete what the group has read and committed, and all records of the unwanted topics."""
         for partition, log in self._logs.items():
-            mark = self.marks.get(partition)
-            surplus = mark.offset - self._starts[partition] if mark else len(log)
+            read = self.marks.get(partition, Mark(0)).offset - self._starts[partition]
+            surplus = len(log) if partition.topic in unwanted else read
             self._starts[partition] += surplus
             del log[:surplus]
 
