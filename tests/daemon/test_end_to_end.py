@@ -148,7 +148,8 @@ def test_topics_that_cannot_be_created_are_printed(site):
 
 def test_demo_needs_no_broker_and_keeps_going(site_on):
     demo = site_on(f"127.0.0.1:{free_port()}").command("demo", "--format=jsonl")
-    demo.until(lambda: '"requests_per_second"' in demo.output and '"recovered"' in demo.output)
-    assert demo.metric("points_total") > 70_000
+    # The second incident begins well after the history has been scored.
+    demo.until(lambda: "requests_per_second on web-2 is 0," in demo.output)
+    demo.until(lambda: demo.metric("points_total") > 72_000 and '"recovered"' in demo.output)
     demo.signal(signal.SIGINT)
     assert {json.loads(line)["type"] for line in finished(demo).splitlines()} >= {"opened", "closed"}
