@@ -17,7 +17,15 @@ _PREFIX = "STREAMDETECT_"
 
 
 class _Loader(yaml.SafeLoader):
-    """Refuses a repeated key, where PyYAML would silently drop the first one."""
+    """Leaves values as typed, for the models to convert, and refuses a repeated key.
+
+    PyYAML would read `no` as false, `0123` as 83 and `22:00` as 1320, and drop the first of two keys.
+    """
+
+    yaml_implicit_resolvers = {  # noqa: RUF012
+        first: [(tag, pattern) for tag, pattern in resolvers if tag.endswith((":null", ":merge"))]
+        for first, resolvers in yaml.SafeLoader.yaml_implicit_resolvers.items()
+    }
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         seen = set()
@@ -47,6 +55,14 @@ def load_config(path: Path | None, environment: Mapping[str, str], assignments: 
         raise UsageError("the config is wrong:\n  " + "\n  ".join(problems)) from None
 
 
+def read_model(config: Config) -> None:
+    """Attach the frozen model that the config names, if any."""
+    if path := config.detector.tadgan.model:
+        from streamdetect.adapters.models import load_model
+
+        config.detector.tadgan.attach(load_model(path).content)
+
+
 def _read_file(path: Path) -> dict[str, Any]:
     try:
         tree = _parse(path.read_bytes(), str(path))
@@ -54,8 +70,7 @@ def _read_file(path: Path) -> dict[str, Any]:
         raise UsageError(f"cannot read the config {path}: {error.strerror}; check --config") from None
     if not isinstance(tree, dict | None):
         raise UsageError(f"{path} must hold sections such as `kafka:`; config.yaml shows them")
-    # A section whose keys are all commented out is read as null.
-    return {key: section for key, section in (tree or {}).items() if section is not None}
+    return tree or {}
 
 
 def _parse(text: bytes | str, origin: str) -> Any:
@@ -92,9 +107,9 @@ def _explain(problem: ErrorDetails) -> str:
         elif longer in known or problem["type"] == "extra_forbidden":  # Other parts name a union's member.
             where, key = f"{where}.{part}".lstrip("."), longer
     if problem["type"] != "extra_forbidden":
-        return f"{where}: {problem['msg'].removeprefix('Value error, ')}"
+        return f"{where}: {problem['msg'].removeprefix('Value error, ')}".removeprefix(": ")
     misplaced = [other for other in known if other.rpartition(".")[2] == key.rpartition(".")[2]]
-    nearest = get_close_matches(key, misplaced or known, n=1, cutoff=0)[0]
+    nearest = misplaced[0] if misplaced else get_close_matches(key, known, n=1, cutoff=0)[0]
     return f"{where} is not a setting; did you mean {nearest}?"
 
 

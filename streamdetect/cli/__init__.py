@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from streamdetect import __version__
-from streamdetect.cli import check, daemon, offline
+from streamdetect.cli import check, daemon, hindsight, offline
 from streamdetect.domain.errors import StreamdetectError
 
 
@@ -29,6 +29,7 @@ def build_parser() -> argparse.ArgumentParser:
 
     daemon.add_commands(add_command)
     offline.add_commands(add_command)
+    hindsight.add_commands(add_command)
     check.add_commands(add_command)
     return parser
 
@@ -38,9 +39,12 @@ def main(argv: Sequence[str] | None = None) -> int:
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", datefmt="%Y-%m-%d %H:%M:%S")
     logging.getLogger("streamdetect").setLevel(logging.INFO)
     try:
-        from streamdetect.adapters.settings import load_config
+        from streamdetect.adapters.settings import load_config, read_model
 
-        arguments.command(arguments, load_config(arguments.config, os.environ, arguments.set))
+        config = load_config(arguments.config, os.environ, arguments.set)
+        if "out" not in arguments:  # `train` may be about to write that very model.
+            read_model(config)
+        arguments.command(arguments, config)
         sys.stdout.flush()
     except StreamdetectError as error:
         from streamdetect.views.terminal import printable

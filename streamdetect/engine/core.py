@@ -17,13 +17,12 @@ from streamdetect.engine import recovery, snapshot
 from streamdetect.engine.calendar import maintenance_left
 from streamdetect.engine.intake import Intake
 from streamdetect.engine.ledger import Ledger, to_score
+from streamdetect.engine.panel import Panel
 from streamdetect.engine.roster import Roster
 from streamdetect.engine.rulebook import Rulebook
 from streamdetect.kernels import intake, jit, timing, tracker
 from streamdetect.kernels.jit import Records
 from streamdetect.kernels.rows import AUTO, NEVER
-from streamdetect.scorers.base import Scorer
-from streamdetect.scorers.forest import ForestScorer
 
 log = logging.getLogger(__name__)
 
@@ -39,7 +38,7 @@ class Engine:
         self._rulebook = Rulebook(config.rules, config.detector.sensitivity)
         self._roster = Roster(self._rulebook, config.series.max_per_partition)
         self._intake = Intake(config, self._rulebook, self._roster)
-        self._scorer: Scorer = ForestScorer(config.detector)
+        self._panel = Panel(config.detector, self._rulebook, self._roster)
         self._ledger = Ledger()
 
     def step(self, batch: Batch, now: int | None = None) -> list[Event]:
@@ -100,12 +99,12 @@ class Engine:
         timings["heard"][~timings["silent"] | (timings["heard"] > now)] = now
 
     def snapshot(self) -> list[bytes]:
-        return snapshot.save(self.config, self._roster, self._ledger, self._scorer)
+        return snapshot.save(self.config, self._roster, self._ledger, self._panel)
 
     @classmethod
     def restore(cls, config: Config, parts: Iterable[bytes]) -> Self:
         engine = cls(config)
-        header = snapshot.load(parts, engine._rulebook, engine._roster, engine._ledger, engine._scorer)
+        header = snapshot.load(parts, engine._rulebook, engine._roster, engine._ledger, engine._panel)
         engine.config_changed = header != snapshot.describe(config, header.groups)
         return engine
 
@@ -143,8 +142,8 @@ class Engine:
     def warm_up(self) -> float:
         """How far the channels that are warming up have come, from 0 to 1."""
         ages = self._roster.lanes.records["age"]
-        ages = ages[(ages > 0) & (ages <= self._scorer.warm_up)]
-        return float(ages.mean() / self._scorer.warm_up) if ages.size else float(self.points > 0)
+        ages = ages[(ages > 0) & (ages <= self._panel.warm_up)]
+        return float(ages.mean() / self._panel.warm_up) if ages.size else float(self.points > 0)
 
     def _step(self, batch: Batch, now: int | None) -> tuple[list[Event], Records, Records, Records]:
         roster = self._roster
@@ -155,7 +154,7 @@ class Engine:
                 found += ((0, event) for event in self._drop(slot, now or int(batch.time[0])))
             roster.enrol(batch, lanes, unknown)
         rows, notices = self._intake.admit(batch, lanes, now)
-        verdicts = self._scorer.score(rows)
+        verdicts, authors = self._panel.score(rows)
         outcomes, changes = np.empty(rows.size, tracker.OUTCOME), np.empty(rows.size, tracker.CHANGE)
         point_count, change_count = tracker.track(
             rows,
@@ -172,17 +171,20 @@ class Engine:
         news = [(int(notice["origin"]), False, notice) for notice in notices]
         news += [(int(rows["origin"][change["row"]]), True, change) for change in changes]
         for origin, is_change, item in sorted(news, key=itemgetter(0, 1)):
-            made = self._on_change(item, rows, verdicts) if is_change else self._on_notice(item, now)
+            made = self._on_change(item, rows, verdicts, authors) if is_change else self._on_notice(item, now)
             found += ((origin, event) for event in made)
         return [event for _, event in found], rows, verdicts, outcomes[:point_count]
 
-    def _on_change(self, change: jit.Record, rows: Records, verdicts: Records) -> Iterator[Event]:
+    def _on_change(
+        self, change: jit.Record, rows: Records, verdicts: Records, authors: Records
+    ) -> Iterator[Event]:
         row = rows[change["row"]]
         source = self._roster.identity[int(row["series"])]
         if change["what"] == tracker.OPENED or (source.series, "anomaly") in self._ledger.open:
             point = slice(change["row"], change["row_end"])
             channels = self._blame(rows["lane"][point], verdicts["surprise"][point])
-            yield self._ledger.anomaly(source, change, row, self._scorer.name, channels)
+            author = authors[point][np.nan_to_num(verdicts["surprise"][point]).argmax()]
+            yield self._ledger.anomaly(source, change, row, self._panel.names[author], channels)
 
     def _blame(self, lanes: Records, surprises: Records) -> list[Blame] | UnsetType:
         names = [self._roster.source_of[lane].channel for lane in lanes.tolist()]
@@ -216,7 +218,7 @@ class Engine:
     def _drop(self, slot: int, time: int) -> list[Event]:
         events = list(self._ledger.close_all(self._roster.identity[slot].series, "expired", time))
         for lane in self._roster.lanes_of[slot]:
-            self._scorer.forget(lane)
+            self._panel.forget(lane)
         self._roster.remove(slot)
         return events
 

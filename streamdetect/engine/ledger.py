@@ -58,7 +58,7 @@ class Ledger:
             score=round(float(to_score(peak["surprise"])), 4),
             severity="critical" if change["critical"] else "warning",
             direction=DIRECTIONS[int(peak["side"])],
-            scorer=scorer,
+            scorer=last.scorer if last else scorer,
             value=float(peak["value"]),
             expected=float(peak["expected"]),
             lower=float(peak["lower"]),

@@ -21,6 +21,7 @@ from streamdetect.domain.errors import DamagedStateError, NewerStateError
 from streamdetect.domain.events import Event
 from streamdetect.domain.points import Source
 from streamdetect.engine.ledger import KINDS, Ledger
+from streamdetect.engine.panel import Panel
 from streamdetect.engine.roster import Roster
 from streamdetect.engine.rulebook import Rulebook
 from streamdetect.kernels import timing
@@ -28,7 +29,6 @@ from streamdetect.kernels.buckets import BUCKET
 from streamdetect.kernels.counters import LANE
 from streamdetect.kernels.rows import NEWCOMER_POINTS
 from streamdetect.kernels.tracker import TRACK
-from streamdetect.scorers.base import Scorer
 
 FORMAT = 1
 MAGIC = b"SDST"
@@ -61,7 +61,7 @@ def describe(config: Config, groups: int = 0) -> Header:
     )
 
 
-def save(config: Config, roster: Roster, ledger: Ledger, scorer: Scorer) -> list[bytes]:
+def save(config: Config, roster: Roster, ledger: Ledger, panel: Panel) -> list[bytes]:
     parts = []
     for slots in _grouped(roster):
         lanes = [lane for slot in slots for lane in roster.lanes_of[slot]]
@@ -75,15 +75,13 @@ def save(config: Config, roster: Roster, ledger: Ledger, scorer: Scorer) -> list
             tracks=roster.tracks[slots].tobytes(),
             lanes=roster.lanes.records[lanes].tobytes(),
             buckets=roster.buckets.records[buckets[buckets >= 0]].tobytes(),
-            scorers={scorer.name: scorer.save(lanes)},
+            scorers=panel.save(lanes),
         )
         parts.append(_seal(group))
     return [_seal(describe(config, len(parts))), *parts]
 
 
-def load(
-    parts: Iterable[bytes], rulebook: Rulebook, roster: Roster, ledger: Ledger, scorer: Scorer
-) -> Header:
+def load(parts: Iterable[bytes], rulebook: Rulebook, roster: Roster, ledger: Ledger, panel: Panel) -> Header:
     """Fill an empty engine's pieces. A series whose values now mean something else is left out."""
     parts = iter(parts)
     header = _unseal(next(parts, b""), Header)
@@ -114,10 +112,10 @@ def load(
                 lanes.append(lane)
             if _meaning(old_rules[old["rule"]]) != _meaning(rulebook.rules[number]):
                 outdated.append(slot)
-        scorer.load(lanes, group.scorers[scorer.name], detector)
+        panel.load(lanes, group.scorers, detector)
         for slot in outdated:
             for lane in roster.lanes_of[slot]:
-                scorer.forget(lane)
+                panel.forget(lane)
             roster.remove(slot)
         for event in group.events:
             if event.series in roster.slot_of:

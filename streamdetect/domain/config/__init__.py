@@ -1,6 +1,8 @@
 """The whole config, a file for each group of sections."""
 
-from pydantic import Field
+from typing import Self
+
+from pydantic import Field, model_validator
 
 from streamdetect.domain.config.base import Section
 from streamdetect.domain.config.daemon import HttpConfig, KafkaConfig, OutputConfig, StateConfig
@@ -8,6 +10,7 @@ from streamdetect.domain.config.detector import DetectorConfig, SeriesConfig
 from streamdetect.domain.config.files import FilesConfig
 from streamdetect.domain.config.input import InputConfig
 from streamdetect.domain.config.rules import Rule
+from streamdetect.domain.config.tadgan import AnalyzeConfig, TrainConfig
 
 
 class Config(Section):
@@ -19,4 +22,12 @@ class Config(Section):
     files: FilesConfig = FilesConfig()
     detector: DetectorConfig = DetectorConfig()
     series: SeriesConfig = SeriesConfig()
+    train: TrainConfig = TrainConfig()
+    analyze: AnalyzeConfig = AnalyzeConfig()
     rules: tuple[Rule, ...] = Field((), description="Per-series overrides; the first match wins.")
+
+    @model_validator(mode="after")
+    def _chosen_scorers_exist(self) -> Self:
+        if not self.detector.tadgan.model and any("tadgan" in rule.scorers for rule in self.rules):
+            raise ValueError("a rule's scorers name tadgan, but it has no model; set detector.tadgan.model")
+        return self

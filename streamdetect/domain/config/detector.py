@@ -5,6 +5,7 @@ from datetime import timedelta
 from pydantic import Field
 
 from streamdetect.domain.config.base import Duration, Section, ZoneName
+from streamdetect.domain.config.tadgan import TadganConfig
 
 
 class ForestConfig(Section):
@@ -19,6 +20,7 @@ class DetectorConfig(Section):
     sensitivity: float = Field(0.5, ge=0, le=1, description="0 to 1; higher gives more events.")
     timezone: ZoneName = Field("UTC", description="Whose clock the daily and weekly patterns follow.")
     forest: ForestConfig = ForestConfig()
+    tadgan: TadganConfig = TadganConfig()
 
 
 class SeriesConfig(Section):

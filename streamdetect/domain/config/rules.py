@@ -4,7 +4,7 @@ from datetime import datetime, time, timedelta
 from fnmatch import fnmatchcase
 from typing import Literal, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, model_validator
 
 from streamdetect.domain.config.base import Duration, Section
 
@@ -28,16 +28,9 @@ class Aggregate(Section):
 class Maintenance(Section):
     """One stretch between two dates, or a recurring one between two times of day."""
 
-    start: datetime | time = Field(description="A date and time, or a time of day, in `detector.timezone`.")
-    end: datetime | time = Field(description="The same; the end itself is not included.")
+    start: time | datetime = Field(description="A date and time, or a time of day, in `detector.timezone`.")
+    end: time | datetime = Field(description="The same; the end itself is not included.")
     days: tuple[Weekday, ...] = Field((), description="Days on which a recurring one starts; empty is all.")
-
-    @field_validator("start", "end", mode="before")
-    @classmethod
-    def _not_a_number(cls, written: object) -> object:
-        if isinstance(written, int | float):
-            raise ValueError('YAML reads an unquoted 22:00 as a number; put the time in quotes: "22:00"')
-        return written
 
     @model_validator(mode="after")
     def _ends_agree(self) -> Self:
@@ -57,6 +50,9 @@ class Rule(Section):
     match: Match = Match()
     ignore: bool = Field(False, description="Drop the series' points.")
     sensitivity: float | None = Field(None, ge=0, le=1, description="Replaces `detector.sensitivity`.")
+    scorers: tuple[Literal["forest", "tadgan"], ...] = Field(
+        (), description="Those that may open an event; empty is all that are set up."
+    )
     direction: Literal["up", "down", "both"] = Field("both", description="Which deviations open an event.")
     min_deviation: float = Field(
         0, ge=0, description="Smallest distance from the expected value that counts."
@@ -67,7 +63,7 @@ class Rule(Section):
     type: Literal["counter", "gauge"] | None = Field(None, description="Overrides the producer and the name.")
     aggregate: Aggregate | None = Field(None, description="Score buckets instead of single points.")
     gaps_as_zero: bool = Field(False, description="A missing step or an empty bucket counts as 0.")
-    no_data: Literal["auto", False] | Duration = Field(
-        "auto", description="Silence that opens a `no_data` event: `auto`, `false` or a duration."
+    no_data: Literal["auto", "off"] | Duration = Field(
+        "auto", description="Silence that opens a `no_data` event: `auto`, `off` or a duration."
     )
     maintenance: tuple[Maintenance, ...] = Field((), description="Times that neither alert nor are learned.")

@@ -1,0 +1,35 @@
+"""`--method forest`: how few random cuts isolate each raw window of a series."""
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from streamdetect.domain.config.tadgan import AnalyzeConfig
+from streamdetect.domain.recorded import Channel, Recorded
+from streamdetect.hindsight.intervals import find_intervals
+from streamdetect.hindsight.results import Analysis, Trace
+from streamdetect.hindsight.tadgan import TooShortError
+from streamdetect.kernels.forest import tree_dtype
+from streamdetect.kernels.whole_forest import mean_paths
+from streamdetect.scorers.frozen import Scaling
+
+
+def analyze(recorded: Recorded, config: AnalyzeConfig) -> Analysis:
+    return Analysis(recorded.series, [_trace(recorded.series, each, config) for each in recorded.channels])
+
+
+def _trace(series: str, channel: Channel, config: AnalyzeConfig) -> Trace:
+    forest, size = config.forest, config.forest.window_size
+    if channel.value.size < 2 * size:
+        raise TooShortError(
+            f"the forest needs {2 * size:,} rows, and {series} has {channel.value.size:,}; "
+            "give more data, or lower analyze.forest.window_size"
+        )
+    scaled = Scaling.fit(channel.value).apply(channel.value)  # The trees' float32 would lose a large offset.
+    windows = sliding_window_view(scaled.astype(np.float32), size)
+    tree = np.zeros(1, tree_dtype(size, forest.max_depth))
+    sample = max(2, int(forest.sample_frac * len(windows)))
+    scores = 2.0 ** -mean_paths(windows, tree, forest.n_trees, sample, forest.seed)
+    # A point's score is the mean of those of the windows that hold it.
+    scores = np.convolve(np.pad(scores, size - 1, "reflect"), np.full(size, 1 / size), "valid")
+    columns = {"value": channel.value, "scaled": scaled, "score": scores}
+    return Trace(channel.name, channel.time, columns, find_intervals(scores, config.threshold))

@@ -1,0 +1,99 @@
+"""TadGAN's two pipelines: from recorded series to a frozen model, and from both to intervals."""
+
+from collections.abc import Sequence
+from datetime import timedelta
+
+import msgspec
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from streamdetect.domain.config.base import format_duration
+from streamdetect.domain.config.tadgan import AnalyzeConfig, TrainConfig
+from streamdetect.domain.errors import StreamdetectError
+from streamdetect.domain.extras import needs_extra
+from streamdetect.domain.recorded import Channel, Floats, Recorded
+from streamdetect.domain.times import span_micros
+from streamdetect.hindsight.intervals import find_intervals
+from streamdetect.hindsight.preparation import aggregate, impute, infer_interval, rolling_windows
+from streamdetect.hindsight.results import Analysis, Trace
+from streamdetect.hindsight.scoring import critic_per_step, score_steps, unroll
+from streamdetect.scorers.frozen import FARTHEST, FORMAT, Card, FrozenModel, Profile, Scaling
+from streamdetect.scorers.tadgan import live_errors
+from streamdetect.views.progress import Progress
+
+_CALIBRATION_WINDOWS = 4096
+_LEAST_ERROR = 0.02  # In scaled units: a hundredth of the range.
+
+
+class TooShortError(StreamdetectError):
+    """There are too few rows to train on or to analyse."""
+
+
+def fit(recorded: Sequence[Recorded], config: TrainConfig) -> FrozenModel:
+    """One network for all channels of all series, and a scaling and a threshold for each."""
+    with needs_extra("train", "training TadGAN"):
+        from streamdetect.training import export, loop, presets
+
+    channels = [(each.series, channel) for each in recorded for channel in each.channels]
+    window, times = config.window_size, [channel.time for _, channel in channels]
+    interval = span_micros(config.interval) if config.interval else infer_interval(times)
+    profiles, scaled, starts, longest, offset = [], [], [np.zeros(0, np.int64)], 0, 0
+    for series, channel in channels:
+        values = aggregate(channel.time, channel.value, interval, config.aggregate)[1]
+        longest = max(longest, known := int(np.isfinite(values).sum()))
+        if known > window:
+            profiles.append(Profile(series, channel.name, scaling := Scaling.fit(values)))
+            scaled.append(scaling.apply(impute(values, scaling.mean, config.impute)))
+            starts.append(offset + np.arange(0, values.size - window, config.step_size))
+            offset += values.size
+    fewest = presets.recipe_for(config).windows_a_step
+    if sum(map(len, starts)) < fewest:
+        raise TooShortError(
+            f"training needs {window + 1 + (fewest - 1) * config.step_size:,} rows at the interval of "
+            f"{written(interval)}, and the longest series has {longest:,}; give more data, "
+            "or a shorter train.interval or train.window_size"
+        )
+    networks = loop.train(np.concatenate(scaled), np.concatenate(starts), config, Progress().report)
+    graph = export.to_onnx(networks)
+    card = Card(FORMAT, config.preset, window, interval, config.aggregate, config.impute, profiles)
+    draft = export.freeze(graph, card)
+    profiles = [_calibrated(draft, *pair) for pair in zip(profiles, scaled, strict=True)]
+    return export.freeze(graph, msgspec.structs.replace(card, profiles=profiles))
+
+
+def analyze(recorded: Recorded, model: FrozenModel, config: AnalyzeConfig) -> Analysis:
+    return Analysis(recorded.series, [_trace(recorded.series, c, model, config) for c in recorded.channels])
+
+
+def _trace(series: str, channel: Channel, model: FrozenModel, config: AnalyzeConfig) -> Trace:
+    card = model.card
+    time, values = aggregate(channel.time, channel.value, card.interval, card.aggregate)
+    if (known := int(np.isfinite(values).sum())) <= card.window:
+        raise TooShortError(
+            f"the model needs {card.window + 1:,} rows at the interval of {written(card.interval)}, "
+            f"and {series} has {known:,}; give more data"
+        )
+    profile = model.profile_for(series, channel.name, float(np.nanmedian(values)))
+    scaling = Scaling.fit(values) if profile is None else card.profiles[profile].scaling
+    scaled = scaling.apply(impute(values, scaling.mean, card.impute)).clip(-FARTHEST, FARTHEST)
+    rebuilt, critic = model.run(rolling_windows(scaled, card.window).values)
+    # As in Orion, each window leaves one row after it, so the last row has no score.
+    steps = scaled[:-1], unroll(rebuilt), critic_per_step(critic, card.window)
+    scored = score_steps(*steps, config.score, len(critic))
+    columns = {"value": values[:-1], "scaled": scaled[:-1], **scored._asdict()}
+    return Trace(channel.name, time[:-1], columns, find_intervals(scored.score, config.threshold))
+
+
+def _calibrated(model: FrozenModel, profile: Profile, scaled: Floats) -> Profile:
+    windows = sliding_window_view(scaled, model.card.window)
+    windows = windows[:: len(windows) // _CALIBRATION_WINDOWS + 1]
+    rebuilt, _ = model.run(windows)
+    common, rare = np.quantile(live_errors(windows, rebuilt), [0.9, 0.99])
+    # The second bound keeps incidents in the training data from raising the threshold.
+    threshold = max(min(1.4 * rare, 2.5 * common), _LEAST_ERROR)
+    band = np.quantile(np.abs(windows - rebuilt)[:, -1], 0.99) * profile.scaling.span / 2
+    return msgspec.structs.replace(profile, threshold=float(threshold), band=float(band))
+
+
+def written(interval: int) -> str:
+    return format_duration(timedelta(microseconds=interval))

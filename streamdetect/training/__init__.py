@@ -1,0 +1,1 @@
+"""Trains TadGAN and freezes it. Nothing outside this package imports PyTorch."""
