@@ -32,6 +32,7 @@ NAB = {
     "realTraffic": ("10m", "sum"),
     "realTweets": ("10m", "sum"),
 }
+ORION_THRESHOLD = {"window_portion": 0.33, "step_portion": 0.1, "min_percent": 0.13}
 TAXI = "nab/realKnownCause/nyc_taxi.csv.gz"
 LIVE_TRAINING_ROWS = 5_000
 PLAIN = Config.model_validate({"rules": [{"type": "gauge"}]})  # Some names end as counters' do.
@@ -84,24 +85,26 @@ def show(name, results):
 
 def taxi():
     recorded, labels = load(options.data / TAXI), labels_of("nab")
-    for seed in range(3):
+    for seed in range(6):  # The defaults were chosen on the first three.
         show(f"nyc_taxi, seed {seed}", [judge(recorded, *fit("taxi", recorded, seed=seed), labels)])
 
 
 def nab():
-    labels, results, plain = labels_of("nab"), [], []
+    labels, results, orions = labels_of("nab"), [], []
     for subset, (interval, combine) in NAB.items():
         paths = sorted((options.data / "nab" / subset).glob("*.gz"))
         paths = [path for path in paths if not path.name.startswith("exchange-4_cpc")]
         for recorded in map(load, paths):
             trained = fit(recorded.series, recorded, interval=interval)
-            results.append(judge(recorded, *trained, labels, score={"combine": combine}))
-            plain.append(judge(recorded, *trained, labels))
+            results.append(judge(recorded, *trained, labels))
+            smoothing = (recorded.end - recorded.start) // trained[0].card.interval // 100 - 1
+            score = {"combine": combine, "error_smoothing": smoothing, "critic_smoothing": smoothing}
+            orions.append(judge(recorded, *trained, labels, score=score, threshold=ORION_THRESHOLD))
         show(subset, results[-len(paths) :])
     show("NAB", results)
     show("NAB, those tuned on", results[::2])
     show("NAB, the others", results[1::2])
-    show("NAB, `mult` throughout", plain)
+    show("NAB, with Orion's scoring settings", orions)
 
 
 def spacecraft(folder):

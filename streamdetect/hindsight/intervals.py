@@ -18,7 +18,7 @@ _SEARCH_EVALUATIONS = 200
 def find_intervals(scores: Floats, config: ThresholdConfig) -> list[Interval]:
     if np.isnan(scores).any():
         raise UsageError(
-            "some scores are undefined, as a smoothing window is longer than the series; shorten it"
+            "some scores are undefined, as the series is too short; lower analyze.score.score_window"
         )
     if not scores.size:
         return []

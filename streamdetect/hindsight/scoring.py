@@ -11,7 +11,6 @@ from streamdetect.domain.config.tadgan import ScoreConfig
 from streamdetect.domain.recorded import Floats
 
 _CELLS_AT_ONCE = 1 << 17
-_LONGEST_SMOOTHING = 20  # More would level a short incident in a long series.
 
 
 class Scored(NamedTuple):
@@ -21,13 +20,12 @@ class Scored(NamedTuple):
     score: Floats
 
 
-def score_steps(values: Floats, rebuilt: Floats, critic: Floats, config: ScoreConfig, windows: int) -> Scored:
-    """All arguments have one value a step; `windows` is the count that the default smoothing follows."""
-    usual = min(max(1, windows // 100), _LONGEST_SMOOTHING)
+def score_steps(values: Floats, rebuilt: Floats, critic: Floats, config: ScoreConfig) -> Scored:
+    """All arguments have one value a step."""
     error = ERRORS[config.error](values, rebuilt, config.score_window)
-    error = smooth(error, config.error_smoothing or usual)
+    error = smooth(error, min(config.error_smoothing, values.size))
     unusual = 1 + np.maximum(0, _in_sigmas(error - np.nanmean(error), error))
-    doubt = critic_score(critic, config.critic_smoothing or usual)
+    doubt = critic_score(critic, min(config.critic_smoothing, values.size))
     combined = {
         "mult": doubt * unusual,
         "sum": (1 - config.lambda_rec) * (doubt - 1) + config.lambda_rec * (unusual - 1),

@@ -79,7 +79,7 @@ def _trace(series: str, channel: Channel, model: FrozenModel, config: AnalyzeCon
     rebuilt, critic = model.run(rolling_windows(scaled, card.window).values)
     # As in Orion, each window leaves one row after it, so the last row has no score.
     steps = scaled[:-1], unroll(rebuilt), critic_per_step(critic, card.window)
-    scored = score_steps(*steps, config.score, len(critic))
+    scored = score_steps(*steps, config.score)
     columns = {"value": values[:-1], "scaled": scaled[:-1], **scored._asdict()}
     return Trace(channel.name, time[:-1], columns, find_intervals(scored.score, config.threshold))
 

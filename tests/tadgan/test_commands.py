@@ -37,7 +37,7 @@ def test_the_forest_finds_the_plateau_and_nothing_else(run, seed):
     out = run("analyze", "sine.csv", "--format=csv", "--scores=s.csv", f"--set=analyze.forest.seed={seed}")
     [(series, start, end, _)] = pd.read_csv(io.StringIO(out), parse_dates=["start", "end"]).to_numpy()
     assert series == "sine" and at(330) < start.timestamp() <= at(412) <= end.timestamp() < at(495)
-    assert 400 <= pd.read_csv("s.csv")["score"].idxmax() <= 424
+    assert 397 <= pd.read_csv("s.csv")["score"].idxmax() <= 427  # The edges are its strangest part.
 
 
 def test_analyze_and_evaluate_agree_with_the_python_calls(run, model_path):

@@ -101,16 +101,16 @@ class Ours:
         return {"scores": scoring.critic_score(floats(values), smooth_window)}
 
     def score_anomalies(y, y_hat, critic, smooth=True, rec_error_type="point", comb="mult", **rest):
-        error_smoothing = rest.pop("error_smooth_window", None)
+        error_smoothing = rest.pop("error_smooth_window", None) or max(1, len(y) // 100)
         config = ScoreConfig(
             error=rec_error_type,
             combine=comb,
             error_smoothing=error_smoothing if smooth else 1,
-            critic_smoothing=rest.pop("critic_smooth_window", None),
+            critic_smoothing=rest.pop("critic_smooth_window", max(1, len(y) // 100)),
             **rest,
         )
         per_step = scoring.critic_per_step(floats(critic), len(y[0]))
-        scored = scoring.score_steps(*map(scoring.unroll, map(floats, (y, y_hat))), per_step, config, len(y))
+        scored = scoring.score_steps(*map(scoring.unroll, map(floats, (y, y_hat))), per_step, config)
         names = "errors", "critic_scores", "scores", "critic_per_step"
         return dict(zip(names, (*scored[1:], per_step), strict=True))
 

@@ -58,9 +58,9 @@ class TrainConfig(Section):
 class ScoreConfig(Section):
     error: Literal["point", "area", "dtw"] = Field("dtw", description="How a reconstruction is compared.")
     score_window: int = Field(10, ge=2, le=200, description="Buckets that `area` and `dtw` compare.")
-    error_smoothing: int | None = Field(None, ge=1, description="Buckets; null is 1% of all, at most 20.")
-    critic_smoothing: int | None = Field(None, ge=1, description="The same, for the critic's score.")
-    combine: Literal["mult", "sum", "rec"] = Field("mult", description="How error and critic are joined.")
+    error_smoothing: int = Field(20, ge=1, description="Buckets over which the error is averaged.")
+    critic_smoothing: int = Field(50, ge=1, description="The same, for the critic's score.")
+    combine: Literal["mult", "sum", "rec"] = Field("sum", description="How error and critic are joined.")
     lambda_rec: float = Field(0.5, ge=0, le=1, description="The error's weight under `sum`.")
 
 
@@ -69,11 +69,11 @@ class ThresholdConfig(Section):
     sigmas: float = Field(4, gt=0, description="`fixed`: standard deviations above the mean score.")
     z_range: tuple[int, int] = Field((0, 12), description="`dynamic`: the sigmas that the search starts at.")
     level: float = Field(10, description="`constant`: the score to exceed.")
-    window_portion: float = Field(0.66, gt=0, le=1, description="Share of the series under one threshold.")
-    step_portion: float = Field(0.1, gt=0, description="Share of that window by which it moves.")
+    window_portion: float = Field(0.75, gt=0, le=1, description="Share of the series under one threshold.")
+    step_portion: float = Field(0.25, gt=0, description="Share of that window by which it moves.")
     window_size: int | None = Field(None, ge=1, description="Buckets, instead of `window_portion`.")
     window_step: int | None = Field(None, ge=1, description="Buckets, instead of `step_portion`.")
-    min_percent: float = Field(0.13, ge=0, le=1, description="How far a peak must stand above the rest.")
+    min_percent: float = Field(0, ge=0, le=1, description="How far a peak must stand above the rest.")
     padding: int = Field(50, ge=0, le=10**9, description="Buckets added on each side of an interval.")
     lower: bool = Field(False, description="Also report unusually low scores.")
     inverse: bool = Field(False, description="Report unusually low scores instead.")
