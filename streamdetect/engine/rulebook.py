@@ -62,4 +62,4 @@ def lane_kind(source: Source, rule: Rule) -> int:
 def _timeout(rule: Rule) -> int:
     if isinstance(rule.no_data, timedelta):
         return span_micros(rule.no_data) or NEVER
-    return AUTO if rule.no_data else NEVER
+    return AUTO if rule.no_data == "auto" else NEVER

@@ -60,7 +60,7 @@ NEWCOMER_POINTS = 3  # A lane gets no model before this age, so that one-off lab
 
 
 CALM_POINTS = 30
-CALM_HOURS = 3.0
+CALM_HOURS = 3.3
 
 
 @helper

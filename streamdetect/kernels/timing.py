@@ -25,7 +25,8 @@ TIMING = np.dtype(
         ("gap_count", "i8"),
         ("life", "i4"),
         ("rule", "i4"),
-        ("regular", "?"),
+        ("even", "?"),  # The last run of gaps was,
+        ("regular", "?"),  # and so was the one before.
         ("silent", "?"),
     ],
     align=True,
@@ -70,7 +71,7 @@ def start_afresh(timing: Record) -> None:
     timing["life"] += 1
     timing["points"] = timing["gap_count"] = timing["step"] = 0
     timing["pauses"][:] = 0
-    timing["regular"] = False
+    timing["regular"] = timing["even"] = False
 
 
 @helper
@@ -103,9 +104,10 @@ def _learn_step(timing: Record, gap: int) -> None:
     timing["gap_count"] += 1
     if timing["gap_count"] < GAPS or held == GAPS - 1:
         timing["step"] = gaps[held // 2]
-    if held == GAPS - 1 and timing["gap_count"] > GAPS:
-        # Jitter passes; random arrivals, whose gaps spread over orders of magnitude, do not.
-        timing["regular"] = gaps[GAPS - 3] <= 3 * gaps[2] and gaps[GAPS - 5] <= 2 * gaps[3]
+    if held == GAPS - 1:
+        # Jitter passes; random arrivals, whose gaps spread widely, hardly ever pass twice in a row.
+        even = gaps[GAPS - 3] <= 3 * gaps[2] and gaps[GAPS - 5] <= 2 * gaps[3]
+        timing["regular"], timing["even"] = even and timing["even"], even
 
 
 @helper

@@ -4,21 +4,14 @@ import math
 
 import numpy as np
 
+from streamdetect.kernels import chorus
 from streamdetect.kernels.jit import Record, Records, helper, kernel
-from streamdetect.kernels.rows import calm_points, insert_sorted, point_end
+from streamdetect.kernels.rows import calm_points, point_end
 
 QUIET, PENDING, OPEN = range(3)
 NOTHING, OPENED, UPDATED, RECOVERED, NEW_NORMAL = range(5)
 
 CRITICAL = 2.5  # Times the threshold.
-
-# With several channels, the series sets a threshold of its own on their combined surprise.
-CHORUS_BLOCKS = 32
-CHORUS_POINTS = 128
-CHORUS_QUANTILE = 0.8
-CHORUS_HABIT = 1.5
-CHORUS_WIDTH = 0.1  # The least threshold is the number of channels to this power.
-CHORUS_POWER = 2.0
 
 PEAK = np.dtype(
     [
@@ -42,9 +35,7 @@ TRACK = np.dtype(
         ("critical", "?"),
         ("adopted", "?"),
         ("warm", "?"),
-        ("habit", "f4"),
-        ("points", "i8"),
-        ("peaks", "f4", (CHORUS_BLOCKS,)),
+        ("chorus", chorus.CHORUS),
     ],
     align=True,
 )
@@ -76,16 +67,16 @@ def track(
     changes: Records,
 ) -> tuple[int, int]:
     """Fill `outcomes` and `changes`, and return how many of each."""
-    first, ordered = rows["first"], np.empty(CHORUS_BLOCKS)
+    first, ordered = rows["first"], np.empty(chorus.CHORUS_BLOCKS)
     point_count = change_count = end = 0
     while end < rows.size:
         start, end = end, point_end(first, end)
         state = tracks[rows[start]["series"]]
         policy = policies[timings[rows[start]["series"]]["rule"]]
-        lead, surprise = _combine(rows, verdicts, start, end, policy)
+        lead, surprise, voices = _combine(rows, verdicts, start, end, policy)
         state["warm"] = not math.isnan(surprise)
         if end - start > 1 and state["warm"]:
-            surprise /= _chorus_threshold(state, surprise, end - start, ordered)
+            surprise = min(surprise, chorus.judge(state["chorus"], voices, state["phase"] == QUIET, ordered))
         hot = surprise > policy["strictness"]
         away = _blamed_are_away(state, rows, verdicts, lanes, start, end, lead, hot, policy)
         what = advance(state, rows[lead], verdicts[lead], surprise, away, policy)
@@ -145,31 +136,18 @@ def _counts(row: Record, verdict: Record, policy: Record) -> bool:
 
 
 @helper
-def _combine(rows: Records, verdicts: Records, start: int, end: int, policy: Record) -> tuple[int, float]:
-    """A point's most unusual channel, and the norm of all its channels' surprises."""
-    lead, most, total = start, -1.0, 0.0
+def _combine(
+    rows: Records, verdicts: Records, start: int, end: int, policy: Record
+) -> tuple[int, float, float]:
+    """A point's most unusual channel, its surprise, and the sum of all channels' voices."""
+    lead, most, voices = start, -1.0, 0.0
     for i in range(start, end):
         if not math.isnan(verdicts[i]["surprise"]):
             surprise = verdicts[i]["surprise"] if _counts(rows[i], verdicts[i], policy) else 0.0
-            total += surprise**CHORUS_POWER if end - start > 1 else 0.0
+            voices += chorus.voice(surprise)
             if surprise > most:
                 lead, most = i, surprise
-    return lead, math.nan if most < 0 else most if end - start == 1 else total ** (1 / CHORUS_POWER)
-
-
-@helper
-def _chorus_threshold(state: Record, surprise: float, channels: int, ordered: Records) -> float:
-    threshold = max(channels**CHORUS_WIDTH, state["habit"])
-    blocks, filled = divmod(state["points"], CHORUS_POINTS)
-    peaks, block = state["peaks"], blocks % CHORUS_BLOCKS
-    peaks[block] = max(peaks[block] if filled else 0.0, min(surprise, threshold))
-    state["points"] += state["phase"] == QUIET  # A whole incident is one block.
-    if filled == CHORUS_POINTS - 1:
-        count = min(blocks + 1, CHORUS_BLOCKS)
-        for i in range(count):
-            insert_sorted(ordered, i, peaks[i])
-        state["habit"] = CHORUS_HABIT * ordered[int(CHORUS_QUANTILE * (count - 1))]
-    return float(threshold)
+    return lead, most if most >= 0 else math.nan, voices
 
 
 @helper

@@ -16,7 +16,7 @@ from streamdetect.engine.core import Engine, compile_kernels
 from streamdetect.views import scores
 from streamdetect.views.problems import ProblemLog
 from streamdetect.views.progress import Progress
-from streamdetect.views.terminal import EventPrinter
+from streamdetect.views.terminal import EventPrinter, printable
 
 
 def detect(paths: Sequence[str], config: Config, format: str, scores_path: Path | None) -> None:
@@ -66,16 +66,16 @@ def _stepper(engine: Engine, scores_path: Path | None) -> Iterator[Callable[[Bat
 
 
 def _summary(engine: Engine, opened: Counter[str], unreadable: Counter[str]) -> str:
-    census = engine.census()
     lines = [
-        f"Scored {engine.points:,} points in {sum(census.values()):,} series. Events: {_tally(opened)}"
+        f"Scored {engine.points:,} points in {engine.series_seen:,} series. Events: {_tally(opened)}"
         + (f"; {len(engine.open_events()):,} still open." if engine.open_events() else ".")
     ]
     if skipped := unreadable + engine.skipped:
         lines.append(f"Skipped: {_tally(skipped)}.")
-    if census["warming"]:
+    if short := engine.unwarmed():
+        names = ", ".join(map(printable, short[:3])) + ", …" * (len(short) > 3)
         lines.append(
-            f"{census['warming']:,} series had too few points to get past warm-up, so could not alert."
+            f"{len(short):,} series had too few points to get past warm-up, so could not alert: {names}"
         )
     return "\n".join(lines)
 

@@ -126,7 +126,6 @@ def test_each_way_to_connect(via, capsys, listener, settings):
         ("MTLS", UNLOCKED | {"kafka.tls.key_file": "-----BEGIN PRIVATE KEY-----s3cret"}, 2, "cannot read"),
         ("LOGIN", login("PLAIN", "typed-s3cret.txt"), 2, "cannot read kafka.sasl.password_file"),
         ("LOGIN", {"kafka.sasl.password": PASSWORD}, 2, "needs a username"),
-        ("LOGIN", {"kafka.sasl": "{mechanism: PLAIN, username: a, password: 0123}"}, 2, "put it in quotes"),
         ("LOGIN", {"kafka.sasl.pasword": PASSWORD}, 2, "did you mean kafka.sasl.password"),
     ],
 )

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import duckdb
+import numpy as np
 from numpy.typing import NDArray
 
 # Stands for a line break within a cell, so that each row is one line.
@@ -54,7 +55,7 @@ def fetch_rows(query: str) -> list[tuple[Any, ...]]:
 
 def fetch_columns(query: str) -> list[NDArray[Any]]:
     """A column that holds NULL is a masked array."""
-    return list(_connection().execute(query).fetchnumpy().values())
+    return [np.asanyarray(column) for column in _connection().execute(query).fetchnumpy().values()]
 
 
 def literal(text: object) -> str:

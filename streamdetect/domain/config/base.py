@@ -5,7 +5,7 @@ from datetime import timedelta
 from typing import Annotated
 from zoneinfo import ZoneInfo
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, PlainSerializer
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, PlainSerializer, model_validator
 
 _SECONDS_IN = {"d": 86_400, "h": 3_600, "m": 60, "s": 1, "ms": 0.001}
 _PART = re.compile(r"(\d{1,9}(?:\.\d+)?) ?(ms|[dhms])")
@@ -21,6 +21,17 @@ class Section(BaseModel):
         coerce_numbers_to_str=True,
         allow_inf_nan=False,
     )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _empty_is_default(cls, given: object) -> object:
+        """YAML reads a section whose keys are all commented out as null."""
+        if not isinstance(given, dict):
+            return given
+        defaulted = {
+            name for name, field in cls.model_fields.items() if isinstance(field.default, Section | tuple)
+        }
+        return {key: value for key, value in given.items() if value is not None or key not in defaulted}
 
 
 def _parse_duration(written: object) -> timedelta:

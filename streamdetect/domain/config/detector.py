@@ -9,10 +9,10 @@ from streamdetect.domain.config.tadgan import TadganConfig
 
 
 class ForestConfig(Section):
-    window_size: int = Field(24, ge=8, le=128, description="Points in the window that the views describe.")
-    n_trees: int = Field(16, ge=4, le=256, description="Trees in each series' forest.")
+    window_size: int = Field(48, ge=8, le=128, description="Points in the window that the views describe.")
+    n_trees: int = Field(24, ge=4, le=256, description="Trees in each series' forest.")
     max_depth: int = Field(3, ge=2, le=10, description="Cuts from a tree's root to its leaves.")
-    sample_frac: float = Field(0.35, ge=0.05, le=1, description="Share of the remembered windows per tree.")
+    sample_frac: float = Field(0.38, ge=0.05, le=1, description="Share of the remembered windows per tree.")
     refit_every: int = Field(256, ge=16, le=65_536, description="Points between refits.")
 
 

@@ -1,27 +1,18 @@
 """Encryption and credentials, for the brokers and the schema registry."""
 
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Literal, Self
 
-from pydantic import BeforeValidator, Field, SecretStr, field_validator, model_validator
+from pydantic import Field, SecretStr, field_validator, model_validator
 
 from streamdetect.domain.config.base import Section
-
-
-def _is_text(written: object) -> object:
-    if not isinstance(written, str | SecretStr):  # YAML would turn 0123 into 83.
-        raise ValueError("YAML does not read this as text; put it in quotes")
-    return written
-
-
-Secret = Annotated[SecretStr, BeforeValidator(_is_text)]
 
 
 class Certificates(Section):
     ca_file: Path | None = Field(None, description="PEM file of authorities to trust, not the system's.")
     cert_file: Path | None = Field(None, description="PEM certificate of this client, for mutual TLS.")
     key_file: Path | None = Field(None, description="Its PEM key, unless `cert_file` holds that too.")
-    key_password: Secret | None = Field(None, description="Unlocks the key; set it in the environment.")
+    key_password: SecretStr | None = Field(None, description="Unlocks the key; set it in the environment.")
     key_password_file: Path | None = Field(None, description="A file that holds it instead.")
     verify_hostname: bool = Field(True, description="Require that a certificate names its host.")
 
@@ -46,7 +37,7 @@ class TlsConfig(Certificates):
 
 class Login(Section):
     username: str | None = Field(None, description="The account to log in with.")
-    password: Secret | None = Field(None, description="Its password; set it in the environment.")
+    password: SecretStr | None = Field(None, description="Its password; set it in the environment.")
     password_file: Path | None = Field(None, description="A file that holds it instead.")
 
     @model_validator(mode="after")

@@ -13,7 +13,8 @@ from streamdetect.kernels.rows import calm_points
 
 PATIENCE = 256
 SETTLING = 64
-COPIES = 8  # The new normal enters the memory as this many blocks,
+LULL = 3  # A flare-up after so many calm points is a block of its own: what keeps recurring is learned.
+COPIES = 6  # The new normal enters the memory as this many blocks,
 HEADROOM = 1.3  # with peaks this much higher than so few points have shown.
 SAME_SHIFT = 0.2  # A jump within this share of the last shift, backwards, is a return to the old normal.
 
@@ -54,7 +55,9 @@ def advance(model: Record, row: Record, value: float, away: bool) -> bool:
     incident = model["incident"]
     if not incident["points"]:
         isolation.note_incident(model["threshold"])
-    incident["points"] += not (row["hold"] and incident["shifted"] and incident["points"] == PATIENCE)
+    incident["points"] += not (row["hold"] and incident["shifted"] and incident["points"] >= PATIENCE // 2)
+    if away and incident["calm"] >= LULL and incident["points"] <= PATIENCE:
+        memory.close_block(model["memory"], row["step"], 1)
     incident["calm"] = 0 if away else incident["calm"] + 1
     settled = incident["points"] - PATIENCE
     if settled == 1:
@@ -67,6 +70,9 @@ def advance(model: Record, row: Record, value: float, away: bool) -> bool:
         incident["points"] = incident["off"] = incident["back"] = 0
         incident["shifted"] = False
         isolation.note_end(model["threshold"])
+        if settled <= 0:
+            memory.close_block(model["memory"], row["step"], 1)
+            model["next_refit"] = 0
     return bool(settled >= SETTLING)
 
 

@@ -10,30 +10,37 @@ from streamdetect.kernels.jit import Record, Records, helper
 from streamdetect.kernels.model import views
 from streamdetect.kernels.rows import insert_sorted
 
-SPREAD = 2.0  # Trees take from sample_frac over this to sample_frac times this of the blocks.
-PATH = 0.12  # Weight of a short path, beside that of lying beyond the tree's samples.
-BEYOND = 0.05  # For lying beyond them at all.
-AGREEMENT = 0.4  # Weight of the views after the most extreme one.
-BOTH = 0.0
-LOUDEST = 1.5  # No tree's vote goes far above this.
+SPREAD = 1.9  # Trees take from sample_frac over this to sample_frac times this of the blocks.
+PATH = 0.19  # Weight of a short path, beside that of lying beyond the tree's samples.
+AGREEMENT = 0.23  # Weight of the views after the most extreme one.
+BOTH = 0.66  # More for agreement between a view of one point and an average.
+LOUDEST = 3.0  # No tree's vote goes far above this.
 
-LOWEST = 0.29  # The threshold's fixed part.
-HABIT = 0.9  # Weight of the series' own usual peaks of isolation,
-HABIT_QUANTILE = 0.8  # taken at this quantile.
+LOWEST = 0.36  # The threshold's fixed part,
+RECORD_LOWEST = 0.034  # and that for a record value.
+HABIT = 0.75  # Weight of the series' own usual peaks of isolation,
+HABIT_QUANTILE = 0.75  # taken at this quantile.
 HABIT_BLOCKS = 64
-YOUTH = 1.2  # A young model has seen little, and is slower to call.
-INFANCY = 0.3
-FATIGUE = 0.1  # Each incident raises the threshold,
-FATIGUE_SPANS = 5.0  # for about this many echo spans.
-ECHO = 0.3  # Just after an incident it is higher still,
-ECHO_POINTS = 300  # for a span of about this many points,
-ECHO_HOURS = 12.0  # or these hours if that is less.
+YOUTH = 4.0  # A young model has seen little, and is slower to call.
+# Independent points get more chances to look odd than points that follow each other.
+WHITE_BELOW = 0.48  # The autocorrelation from which on a series counts as not white at all.
+WHITE = 0.12
+WHITE_YOUTH = 1.4
+RECORD_WHITE = 0.2
+FATIGUE = 0.18  # Each incident raises the threshold,
+FATIGUE_SPANS = 4.8  # for about this many echo spans.
+ECHO = 0.46  # Just after an incident it is higher still,
+ECHO_POINTS = 220  # for a span of about this many points,
+ECHO_HOURS = 10.0  # or these hours if that is less.
 
 THRESHOLD = np.dtype(
     [
         ("habit", "f8"),
         ("fatigue", "f8"),
         ("echo", "f8"),
+        ("miss", "f8"),
+        ("product", "f8"),
+        ("square", "f8"),
         ("peak", "f8"),
         ("filled", "i4"),
         ("blocks", "i4"),
@@ -79,15 +86,18 @@ def isolation(trees: Records, point: Records) -> float:
             beyond += AGREEMENT * max(0.0, math.log(all_views) - beyond) + BOTH * math.log(
                 min(point_ratio, average_ratio)
             )
-            total += LOUDEST * beyond / (LOUDEST + beyond) + 0.03 * beyond + BEYOND * (most > 1.02)
+            total += LOUDEST * beyond / (LOUDEST + beyond) + 0.03 * beyond
         total -= PATH * math.log(forest.path(tree, point))
     return total / trees.size
 
 
 @helper
-def threshold(state: Record, age: int) -> float:
-    youth = YOUTH / math.sqrt(age) + INFANCY * (100 / age) ** 2
-    return float(LOWEST + state["habit"] + youth + state["fatigue"])
+def threshold(state: Record, age: int, record: bool) -> float:
+    """For a record value, what the series has done before is no excuse."""
+    youth = YOUTH / math.sqrt(age)
+    whiteness = max(0.0, 1 - abs(state["product"]) / (WHITE_BELOW * state["square"] + 1e-300))
+    own = RECORD_LOWEST + RECORD_WHITE * whiteness if record else LOWEST + state["habit"] + state["fatigue"]
+    return float(own + youth + whiteness * (WHITE + WHITE_YOUTH * youth))
 
 
 @helper
@@ -103,6 +113,15 @@ def note(state: Record, score: float, step: int, block_points: int, undisturbed:
         state["peaks"][state["blocks"] % HABIT_BLOCKS] = state["peak"]
         state["blocks"] += 1
         state["peak"] = state["filled"] = 0
+
+
+@helper
+def note_miss(state: Record, miss: float, age: int) -> None:
+    """Learn the autocorrelation of the flat guess's misses, given in spreads."""
+    miss, share = max(-4.0, min(miss, 4.0)), 1 / min(age + 1, 2048)
+    state["product"] += share * (miss * state["miss"] - state["product"])
+    state["square"] += share * (miss * miss - state["square"])
+    state["miss"] = miss
 
 
 @helper

@@ -8,23 +8,24 @@ import numpy as np
 from streamdetect.domain.times import HOUR, MINUTE
 from streamdetect.kernels.jit import Record, Records, helper
 from streamdetect.kernels.model import views
-from streamdetect.kernels.model.views import COUNT, JUMP, LEVEL, MISS, RANGE, ROUGHER, STILLER
+from streamdetect.kernels.model.views import COUNT, JUMP, LEVEL, ROUGHER, STILLER
 from streamdetect.kernels.rows import insert_sorted
 
 BLOCKS = 48
 BLOCK_POINTS = 128  # A block grows to about this many points,
-BLOCK_HOURS = 12  # but to no more than these hours,
+BLOCK_HOURS = 14.0  # but to no more than these hours,
 BLOCK_MINUTES = 60  # and no less than these minutes, so that the memory spans a day and a night.
 FEWEST_BLOCKS = 6  # Before a view has a reach.
 
-REACH = 0.75  # A view's reach is this quantile of its peaks.
+REACH = 0.83  # A view's reach is this quantile of its peaks.
 # Floors under a reach, as shares of:
-OTHER_SIDE = 0.2  # the reach on its other side,
-WHOLE_RANGE = 0.02  # the range of the values,
-GRAIN = 1.8  # the smallest step of a series of counts,
-AVERAGED_GRAIN = 0.7  # the same for an average.
-TAIL = 0.05  # A view with a long tail weighs less: by this power of its tail's length,
-GUESS_TAIL = 0.5  # or by this one if it rests on a guess.
+OTHER_SIDE = 0.29  # the reach on its other side,
+WHOLE_RANGE = 0.043  # the range of the values,
+GRAIN = 2.6  # the smallest step of a series of counts,
+AVERAGED_GRAIN = 0.28  # the same for an average.
+GUESS_FLOOR = 0.25  # A view that rests on a guess has this share of the floor from the range,
+GUESS_TAIL = 0.8  # and weighs less by this power of the length of its tail: a good guess has a short one.
+RECORD = 0.075  # A record beats the last one by this share of the range.
 FREAK = 15.0  # A lone peak of this many times the next one teaches nothing.
 
 MEMORY = np.dtype(
@@ -40,6 +41,7 @@ MEMORY = np.dtype(
         ("count", "i4"),
         ("block_points", "i4"),
         ("filled", "i4"),
+        ("record", "f4", (2,)),  # Of the level, up and down.
         ("open", "f4", (COUNT,)),
         ("peaks", "f4", (BLOCKS, COUNT)),
     ],
@@ -72,6 +74,8 @@ def note_value(memory: Record, value: float, step: float) -> None:
 def note_views(memory: Record, seen: Records) -> None:
     memory["filled"] += 1
     peaks = memory["open"]
+    for side in range(2):
+        memory["record"][side] = seen[side] if seen[side] > memory["record"][side] else memory["record"][side]
     for view in range(COUNT):
         peaks[view] = seen[view] if seen[view] > peaks[view] else peaks[view]
 
@@ -112,6 +116,16 @@ def size(memory: Record, view: int, seen: float) -> float:
 
 
 @helper
+def is_record(memory: Record, seen: Records, point: Records) -> bool:
+    """Whether the value is clearly beyond all that is remembered. `point` says whether it was foreseen."""
+    records = memory["record"]
+    margin = RECORD * (records[0] + records[1])
+    return bool(
+        (point[0] > 1 and seen[0] > records[0] + margin) or (point[1] > 1 and seen[1] > records[1] + margin)
+    )
+
+
+@helper
 def measure(memory: Record, tiny: float, ordered: Records) -> None:
     """Find each view's reach and scale."""
     reach, scale = memory["reach"], memory["scale"]
@@ -122,6 +136,10 @@ def measure(memory: Record, tiny: float, ordered: Records) -> None:
             if memory["peaks"][block, view] > -np.inf:
                 insert_sorted(ordered, count, memory["peaks"][block, view])
                 count += 1
+        if view < JUMP and count:
+            top, second = ordered[count - 1], ordered[max(count - 2, 0)]
+            freak = size(memory, view, top) > FREAK * size(memory, view, second) > 0
+            memory["record"][view] = max(second if freak else top, memory["open"][view])
         if count < FEWEST_BLOCKS:
             reach[view] = np.inf
             continue
@@ -133,19 +151,21 @@ def measure(memory: Record, tiny: float, ordered: Records) -> None:
         tail = size(memory, view, ordered[int(0.85 * (count - 1))]) / max(
             size(memory, view, ordered[count // 2]), tiny
         )
-        guessed = view >= MISS and view != ROUGHER and view != STILLER
-        scale[view] = views.WEIGHTS[view] * min(max(tail, 1.0), 2.2) ** -(GUESS_TAIL if guessed else TAIL)
+        scale[view] = views.WEIGHTS[view] * (
+            min(max(tail, 1.0), 3.0) ** -GUESS_TAIL if views.GUESSED[view] else 1.0
+        )
     for view in range(0, ROUGHER, 2):
         up, down = reach[view], reach[view + 1]
         reach[view], reach[view + 1] = max(up, OTHER_SIDE * down), max(down, OTHER_SIDE * up)
     for side in range(2):
         reach[LEVEL + side] = max(reach[LEVEL + side], 0.7 * reach[JUMP + side])
-        reach[RANGE + side] = max(reach[RANGE + side], 0.3 * reach[JUMP + side])
-    floor = max(WHOLE_RANGE * (reach[LEVEL] + reach[LEVEL + 1]), 0.05 * max(reach[JUMP], reach[JUMP + 1]))
+    floor, jump = WHOLE_RANGE * (reach[LEVEL] + reach[LEVEL + 1]), max(reach[JUMP], reach[JUMP + 1])
     for view in range(COUNT):
         if view != STILLER:
             grain = memory["grain"] * (AVERAGED_GRAIN if views.AVERAGED[view] else GRAIN)
-            reach[view] = max(reach[view], floor, grain)
+            reach[view] = max(
+                reach[view], floor * (GUESS_FLOOR if views.GUESSED[view] else 1.0), 0.05 * jump, grain
+            )
         scale[view] /= reach[view]
 
 

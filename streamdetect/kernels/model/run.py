@@ -9,6 +9,8 @@ from streamdetect.kernels.model import cycle, isolation, lines, memory, partner,
 from streamdetect.kernels.model.step import UNSETTLED, resolution, step
 from streamdetect.kernels.rows import NEVER, NEWCOMER_POINTS, point_end
 
+EARLY = 20  # A young model is refitted whenever it has grown by one part in this many.
+
 
 @kernel
 def score(
@@ -99,7 +101,7 @@ def _review(model: Record, row: Record, age: int, scratch: Record) -> None:
         lines.forget(model["lines"][lines.CYCLE])
     ring["lag"] = lag
     _fit_seasons(model, row)
-    model["next_refit"] = age + min(every - (age + model["stagger"]) % every, max(16, age // 8))
+    model["next_refit"] = age + min(every - (age + model["stagger"]) % every, max(8, age // EARLY))
 
 
 @helper

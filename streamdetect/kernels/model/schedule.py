@@ -1,12 +1,10 @@
-"""What the clock says about the coming point: its usual range, and the jumps that are due."""
-
-import math
+"""What the clock says about the coming point: which jumps are due, and which have failed to come."""
 
 import numpy as np
 
 from streamdetect.kernels.jit import Record, helper
 from streamdetect.kernels.model import seasons
-from streamdetect.kernels.model.seasons import AFTER, BEFORE, DAILY, HIGH, HOURLY, LOW, MEAN, WEEKLY
+from streamdetect.kernels.model.seasons import AFTER, BEFORE, DAILY, HIGH, LOW, MEAN, WEEKLY
 
 ABRUPT = 8.0  # In usual jumps.
 SURELY_ABRUPT = 1.3  # Factor on that, for a jump whose absence is reported.
@@ -22,8 +20,6 @@ SCHEDULE = np.dtype(
         ("steady", "i8"),  # Points since the last one.
         ("excused_until", "i8"),  # After a missing start, the missing end is no news.
         ("swing", "f8"),  # The rest is about the coming point.
-        ("lowest", "f8"),
-        ("highest", "f8"),
         ("missing", "f8"),
         ("missing_low", "f8"),
         ("missing_high", "f8"),
@@ -47,7 +43,6 @@ def is_believed(schedule: Record) -> bool:
 def look_ahead(schedule: Record, store: Record, local: int, disturbed_for: float, tiny: float) -> None:
     """Move the seasons on to `local`. One that an incident has gone all the way round stops learning."""
     schedule["missing"] = swing = 0.0
-    lowest, highest = np.inf, -np.inf
     for which in range(3):
         season = schedule["seasons"][which]
         if seasons.is_due(season, local):
@@ -56,16 +51,7 @@ def look_ahead(schedule: Record, store: Record, local: int, disturbed_for: float
             seasons.enter(season, store, which, local, disturbed_for < seasons.PERIODS[which])
         if season["visits"]:
             swing = max(swing, _weekly_swing(season) if which == WEEKLY else season["usual_swing"])
-            if which != HOURLY and max(season["visits"], schedule["seasons"][DAILY]["visits"]) >= 2:
-                lowest, highest = min(lowest, season["lowest"]), max(highest, season["highest"])
-    schedule["swing"], schedule["lowest"], schedule["highest"] = swing, lowest, highest
-
-
-@helper
-def outside(schedule: Record, value: float) -> float:
-    """How far a value is from all that this time of day and week has held; NaN if that is not known yet."""
-    lowest, highest = schedule["lowest"], schedule["highest"]
-    return value - max(lowest, min(value, highest)) if lowest <= highest else math.nan
+    schedule["swing"] = swing
 
 
 @helper
@@ -97,7 +83,7 @@ def _weekly_swing(week: Record) -> float:
 def _note_missing(schedule: Record, which: int, local: int, limit: float) -> None:
     season, week = schedule["seasons"][which], schedule["seasons"][WEEKLY]
     missing = seasons.missing_swing(season, SURELY_ABRUPT * limit)
-    day_off = which == DAILY and week["visits"] and week["highest"] - week["lowest"] < 0.7 * missing
+    day_off = which == DAILY and week["visits"] and week["usual_range"] < 0.7 * missing
     if missing and not day_off and is_believed(schedule) and local >= schedule["excused_until"]:
         schedule["missing"] = missing
         schedule["missing_low"], schedule["missing_high"] = (

@@ -26,9 +26,7 @@ SEASON = np.dtype(
         ("begins", "i8"),
         ("sum", "f8"),
         ("usual", "f4", (3, 5)),  # In the bins BEFORE, NOW and AFTER.
-        ("extremes", "f4", (3, 2)),  # Their lowest and highest value in any visit.
-        ("lowest", "f4"),
-        ("highest", "f4"),
+        ("usual_range", "f4"),  # Over those three.
         ("usual_swing", "f4"),
         ("swings", "f4", (3,)),  # The largest jumps of this visit's last three bins, newest first.
         ("low", "f4"),
@@ -65,7 +63,7 @@ def is_due(season: Record, local: int) -> bool:
 def enter(season: Record, store: Record, which: int, local: int, keep: bool) -> None:
     """Close the present bin, and move to the one that holds `local`."""
     first, bins = FIRST_BIN[which], season["bins"]
-    usual, extremes, swings = season["usual"], season["extremes"], season["swings"]
+    usual, swings = season["usual"], season["swings"]
     phase = (local + season["shift"]) % PERIODS[which]
     now = min(phase // season["width"], bins - 1)
     follows = season["points"] > 0 and season["visits"] > 0 and now == (season["bin"] + 1) % bins
@@ -76,12 +74,11 @@ def enter(season: Record, store: Record, which: int, local: int, keep: bool) -> 
         if follows:  # The bin before now holds this visit too, so take it as it was.
             for part in range(5):
                 usual[BEFORE, part] = usual[NOW, part]
-            extremes[BEFORE, 0], extremes[BEFORE, 1] = extremes[NOW, 0], extremes[NOW, 1]
         for place in range(NOW if follows else BEFORE, AFTER + 1):
             other = first + (now + place - NOW) % bins
-            _recall(store, other if store["counts"][other] else first + now, usual[place], extremes[place])
-        season["lowest"] = min(extremes[BEFORE, 0], extremes[NOW, 0], extremes[AFTER, 0])
-        season["highest"] = max(extremes[BEFORE, 1], extremes[NOW, 1], extremes[AFTER, 1])
+            _recall(store, other if store["counts"][other] else first + now, usual[place])
+        lowest = min(usual[BEFORE, LOW], usual[NOW, LOW], usual[AFTER, LOW])
+        season["usual_range"] = max(usual[BEFORE, HIGH], usual[NOW, HIGH], usual[AFTER, HIGH]) - lowest
         season["usual_swing"] = max(usual[BEFORE, SWING], usual[NOW, SWING], usual[AFTER, SWING])
     swings[2] = swings[1] if follows else np.inf
     swings[1] = swings[0] if follows else np.inf
@@ -127,7 +124,7 @@ def _remember(season: Record, store: Record, place: int) -> None:
 
 
 @helper
-def _recall(store: Record, place: int, usual: Records, extremes: Records) -> None:
+def _recall(store: Record, place: int, usual: Records) -> None:
     visits, count = store["visits"][place], store["counts"][place]
     for part in range(4):
         a, b, c = visits[part, 0], visits[part, min(1, count - 1)], visits[part, count - 1]
@@ -135,9 +132,5 @@ def _recall(store: Record, place: int, usual: Records, extremes: Records) -> Non
             usual[part] = max(min(a, b), min(max(a, b), c))
         else:  # No majority yet. A swing counts only if it came both times.
             usual[part] = (a + b) / 2 if part != SWING else min(a, b) if count == 2 else 0.0
-        if part == LOW:
-            extremes[0] = min(a, b, c)
-        elif part == HIGH:
-            extremes[1] = max(a, b, c)
-        elif part == SWING:
+        if part == SWING:
             usual[SURE] = min(a, b, c) if count == 3 else 0.0

@@ -20,9 +20,8 @@ from streamdetect.kernels.model.views import CLOCK, JUMP, LEVEL
 
 UNSETTLED = 24  # A model's first views are not typical, and are not remembered.
 WARM_UP = 250
-SLOW_WARM_UP = 100  # For a series that would otherwise wait for days.
+SLOW_WARM_UP = 80  # For a series that would otherwise wait for days.
 LONG_GAP = 8  # In steps. After it, recent values say nothing about the next.
-LINGER = 0.6  # An incident goes on while the surprise is above this.
 
 
 @helper
@@ -60,6 +59,10 @@ def step(model: Record, trees: Records, row: Record, age: int, scratch: Record, 
         band.draw(model, chosen, mid, scheduled, verdict)
         away = _judge(model, trees, row, age, expected, scratch, verdict)
 
+    if not (away or scheduled):
+        isolation.note_miss(
+            model["threshold"], seen[views.MISS] / (model["lines"][lines.FLAT]["spread"] + tiny), age
+        )
     _learn(model, value, expected, away, scheduled, tiny)
     if scheduled and steady:
         lines.gather(model["lines"], value, model["schedule"]["recent"], tiny)
@@ -107,7 +110,6 @@ def _describe(model: Record, value: float, scratch: Record) -> None:
     if lines.is_ready(guesses[lines.DAY]) and model["schedule"]["seasons"][DAILY]["visits"] >= 2:
         by_day, by_week = value - lines.guess(guesses[lines.DAY]), value - lines.guess(guesses[lines.WEEK])
         seen[CLOCK] = by_week if abs(by_week) < abs(by_day) else by_day
-    seen[views.RANGE] = schedule.outside(model["schedule"], value)
     seen[views.CYCLE] = lines.useful_miss(guesses, lines.CYCLE, value)
     seen[views.PARTNER] = lines.useful_miss(guesses, lines.PARTNER, value)
     views.describe(model["window"], seen, model["memory"]["reach"], scratch["window_size"])
@@ -134,10 +136,11 @@ def _judge(
 
     # Within reach in every view, a point takes the longest path in every tree.
     score = max(0.0, isolation.isolation(trees, point)) if point[lead] > 1 else 0.0
-    threshold = isolation.threshold(model["threshold"], age)
+    record = memory.is_record(kept, scratch["seen"], point)
+    threshold = isolation.threshold(model["threshold"], age, record)
     echo = 0.0 if state["points"] else model["threshold"]["echo"]
     surprise = max(score, 0.01 * min(point[lead], 1.0)) / (threshold + echo)
-    away = surprise > 1 or (state["points"] > 0 and (surprise > LINGER or state["shifted"]))
+    away = surprise > 1 or (state["points"] > 0 and state["shifted"])
     undisturbed = not away and not state["points"]
     isolation.note(model["threshold"], min(score, threshold), row["step"], kept["block_points"], undisturbed)
     if not undisturbed:

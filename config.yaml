@@ -1,0 +1,234 @@
+# The defaults. Keep only what you change; docs/config.md describes each key.
+
+kafka:
+  # Brokers as host:port, comma-separated.
+  bootstrap_servers: 'localhost:9092'
+  # Consumer group; also names the daemon's own topics.
+  group_id: streamdetect
+  # The client library.
+  client: kafka-python
+  # `at_least_once` is for brokers without transactions.
+  guarantee: exactly_once
+  # Silence after which an instance loses its partitions and its open transaction.
+  session_timeout: 10s
+  # How long points wait for earlier ones, where a series is spread over partitions.
+  reorder_wait: 3s
+  tls:
+    # PEM file of authorities to trust, not the system's.
+    ca_file: null
+    # PEM certificate of this client, for mutual TLS.
+    cert_file: null
+    # Its PEM key, unless `cert_file` holds that too.
+    key_file: null
+    # Unlocks the key; set it in the environment.
+    key_password: null
+    # A file that holds it instead.
+    key_password_file: null
+    # Require that a certificate names its host.
+    verify_hostname: true
+    # Unset, TLS is on if a certificate or SASL is set.
+    enabled: null
+  sasl:
+    # The account to log in with.
+    username: null
+    # Its password; set it in the environment.
+    password: null
+    # A file that holds it instead.
+    password_file: null
+    # `PLAIN`, `SCRAM-SHA-256` or `SCRAM-SHA-512`.
+    mechanism: null
+
+input:
+  # The topic of points, or a list of them.
+  topic: metrics
+  # How messages are written; `auto` looks at each one.
+  format: auto
+  mapping:
+    # The field that names the series.
+    series: null
+    # Or one fixed name; with neither, the key, else the topic.
+    name: null
+    # Fields that tell series apart; an object gives all of its own.
+    labels: []
+    # The field with the time; unset, the record's time.
+    timestamp: null
+    # The field with the number.
+    value: null
+    # Or several, as the channels of one series.
+    values: []
+  registry:
+    # The account to log in with.
+    username: null
+    # Its password; set it in the environment.
+    password: null
+    # A file that holds it instead.
+    password_file: null
+    # The schema registry, for Avro: `https://registry:8081`.
+    url: null
+    tls:
+      # PEM file of authorities to trust, not the system's.
+      ca_file: null
+      # PEM certificate of this client, for mutual TLS.
+      cert_file: null
+      # Its PEM key, unless `cert_file` holds that too.
+      key_file: null
+      # Unlocks the key; set it in the environment.
+      key_password: null
+      # A file that holds it instead.
+      key_password_file: null
+      # Require that a certificate names its host.
+      verify_hostname: true
+
+output:
+  # Where events are published.
+  topic: anomalies
+  # Also publish events from before the group's first start.
+  past_events: true
+
+state:
+  # Partitions of the daemon's own topics; read at the first start only.
+  partitions: 8
+  # Longest time between snapshots of a partition.
+  snapshot_every: 15m
+
+http:
+  # Address of the status page, metrics and probes.
+  host: 127.0.0.1
+  # Their port; 0 picks a free one.
+  port: 9464
+
+files:
+  # The encoding of text files, such as cp1252 or utf-16.
+  encoding: utf-8
+  # What parts the cells of a row: one character, or tab.
+  delimiter: null
+  # The decimal mark (point or comma), where no number shows it.
+  decimal: null
+  # The column of timestamps, if it is not found.
+  time_column: null
+  # How to read 01/02/03 (dmy, mdy or ymd), where no date shows it.
+  date_order: null
+  # For unusual times: a strptime pattern such as %d%m%Y %H%M, epoch or spreadsheet.
+  time_format: null
+  # The zone of a table's times that name none; else UTC.
+  timezone: null
+  # Columns that are labels although they hold numbers.
+  labels: []
+  # Columns to leave out.
+  ignore: []
+  # Whether number columns are the channels of one series, or a series each.
+  number_columns: channels
+
+detector:
+  # 0 to 1; higher gives more events.
+  sensitivity: 0.5
+  # Whose clock the daily and weekly patterns follow.
+  timezone: UTC
+  forest:
+    # Points in the window that the views describe.
+    window_size: 48
+    # Trees in each series' forest.
+    n_trees: 24
+    # Cuts from a tree's root to its leaves.
+    max_depth: 3
+    # Share of the remembered windows per tree.
+    sample_frac: 0.38
+    # Points between refits.
+    refit_every: 256
+  tadgan:
+    # A model from `streamdetect train`, to score the stream.
+    model: null
+    # Intervals between two windows that the model scores.
+    stride: 4
+
+series:
+  # Most series in one partition or one `detect`; each channel counts as one.
+  max_per_partition: 100000
+  # Silence after which a series is forgotten.
+  expire_after: 7d
+
+train:
+  # `compact` for a CPU, or `paper` as published.
+  preset: compact
+  # The same seed and data give the same model.
+  seed: 0
+  # `auto` uses a GPU if there is one.
+  device: auto
+  # Length of each bucket; null infers it.
+  interval: null
+  # How a bucket's values become one.
+  aggregate: mean
+  # What fills an empty bucket: `linear` or `mean`.
+  impute: linear
+  # Buckets in a window; even.
+  window_size: 100
+  # Buckets between the starts of two training windows.
+  step_size: 1
+  # Updates of the encoder and generator.
+  steps: null
+  # Passes over the windows, instead of `steps`.
+  epochs: null
+  # Windows in a batch.
+  batch_size: null
+  # Critic updates before each step.
+  critic_steps: null
+  # Numbers that encode a window.
+  latent_size: null
+  # Adam's.
+  learning_rate: null
+  # Of the squared error in the loss.
+  reconstruction_weight: null
+
+analyze:
+  score:
+    # How a reconstruction is compared.
+    error: dtw
+    # Buckets that `area` and `dtw` compare.
+    score_window: 10
+    # Buckets over which the error is averaged.
+    error_smoothing: 20
+    # The same, for the critic's score.
+    critic_smoothing: 50
+    # How error and critic are joined.
+    combine: sum
+    # The error's weight under `sum`.
+    lambda_rec: 0.5
+  threshold:
+    # How the threshold is set.
+    kind: fixed
+    # `fixed`: standard deviations above the mean score.
+    sigmas: 4.0
+    # `dynamic`: the sigmas that the search starts at.
+    z_range: [0, 12]
+    # `constant`: the score to exceed.
+    level: 10.0
+    # Share of the series under one threshold.
+    window_portion: 0.75
+    # Share of that window by which it moves.
+    step_portion: 0.25
+    # Buckets, instead of `window_portion`.
+    window_size: null
+    # Buckets, instead of `step_portion`.
+    window_step: null
+    # How far a peak must stand above the rest.
+    min_percent: 0.0
+    # Buckets added on each side of an interval.
+    padding: 50
+    # Also report unusually low scores.
+    lower: false
+    # Report unusually low scores instead.
+    inverse: false
+  forest:
+    # Points in a window.
+    window_size: 25
+    # Trees in the forest.
+    n_trees: 100
+    # Cuts from a tree's root to its leaves.
+    max_depth: 10
+    # Share of the windows that grow each tree.
+    sample_frac: 0.5
+    # The same seed and data give the same scores.
+    seed: 0
+
+# Per-series overrides; the first match wins.
+rules: []

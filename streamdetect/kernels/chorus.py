@@ -1,0 +1,50 @@
+"""The threshold of a series with several channels, set on how much they all stir at once.
+
+Among many channels, some one is always a little unusual. So an event needs a channel over its own
+threshold, and also a sum over all channels that is high for this series.
+"""
+
+import numpy as np
+
+from streamdetect.kernels.jit import Record, Records, helper
+from streamdetect.kernels.rows import insert_sorted
+
+CHORUS_BLOCKS = 32
+CHORUS_POINTS = 512  # In a block, once the series is old enough.
+CHORUS_QUANTILE = 0.75  # The threshold is this quantile of the blocks' peaks,
+CHORUS_MARGIN = 1.65  # times this.
+ONE_VOICE = 6.0  # The most that one channel adds to the sum.
+
+CHORUS = np.dtype(
+    [
+        ("loudness", "f4"),
+        ("threshold", "f4"),
+        ("peak", "f4"),
+        ("filled", "i4"),
+        ("blocks", "i8"),
+        ("peaks", "f4", (CHORUS_BLOCKS,)),
+    ]
+)
+
+
+@helper
+def voice(surprise: float) -> float:
+    return surprise / (1 + surprise / ONE_VOICE)
+
+
+@helper
+def judge(chorus: Record, voices: float, quiet: bool, ordered: Records) -> float:
+    """The sum of the voices over its threshold. A whole event counts as one block."""
+    chorus["loudness"] = (chorus["loudness"] + voices) / 2
+    surprise = chorus["loudness"] / max(chorus["threshold"], 0.01)
+    chorus["peak"] = max(chorus["peak"], chorus["loudness"])
+    chorus["filled"] += 1
+    if quiet and chorus["filled"] >= min(CHORUS_POINTS, 32 * (chorus["blocks"] + 1)):
+        chorus["peaks"][chorus["blocks"] % CHORUS_BLOCKS] = chorus["peak"]
+        chorus["blocks"] += 1
+        chorus["peak"] = chorus["filled"] = 0
+        count = min(chorus["blocks"], CHORUS_BLOCKS)
+        for block in range(count):
+            insert_sorted(ordered, block, chorus["peaks"][block])
+        chorus["threshold"] = CHORUS_MARGIN * ordered[int(CHORUS_QUANTILE * (count - 1))]
+    return float(surprise)

@@ -1,0 +1,99 @@
+"""What a person on call expects, under the default config, over many seeds, sizes, units and steps."""
+
+import numpy as np
+import pytest
+
+from streamdetect.domain.times import MINUTE, SECOND
+from tests.detection import scenarios
+from tests.detection.scenarios import Maker, fault
+from tests.points import START, detect, engine, minutes, noise, of_type, rows, series
+
+SEEDS = range(1000, 1040)
+
+
+def fault_of(case):
+    events = detect(series(case.values, case.times), detector={"timezone": case.timezone})
+    closed = of_type(events, "closed")
+    closings = list(zip(rows(closed, case.times), (event.reason for event in closed), strict=True))
+    return fault(case, rows(of_type(events), case.times), closings)
+
+
+@pytest.mark.parametrize("scenario", scenarios.MUST_ALERT + scenarios.MUST_STAY_QUIET)
+def test_behaviour(scenario):
+    """The noise around each scenario may itself give a rare event, at the rates tested below."""
+    faults = {seed: found for seed in SEEDS if (found := fault_of(scenario(Maker(seed))))}
+    assert len(faults) <= len(SEEDS) // 10, faults
+
+
+@pytest.mark.parametrize("name", scenarios.NOISES)
+@pytest.mark.parametrize("step", [SECOND, MINUTE, 60 * MINUTE])
+def test_false_alert_rates_on_noise(name, step):
+    draw, most = scenarios.NOISES[name]
+    times = START + np.arange(100_000) * step
+    counts = [
+        len(of_type(detect(series(draw(np.random.default_rng(seed), 100_000), times)))) for seed in SEEDS[:5]
+    ]
+    assert np.mean(counts) <= most
+
+
+@pytest.mark.parametrize("seed", SEEDS[:10])
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_spike_is_described_rightly(seed, sign):
+    values = noise(900, seed)
+    values[700] = 50 + 8 * sign
+    (event,) = of_type(detect(series(values)))
+    assert (event.direction, event.value, event.scorer) == (
+        "up" if sign > 0 else "down",
+        values[700],
+        "forest",
+    )
+    assert event.expected == pytest.approx(50, abs=0.6)
+    assert 45.5 < event.lower < 48.2
+    assert 51.8 < event.upper < 54.5
+    assert event.summary.startswith(f"cpu is {50 + 8 * sign}, {'above' if sign > 0 else 'below'} its usual 4")
+
+
+def test_a_stuck_sensor_has_the_direction_pattern():
+    values = noise(900)
+    values[700:] = 50
+    assert [event.direction for event in of_type(detect(series(values)))] == ["pattern"]
+
+
+def test_a_spike_is_caught_after_256_points():
+    values = noise(400)
+    values[256] += 30
+    assert rows(of_type(detect(series(values)))) == [256]
+
+
+@pytest.mark.parametrize(
+    "pattern",
+    [
+        lambda i: 0 * i,
+        lambda i: 0.5 * i,
+        lambda i: 30 * np.sin(2 * np.pi * i / 37),
+        lambda i: 30 * np.sin(2 * np.pi * i / 1440),
+        lambda i: 30 * np.sin(2 * np.pi * i / 1440) + 0.01 * i,
+    ],
+)
+def test_the_band_follows_the_pattern_without_lag(pattern):
+    truth = pattern(np.arange(15_000))
+    _, scores = engine().score(series(truth + noise(15_000, level=0), minutes(15_000)))
+    settled = slice(8000, None)
+    assert np.abs(scores.expected - truth)[settled].mean() < 0.7
+    assert ((scores.lower <= scores.value) & (scores.value <= scores.upper))[settled].mean() > 0.99
+    assert np.median((scores.upper - scores.lower)[settled]) < 9
+
+
+@pytest.mark.parametrize("change", [lambda x: x * 1e-9, lambda x: x * 1e12, lambda x: x + 1e9])
+def test_unit_and_offset_do_not_matter(change):
+    same = total = 0
+    for seed in SEEDS[:8]:
+        for scenario in scenarios.MUST_ALERT:
+            make = Maker(seed)
+            make.sigma, make.level = 1.0, 50.0
+            case = scenario(make)
+            plain, changed = (
+                {e.id for e in detect(series(v, case.times))} for v in (case.values, change(case.values))
+            )
+            same, total = same + len(plain & changed), total + len(plain | changed)
+    assert same >= 0.95 * total > 100

@@ -1,0 +1,154 @@
+"""Causal and deterministic: a series' events follow from its own points and the config alone."""
+
+from functools import cache
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from streamdetect.domain.config import Config
+from streamdetect.domain.points import Batch
+from streamdetect.domain.times import MINUTE, to_micros
+from streamdetect.engine.core import Engine, compile_kernels
+from streamdetect.kernels import intake, tracker
+from streamdetect.kernels.model import run
+from tests.points import by_time, detect, joined, minutes, noise, of_type, series
+
+quickly = settings(max_examples=25, deadline=None, derandomize=True)
+CONFIG = Config(rules=[{"match": {"name": "bucketed"}, "aggregate": {"interval": "2m", "method": "median"}}])
+POINTS = 2500
+
+
+def troubled(seed):
+    values = noise(POINTS, seed) + 10 * np.sin(np.arange(POINTS) / 5) * (seed % 2)
+    values[700 + seed] += 60
+    values[1100:1180] = 0
+    values[1700:] += 40
+    values[[300, 901]] = np.nan
+    return values
+
+
+@cache
+def fleet():
+    return (
+        series(troubled(0), host="a"),
+        series(troubled(1), host="b"),
+        series(np.nancumsum(np.abs(troubled(2))), name="requests_total"),
+        series(troubled(4), name="bucketed"),
+        series(np.column_stack([troubled(3), 2 * troubled(3) + noise(POINTS)]), name="pump", channels="xy"),
+    )
+
+
+@cache
+def undisturbed():
+    events = anomalies(Engine(CONFIG).step(by_time(*fleet())))
+    assert len({event.series for event in of_type(events)}) == len(fleet())
+    return events
+
+
+def anomalies(events):
+    return sorted((event for event in events if event.kind == "anomaly"), key=lambda event: event.series)
+
+
+def pieces(batch, cuts):
+    starts = np.flatnonzero(batch.first)
+    edges = [0, *sorted(starts[cut % starts.size] for cut in cuts), len(batch)]
+    return [batch[start:end] for start, end in zip(edges, edges[1:], strict=False)]
+
+
+cuts = st.lists(st.integers(0, 10**6), max_size=30)
+
+
+@quickly
+@given(cuts)
+def test_any_cut_into_batches_gives_the_same_events(cuts):
+    engine = Engine(CONFIG)
+    assert (
+        anomalies(e for piece in pieces(by_time(*fleet()), cuts) for e in engine.step(piece)) == undisturbed()
+    )
+
+
+def test_one_point_at_a_time_gives_the_same_events():
+    engine, batch = Engine(CONFIG), fleet()[0]
+    events = [event for i in range(POINTS) for event in engine.step(batch[i : i + 1])]
+    assert events == [event for event in undisturbed() if event.series == 'cpu{host="a"}']
+
+
+@quickly
+@given(st.integers(0, 2**32))
+def test_any_interleaving_of_series_gives_the_same_events(seed):
+    random = np.random.default_rng(seed)
+    turns = [
+        np.repeat(np.sort(random.random(POINTS) ** random.uniform(0.2, 5)), len(b.sources)) for b in fleet()
+    ]
+    batch = joined(*fleet())[np.argsort(np.concatenate(turns), kind="stable")]
+    assert anomalies(Engine(CONFIG).step(batch)) == undisturbed()
+
+
+@quickly
+@given(st.integers(0, POINTS - 1))
+def test_any_prefix_gives_the_events_up_to_its_end(end):
+    batch, last = by_time(*fleet()), minutes(POINTS)[end]
+    events = Engine(CONFIG).step(batch[batch.time <= last])
+    assert anomalies(events) == [event for event in undisturbed() if to_micros(event.time) <= last]
+
+
+@quickly
+@given(st.lists(st.integers(0, 10**6), max_size=5))
+def test_a_snapshot_at_any_moment_changes_nothing(cuts):
+    engine, events = Engine(CONFIG), []
+    for piece in pieces(by_time(*fleet()), cuts):
+        events += engine.step(piece)
+        published, engine = engine.open_events(), Engine.restore(CONFIG, engine.snapshot())
+        assert engine.reconcile(published, 0) == []
+    assert anomalies(events) == undisturbed()
+
+
+def test_wall_time_does_not_matter():
+    assert anomalies(Engine(CONFIG).step(by_time(*fleet()), now=123 * MINUTE)) == undisturbed()
+
+
+def test_an_event_opens_once_closes_once_and_is_never_backdated():
+    messages = {}
+    for event in undisturbed():
+        messages.setdefault(event.id, []).append(event)
+    for story in messages.values():
+        types = [event.type for event in story]
+        assert types in (
+            ["opened"],
+            ["opened", "closed"],
+            ["opened", "updated"],
+            ["opened", "updated", "closed"],
+        )
+        assert [event.revision for event in story] == list(range(1, len(story) + 1))
+        assert [event.time for event in story] == sorted(event.time for event in story)
+        assert [event.score for event in story] == sorted(event.score for event in story)
+        assert all(0.5 <= event.score <= 1 and event.start <= event.time for event in story)
+        assert all((event.end is None) == (event.type != "closed") for event in story)
+
+
+@settings(max_examples=60, deadline=None, derandomize=True)
+@given(
+    st.lists(st.tuples(st.integers(0, 999), st.floats()), max_size=20),
+    st.lists(st.tuples(st.integers(0, 999), st.integers(-6 * 10**16, 2 * 10**17)), max_size=5),
+    st.sampled_from(["cpu", "requests_total", "bucketed"]),
+    st.sampled_from([0.0, 1.0]),
+)
+def test_no_input_breaks_the_engine_or_gives_an_event_that_is_not_finite(odd_values, odd_times, name, sigma):
+    values, times = noise(1000) * sigma, minutes(1000)
+    for column, changes in ((values, odd_values), (times, odd_times)):
+        for row, odd in changes:
+            column[row] = odd
+    for event in anomalies(detect(series(values, times, name), rules=CONFIG.rules)):
+        assert np.isfinite([event.score, event.value, event.expected, event.lower, event.upper]).all()
+
+
+@pytest.mark.parametrize("kernel", [intake.admit, run.score, tracker.track])
+def test_nothing_is_compiled_after_the_start(kernel):
+    compile_kernels(CONFIG)
+    known, batch = len(kernel.signatures), by_time(*fleet())
+    Engine(CONFIG).step(
+        Batch(batch.sources, batch.index[::2], batch.time[::2], batch.value[::2], batch.first[::2]), 5
+    )
+    assert len(kernel.signatures) == known

@@ -1,0 +1,122 @@
+"""no_data events, and series that come and go."""
+
+import numpy as np
+import pytest
+
+from streamdetect.domain.points import Batch, Source
+from streamdetect.domain.times import DAY, HOUR, MINUTE, SECOND, to_micros
+from tests.points import START, by_time, detect, engine, joined, minutes, noise, of_type, rows, series
+
+
+def silences(events):
+    return [(event.type, event.reason) for event in events if event.kind == "no_data"]
+
+
+@pytest.mark.parametrize("step", [10_000, SECOND, MINUTE, HOUR])
+@pytest.mark.parametrize("alone", [True, False])
+def test_a_regular_series_that_pauses_gives_one_event(step, alone):
+    times = START + np.arange(900) * step + np.random.default_rng(0).integers(-step // 5, step // 5, 900)
+    paused = series(noise(860), np.delete(times, slice(700, 740)), host="a")
+    events = detect(paused if alone else by_time(paused, series(noise(900, 1), times, host="b")))
+    assert silences(events) == [("opened", None), ("closed", "recovered")]
+    assert 703 <= rows(events, times)[0] <= 707
+    assert rows(events, times)[1] == 740
+    assert events[0].id == events[1].id
+
+
+def test_a_series_that_ends_before_its_file_is_silent_and_then_expires():
+    events = detect(by_time(series(noise(700), host="a"), series(np.zeros(12_000), host="b")))
+    assert silences(events) == [("opened", None), ("closed", "expired")]
+    assert rows(events) == [704, 699 + 7 * 1440]
+
+
+def test_each_file_has_its_own_clock():
+    detector = engine()
+    events = detector.step(series(noise(700), host="a")) + detector.finish()
+    events += detector.step(series(noise(700), minutes(700) + 400 * DAY, host="b")) + detector.finish()
+    assert events == []
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_a_series_that_reports_now_and_then_is_never_silent(seed):
+    times = START + np.cumsum(np.random.default_rng(seed).exponential(MINUTE, 3000)).astype(np.int64)
+    assert silences(detect(series(noise(3000), times))) == []
+
+
+def test_a_pause_that_keeps_coming_back_is_a_habit():
+    times = minutes(14 * 1440)
+    times = times[times % DAY < 10 * HOUR]
+    assert len(of_type(detect(series(np.zeros(times.size), times)), kind="no_data")) == 2
+
+
+def test_live_silence_follows_arrival_not_the_timestamps():
+    detector, batch, events = engine(), series(noise(100)), []
+    for i in range(100):
+        now = int(batch.time[i]) + 20 * MINUTE
+        events += detector.step(batch[i : i + 1], now) + detector.sweep(now + 50 * SECOND)
+    assert events == []
+    (event,) = detector.sweep(now + 6 * MINUTE)
+    assert (event.kind, to_micros(event.start)) == ("no_data", now)
+    assert event.summary == "cpu has sent nothing for 6 min"
+    assert detector.sweep(now + HOUR) == []
+    assert detector.census()["silent"] == 1
+
+
+def test_a_backlog_with_gaps_and_our_own_outage_are_no_silence():
+    detector, now = engine(), START + 30 * DAY
+    assert detector.step(series(noise(200), np.delete(minutes(300), slice(100, 200))), now) == []
+    detector.excuse_silence(now + HOUR)
+    assert detector.sweep(now + HOUR + 4 * MINUTE) == []
+    assert len(detector.sweep(now + HOUR + 6 * MINUTE)) == 1
+
+
+def test_a_fast_series_gets_half_a_minute_live():
+    detector = engine()
+    detector.step(series(noise(100), START + np.arange(100) * 10_000), START)
+    assert detector.sweep(START + 29 * SECOND) == []
+    assert len(detector.sweep(START + 31 * SECOND)) == 1
+
+
+def test_a_series_that_returns_after_expiry_starts_afresh_whether_or_not_it_was_swept():
+    values = noise(1600)
+    values[690:700] += 30
+    values[700:] += 500
+    values[1400] += 30
+    times = minutes(1600) + (np.arange(1600) >= 700) * 30 * DAY
+    events = [event for event in detect(series(values, times)) if event.kind == "anomaly"]
+    assert rows(of_type(events), times) == [690, 1400]
+    assert [event.reason for event in of_type(events, "closed")] == ["expired", "recovered"]
+
+
+def flood(count, start=0):
+    sources = [Source("request", (("id", str(start + i)),)) for i in range(count)]
+    return Batch(sources, np.arange(count), np.full(count, START), np.ones(count), np.ones(count, bool))
+
+
+def test_a_flood_of_label_sets_evicts_no_steady_series_and_costs_no_models():
+    values = noise(1000)
+    values[900] += 20
+    steady, detector = series(values), engine(series={"max_per_partition": 20_000})
+    events = detector.step(steady[:600], START)
+    for wave in range(5):
+        events += detector.step(flood(10_000, wave * 10_000), START)
+    events += detector.step(joined(steady[600:], series(noise(300), name="new")), START)
+    assert events == detect(steady)
+    assert detector.census() == {"warming": 19_998, "watched": 2, "silent": 0}
+    assert sum(map(len, detector.snapshot())) < 100 * 20_000
+
+
+def test_series_past_the_limit_are_refused_and_counted():
+    detector = engine(series={"max_per_partition": 2})
+    for host in "abc":
+        detector.step(series(noise(300), host=host))
+    assert (detector.census()["watched"], detector.skipped) == (2, {"series_limit": 300})
+
+
+def test_an_expired_series_makes_room_and_leaves_nothing_behind():
+    detector = engine(series={"max_per_partition": 1, "expire_after": "1h"})
+    detector.step(series(noise(800) * 1e6, host="old"), START)
+    detector.sweep(START + 2 * HOUR)
+    values = noise(800)
+    values[700] += 20
+    assert detector.step(series(values), START + 2 * HOUR) == detect(series(values))
