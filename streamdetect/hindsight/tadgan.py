@@ -78,10 +78,18 @@ def _trace(series: str, channel: Channel, model: FrozenModel, config: AnalyzeCon
     scaled = scaling.apply(impute(values, scaling.mean, card.impute)).clip(-FARTHEST, FARTHEST)
     rebuilt, critic = model.run(rolling_windows(scaled, card.window).values)
     # As in Orion, each window leaves one row after it, so the last row has no score.
-    steps = scaled[:-1], unroll(rebuilt), critic_per_step(critic, card.window)
-    scored = score_steps(*steps, config.score)
+    judged = _steady_ends(critic_per_step(critic, card.window), card.window)
+    scored = score_steps(scaled[:-1], unroll(rebuilt), judged, config.score)
     columns = {"value": values[:-1], "scaled": scaled[:-1], **scored._asdict()}
-    return Trace(channel.name, time[:-1], columns, find_intervals(scored.score, config.threshold))
+    # Scores are relative, so on a constant series they would magnify the network's own ripple.
+    found = find_intervals(scored.score, config.threshold) if np.ptp(scaled) else []
+    return Trace(channel.name, time[:-1], columns, found)
+
+
+def _steady_ends(critic: Floats, window: int) -> Floats:
+    """Few windows cover a series' first and last steps, so the critic's value there is mostly noise."""
+    edge = window // 2 - 1
+    return np.pad(critic[edge:-edge], edge, "edge")
 
 
 def _calibrated(model: FrozenModel, profile: Profile, scaled: Floats) -> Profile:

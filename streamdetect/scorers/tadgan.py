@@ -1,5 +1,6 @@
 """The frozen TadGAN on a stream: how badly it rebuilds the newer half of each lane's newest window."""
 
+import logging
 from collections.abc import Callable, Mapping, Sequence
 from math import fsum, nan
 from statistics import median, multimode
@@ -15,6 +16,9 @@ from streamdetect.kernels.jit import Records
 from streamdetect.kernels.rows import VERDICT
 from streamdetect.scorers.frozen import FARTHEST, FrozenModel, Profile
 
+_log = logging.getLogger(__name__)
+
+_MOST_WARNINGS = 10
 _LONGEST_GAP = 3  # Empty buckets that a straight line may bridge; after more, the window starts anew.
 _CALM = 0.8  # The surprise below which a window fits the model.
 _PATIENCE = 5  # Windows of misfit after which it is the model that is out of date.
@@ -72,6 +76,7 @@ class TadganScorer:
         self._model, self._card, self._stride, self._source_of = model, model.card, stride, source_of
         self._adds_up = model.card.aggregate in ("sum", "count")
         self._lanes: dict[int, _Lane] = {}
+        self._warned: set[str] = set()
         self.warm_up = model.card.window * 3 // 2
 
     def score(self, rows: Records) -> Records:
@@ -103,6 +108,8 @@ class TadganScorer:
         for row, (state, job) in enumerate(seen):
             if job and job.window:
                 verdicts["adopted"][row] = self._weigh(state, next(fresh), rows["hold"][row])
+                if not state.trusted and state.misfit > self._card.window:
+                    self._warn(int(rows["lane"][row]))
             elif job:
                 state.opinion = _Opinion()
             opinions.append(state.opinion)
@@ -152,8 +159,19 @@ class TadganScorer:
             source = self._source_of[lane]
             state.profile = self._model.profile_for(source.series, source.channel, median(state.window))
         if state.profile is None:
+            self._warn(lane)
             return None
         return _Job(state.window.copy(), profiles[state.profile], points if self._adds_up else 1)
+
+    def _warn(self, lane: int) -> None:
+        if (
+            len(self._warned) < _MOST_WARNINGS
+            and (series := self._source_of[lane].series) not in self._warned
+        ):
+            self._warned.add(series)
+            _log.warning(
+                "The TadGAN model does not fit %r, and is silent on it; train it on that series", series
+            )
 
     def _infer(self, jobs: list[_Job]) -> list[_Opinion]:
         if not jobs:

@@ -139,6 +139,11 @@ def test_the_python_calls_take_any_usual_frame_and_name_a_wrong_one():
         hindsight.fit_detect(frame, threshold={"kind": "high"})
 
 
+def test_a_constant_series_has_no_interval(model_path):
+    constant = wave().assign(value=50.0)
+    assert hindsight.detect(constant, model_path).empty and hindsight.detect(constant).empty
+
+
 def test_what_orion_has_no_case_for():
     values = np.array([7.0, 4, 7, 4, 9, 2, 3, 3])
     modes = preparation.aggregate(np.array([0, 1, 2, 3, 4, 20, 21, 22]), values, 10, "mode")[1]

@@ -86,10 +86,11 @@ def test_timing_alone_is_no_anomaly_and_finer_points_are_aggregated(model_path):
         assert np.isfinite(seen.score[-300:]).all()
 
 
-def test_the_model_is_silent_on_a_series_that_it_does_not_fit(model_path):
+def test_the_model_is_silent_on_a_series_that_it_does_not_fit(model_path, caplog):
     noise = wave().assign(value=np.random.default_rng(0).normal(50, 6, 1_200))
     events, seen = Engine(configured(model_path)).score(batch(a=noise, b=wave().eval("value = value * 1e6")))
     assert not events and np.isnan(seen.score).all()
+    assert caplog.text.count("does not fit") == 2
 
 
 def test_a_lasting_change_becomes_the_new_normal(model_path):
