@@ -109,7 +109,8 @@ class Intake:
         if rows := self._release(now):
             partitions = rows.series % np.uint64(self._topics.partitions)
             for number in np.unique(partitions).tolist():
-                records = pack_rows(rows.take(partitions == number), now, self._publish_from)
+                own = rows.take(partitions == number)
+                records = pack_rows(own, now, self._publish_from, self.lanes.first_start)
                 written += [Outgoing(self._topics.points, None, record, number) for record in records]
         lows = (
             self._merge.lows(self.lanes.positions) if written or self._probed or self._dead_letters else None

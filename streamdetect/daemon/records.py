@@ -23,6 +23,8 @@ class Points(msgspec.Struct, tag=True):
     time: bytes
     value: bytes
     first: bytes
+    first_start: int = 0
+    history: bytes = b""  # The places of the sources whose points were all sent before `first_start`.
 
 
 class Tick(msgspec.Struct, tag=True):
@@ -38,6 +40,13 @@ class Excuse(msgspec.Struct, tag=True):
     now: int
 
 
+class Unheard(msgspec.Struct):
+    """The first part of a snapshot: the newest point of each series known only from before `first_start`."""
+
+    first_start: int = 0
+    newest: dict[str, int] = {}
+
+
 class Manifest(msgspec.Struct):
     """A whole snapshot. Its pieces are on the state topic, keyed by slot and number."""
 
@@ -45,7 +54,7 @@ class Manifest(msgspec.Struct):
     slot: int
     offset: int  # The first record of the points topic that it does not include.
     start: int  # No piece comes before this offset of the state topic.
-    parts: list[int]  # How many pieces each of the engine's parts was cut into.
+    parts: list[int]  # How many pieces each part was cut into.
 
 
 class Head(msgspec.Struct):

@@ -12,6 +12,7 @@ import msgspec
 
 from streamdetect.adapters.formats import decode_event
 from streamdetect.adapters.kafka.port import Cluster, Member, Partition, Reader
+from streamdetect.daemon.history import History
 from streamdetect.daemon.intake import wall_clock
 from streamdetect.daemon.outbox import Outbox
 from streamdetect.daemon.records import Head, unpack
@@ -50,7 +51,7 @@ class Restorer:
         # The head is written only with events and snapshots. The group's offset can expire.
         if mark and mark.offset > head.offset:
             head.offset, head.unsent = mark.offset, 0
-        engine, replay_from = yield from self._load_engine(number, head)
+        engine, history, replay_from = yield from self._load_engine(number, head)
 
         start, end = self._bounds(points)
         whole = True
@@ -64,7 +65,7 @@ class Restorer:
             head.offset, replay_from, whole = max(head.offset, start), start, False
         head.points_id = self.topics.points_id
 
-        shard = Shard(self.topics, number, engine, head, Outbox(self.topics, number, ledger, engine))
+        shard = Shard(self.topics, number, engine, history, head, Outbox(self.topics, number, ledger, engine))
         last = Applied([])
         for records in scan(self.reader, points, replay_from, head.offset):
             for record in records:
@@ -74,9 +75,12 @@ class Restorer:
         if head.unsent and exact:
             shard.outbox.add(last.events[-head.unsent :], head.offset, last.publish_from)
         replayed = {event.id for event in engine.open_events()}
-        differs = replayed != shard.outbox.open.keys()
-        for closing in engine.reconcile(list(shard.outbox.open.values()), wall_clock()):
-            shard.outbox.put(closing, head.offset)
+        # Hidden silences stay open in the engine, or it would find them again.
+        kept = {event.id: event for event in engine.open_events() if history.hides(event)} | shard.outbox.open
+        differs = replayed != kept.keys()
+        for closing in engine.reconcile(list(kept.values()), wall_clock()):
+            if closing.id in shard.outbox.open:
+                shard.outbox.put(closing, head.offset)
         shard.needs_snapshot = differs or not exact or len(head.snapshots) < max(snapshots, 1)
         shard.mark = mark
         shard.count(None)
@@ -117,17 +121,19 @@ class Restorer:
             _log.error("Passing over a damaged record at %s", printable(problem))
         return head, [event for event in entries.values() if event]
 
-    def _load_engine(self, number: int, head: Head) -> Generator[None, None, tuple[Engine, int]]:
+    def _load_engine(self, number: int, head: Head) -> Generator[None, None, tuple[Engine, History, int]]:
         """The newest engine that verifies, and the offset from which to replay."""
         partition = Partition(self.topics.state, number)
         while head.snapshots:
             manifest = head.snapshots[0]
             try:
-                parts = yield from download(self.cluster, self.reader, partition, manifest)
-                return Engine.restore(self.config, parts), manifest.offset
+                history, *parts = yield from download(self.cluster, self.reader, partition, manifest)
+                engine = Engine.restore(self.config, parts)
+                return engine, History(engine, history), manifest.offset
             except DamagedStateError as error:
                 del head.snapshots[0]
                 instead = "the one before it" if head.snapshots else f"what {self.topics.points} still holds"
                 _log.error("A snapshot in %s is damaged (%s); rebuilding from %s", partition, error, instead)
                 self.metrics.damaged.inc()
-        return Engine(self.config), 0
+        engine = Engine(self.config)
+        return engine, History(engine), 0

@@ -83,20 +83,27 @@ def read_source(name: bytes) -> Source:
     return Source(*_SOURCE_FIELDS.decode(name[16:]))
 
 
-def pack_rows(rows: Rows, now: int, publish_from: int | None) -> Iterator[bytes]:
+def pack_rows(rows: Rows, now: int, publish_from: int | None, first_start: int) -> Iterator[bytes]:
     """Records that each fit a Kafka message, and that part no point's channels."""
     if rows.size <= _ROWS_PER_RECORD:
         _, examples, index = np.unique(rows.source, return_index=True, return_inverse=True)
         columns = index.astype("<i4"), rows.time.astype("<i8"), rows.value.astype("<f8"), rows.first
         names: list[Any] = rows.name[examples].tolist()
-        packed = pack(Points(now, publish_from, names, *(column.tobytes() for column in columns)))
+        places, times, values, firsts = (column.tobytes() for column in columns)
+        points = Points(now, publish_from, names, places, times, values, firsts)
+        if (old := (rows.sent >= 0) & (rows.sent < first_start // 1000)).any():
+            points.first_start, points.history = (
+                first_start,
+                np.setdiff1d(index, index[~old]).astype("<i4").tobytes(),
+            )
+        packed = pack(points)
         if len(packed) <= _BYTES_PER_RECORD or not rows.first[1:].any():
             yield packed
             return
     starts = np.flatnonzero(rows.first)
     middle = starts[len(starts) // 2]
-    yield from pack_rows(rows.take(slice(middle)), now, publish_from)
-    yield from pack_rows(rows.take(slice(middle, None)), now, publish_from)
+    yield from pack_rows(rows.take(slice(middle)), now, publish_from, first_start)
+    yield from pack_rows(rows.take(slice(middle, None)), now, publish_from, first_start)
 
 
 def to_batch(points: Points, sources: Memo[bytes, Source]) -> Batch:

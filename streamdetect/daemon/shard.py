@@ -9,6 +9,7 @@ from typing import NamedTuple
 import msgspec
 
 from streamdetect.adapters.kafka.port import Commit, Mark, Outgoing, Partition, Record
+from streamdetect.daemon.history import History
 from streamdetect.daemon.outbox import Outbox
 from streamdetect.daemon.records import Excuse, Head, Points, Tick, pack, unpack
 from streamdetect.daemon.rows import Memo, read_source, to_batch
@@ -38,7 +39,9 @@ class Applied(NamedTuple):
 
 
 class Shard:
-    def __init__(self, topics: Topics, number: int, engine: Engine, head: Head, outbox: Outbox) -> None:
+    def __init__(
+        self, topics: Topics, number: int, engine: Engine, history: History, head: Head, outbox: Outbox
+    ) -> None:
         self.number, self.engine, self.outbox = number, engine, outbox
         self.partition = Partition(topics.points, number)
         self.offset = head.offset  # The next record to score.
@@ -46,7 +49,7 @@ class Shard:
         self.sources = Memo(read_source)
         self.upload: Upload | None = None
         self.needs_snapshot = False
-        self._topics, self._head = topics, head
+        self._topics, self._history, self._head = topics, history, head
         self.snapshot_time, self._snapshot_points = time.monotonic(), engine.points
         self._unsaved_records = self._counted_points = 0
         self._counted_skips: Counter[str] = Counter()
@@ -63,9 +66,12 @@ class Shard:
             return Applied([])
         if isinstance(entry, Points):
             batch = to_batch(entry, self.sources)
-            return Applied(self.engine.step(batch, entry.now), entry.publish_from, batch)
+            events = self.engine.step(batch, entry.now)
+            self._history.note(entry, batch)
+            return Applied(events, entry.publish_from, batch)
         if isinstance(entry, Tick):
-            return Applied(self.engine.sweep(entry.now), entry.publish_from)
+            events = [event for event in self.engine.sweep(entry.now) if not self._history.hides(event)]
+            return Applied(events, entry.publish_from)
         self.engine.excuse_silence(entry.now)
         return Applied([])
 
@@ -90,7 +96,8 @@ class Shard:
     def start_snapshot(self, to: Partition, end: int) -> None:
         """Only with an empty outbox: a replay from here will not make the earlier events again."""
         assert not self.outbox.waiting
-        self.upload = Upload(self.engine.snapshot(), self.offset, to, end, self._head.snapshots)
+        parts = [self._history.save(), *self.engine.snapshot()]
+        self.upload = Upload(parts, self.offset, to, end, self._head.snapshots)
         self.snapshot_time, self._snapshot_points = time.monotonic(), self.engine.points
         self.needs_snapshot, self._unsaved_records = False, 0
 

@@ -48,7 +48,7 @@ class Upload:
 def download(
     cluster: Cluster, reader: Reader, partition: Partition, manifest: Manifest
 ) -> Generator[None, None, list[bytes]]:
-    """The engine's parts. The last value of each key counts, as it would after compaction."""
+    """The snapshot's parts. The last value of each key counts, as it would after compaction."""
     start, end = cluster.starts([partition])[partition], cluster.ends([partition])[partition]
     found: dict[bytes | None, bytes] = {_key(manifest.slot, n): b"" for n in range(sum(manifest.parts))}
     for records in scan(reader, partition, max(start, manifest.start), end):

@@ -69,8 +69,8 @@ def test_run_replay_tail_and_the_endpoints(site, tmp_path):
 def test_silence_is_told_once_and_ends_with_the_next_point(site):
     points = traffic.series("quiet", 50)
     site.create_input(1)
+    daemon = site.run(rules=json.dumps([{"no_data": "2s"}])).ready()
     site.send(points[:49])
-    daemon = site.run(rules=json.dumps([{"no_data": "2s"}]))
     daemon.until(lambda: daemon.metric("events_total", kind="no_data"))
     daemon.kill()
     site.run(rules=json.dumps([{"no_data": "1h"}])).ready()

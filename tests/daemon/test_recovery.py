@@ -143,3 +143,26 @@ def test_history_is_learned_but_its_events_can_be_kept_off_the_output(monkeypatc
     assert [event["type"] for event in told["down"]] == ["opened", "closed"]  # It was still going on.
     rig.run(1_000)
     assert {event["series"] for event in rig.events("no_data")} == {"spiky", "down"}
+
+
+@pytest.mark.parametrize("restarts", [False, True])
+def test_series_that_died_before_the_first_start_raise_no_alarm(monkeypatch, restarts):
+    rig = Rig(monkeypatch, state={"partitions": 2, "snapshot_every": "20s"})
+    now, ages = int(rig.clock.now), {"dead": 3_600, "back": 3_600, "always late": 1_200, "just now": 10}
+    for name, age in ages.items():
+        rig.send(Point(name, now - age - 10 * step, 1.0) for step in reversed(range(60)))
+
+    def wait(*spans):
+        for seconds in spans:
+            rig.run(seconds)
+            if restarts:
+                rig.restart()
+
+    rig.clock.sleep(1)
+    rig.run(1)
+    rig.send([Point("always late", now - 1_190, 1.0)])
+    wait(5, 30, 100, 100)
+    assert sorted(event["series"] for event in rig.events()) == ["always late", "just now"]
+    rig.send([Point("back", int(rig.clock.now), 1.0)])
+    wait(5, 100)
+    assert [(event["series"], event["type"]) for event in rig.events()[2:]] == [("back", "opened")]

@@ -1,0 +1,43 @@
+"""Series that were already dead when the group first started. They never fell silent on our watch."""
+
+import msgspec
+import numpy as np
+
+from streamdetect.daemon.records import Points, Unheard, pack, unpack
+from streamdetect.domain.events import Event
+from streamdetect.domain.points import Batch
+from streamdetect.domain.times import span_micros
+from streamdetect.engine.core import Engine
+
+_UNHEARD = msgspec.msgpack.Decoder(Unheard)
+
+
+class History:
+    """Goes by when a point was sent, so a series that is always late is not taken for a dead one."""
+
+    def __init__(self, engine: Engine, saved: bytes | None = None) -> None:
+        self._engine = engine
+        self._unheard = Unheard() if saved is None else unpack(saved, _UNHEARD)
+
+    def note(self, points: Points, batch: Batch) -> None:
+        """Call once the engine has stepped the batch."""
+        if not points.history:
+            return
+        self._unheard.first_start = points.first_start
+        for place in np.frombuffer(points.history, "<i4").tolist():
+            series = batch.sources[place].series
+            if (newest := self._engine.newest(series)) is not None:
+                self._unheard.newest[series] = newest
+
+    def hides(self, event: Event) -> bool:
+        """Whether this is a silence that was already too long at the first start."""
+        newest = self._unheard.newest.get(event.series)
+        if newest is None or (event.kind, event.type) != ("no_data", "opened"):
+            return False
+        overdue = newest + span_micros(event.time - event.start) < self._unheard.first_start
+        return overdue and self._engine.newest(event.series) in (newest, None)
+
+    def save(self) -> bytes:
+        unheard = self._unheard
+        unheard.newest = {s: time for s, time in unheard.newest.items() if self._engine.newest(s) == time}
+        return pack(unheard)
