@@ -241,3 +241,23 @@ def test_no_content_crashes_the_reader(read, junk):
         assert "cannot read it" not in str(error)
     else:
         assert result.times == sorted(result.times)
+
+
+def rows_of(heading, rows):
+    return f"timestamp,{heading}\n" + "".join(f"{1774447500 + 60 * i},{cells}\n" for i, cells in rows)
+
+
+@pytest.mark.parametrize("heading", ["status", "Machine State", "weekday"])
+def test_a_state_does_not_split_a_series(read, small_blocks, heading):
+    rows = [
+        (i, f"{host},{'failing' if i == 40 and host == 'a' else 'ok'},1") for i in range(60) for host in "ab"
+    ]
+    table = rows_of(f"host,{heading},value", rows)
+    assert {row[0] for row in read(table).rows} == {'cpu{host="a"}', 'cpu{host="b"}'}
+    assert len({row[0] for row in read(table, labels=heading).rows}) == 3
+
+
+def test_a_state_that_tells_rows_apart_is_a_label_however_they_are_sorted(read, small_blocks):
+    rows = [(i, f"{state},{'bad' if i == 55 else 'ok'},1") for state in ("CA", "NY") for i in range(60)]
+    series = [row[0] for row in read(rows_of("state,status,value", rows)).rows]
+    assert series == ['cpu{state="CA"}', 'cpu{state="NY"}'] * 60

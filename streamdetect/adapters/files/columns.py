@@ -10,6 +10,7 @@ from streamdetect.adapters.files.database import Block, fetch_rows, literals
 from streamdetect.adapters.files.header import CLOCK, DATE, Header, is_called, word
 from streamdetect.adapters.files.inputs import Input
 from streamdetect.adapters.files.numbers import MISSING, unit_of
+from streamdetect.adapters.files.states import States, may_be_state
 from streamdetect.domain.config.files import FilesConfig
 from streamdetect.domain.points import Kind, Source
 
@@ -40,6 +41,7 @@ class Columns:
         self.labels: list[int] = []
         self.channels: dict[int, tuple[str, ...]] = {}  # The units that each is read in.
         self.undecided: list[int] = []
+        self.states = States()
         self.apart = config.number_columns == "series"
         self._source = source
         self._header = header
@@ -73,6 +75,8 @@ class Columns:
             for column in sorted(shapes):
                 self.undecided.remove(column)
                 self._decide(column, shapes[column], block)
+        while (label := self.states.take_label(block, is_data, self._header.stamp + self.keys)) is not None:
+            self.labels.append(label)
 
     def _decide(self, column: int, shapes: Sequence[_Shape], block: Block) -> None:
         name, total = self.names[column], sum(shape.count for shape in shapes)
@@ -85,6 +89,9 @@ class Columns:
             if 2 * times > total or (
                 _ROW_NUMBER.fullmatch(name) and self._numbers_rows(column, is_text, block)
             ):
+                return
+            if 2 * seen.total() < total and may_be_state(name):
+                self.states.columns.append(column)
                 return
             if is_text or _IDENTIFIER.fullmatch(name):
                 self.labels.append(column)

@@ -39,7 +39,7 @@ class TableReader:
         self._columns = Columns(source, table.header, config)
         self._dates = Dates(config, table.header)
         self._numbers = Numbers(config, table.delimiter)
-        self._undecided: int | None = None  # How many columns were, at the last check.
+        self._decided: tuple[int, int] | None = None  # Undecided columns and labels, at the last check.
         self._hashes = np.empty(0, np.uint64)  # Those of the series in `_sources`.
         self._sources: list[Source] = []
 
@@ -51,7 +51,9 @@ class TableReader:
             self._columns.study(block, self._dates.is_data)
             self._numbers.study(block, [*self._columns.channels])
             waiting.append(block)
-            if self._source.live or not (self._doubt() or self._columns.undecided):
+            if self._source.live or not (
+                self._doubt() or self._columns.undecided or self._columns.states.columns
+            ):
                 yield from map(self._convert, waiting)
                 waiting.clear()
         yield from map(self._convert, waiting)
@@ -63,9 +65,10 @@ class TableReader:
         columns, error = self._columns, self._source.error
         if doubt := self._doubt():
             raise error(doubt)
-        if self._undecided == len(columns.undecided):
+        decided = len(columns.undecided), len(columns.labels)
+        if self._decided == decided:
             return
-        self._undecided, reading = len(columns.undecided), columns.describe()
+        self._decided, reading = decided, columns.describe()
         self._forget_series()
         if not columns.channels and not columns.undecided:
             raise error(f"no column of {columns.names[:20]} holds numbers; call the one to score `value`")
