@@ -44,7 +44,8 @@ class Intake:
     ) -> None:
         self.lanes = lanes
         self.names = Memo(name_source)
-        self.complete_through: int | None = None
+        self._complete_through: int | None = None
+        self._began = wall_clock()
         self._topics, self._reader, self._metrics = topics, reader, metrics
         self._decoder = Decoder(config.input)
         self._problems = ProblemLog()
@@ -70,11 +71,15 @@ class Intake:
         latest = self._probes.latest
         return int((latest.ends - self._merge.lows(self.lanes.positions)).clip(0).sum()) if latest else 0
 
+    def seconds_behind(self) -> float:
+        """Counted from its start, until it has caught up once."""
+        return (wall_clock() - (self._complete_through or self._began)) / SECOND
+
     def probe(self, asked_at: int, ends: Mapping[Partition, int]) -> None:
         partitions, latest = self.lanes.partitions, self._probes.latest
         if latest and not 0 <= asked_at - latest.time < _OVERDUE:  # The machine slept, or its clock was set.
             self.excuse()
-            self.complete_through = None
+            self._complete_through, self._began = None, asked_at
         self._probes.add(Probe(asked_at, np.array([ends[each] for each in partitions], np.int64)))
         self.lanes.positions[:] = [self._reader.position(each) for each in partitions]
         self._probed = True
@@ -152,9 +157,9 @@ class Intake:
         if self._excuse_due:
             self._excuse_due = False
             return [pack(Excuse(now))]
-        if complete_through is None or complete_through < (self.complete_through or 0) + _TICK_EVERY:
+        if complete_through is None or complete_through < (self._complete_through or 0) + _TICK_EVERY:
             return []
-        self.complete_through = complete_through
+        self._complete_through = complete_through
         return [pack(Tick(complete_through, self._publish_from))]
 
     def _decode(

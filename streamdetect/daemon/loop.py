@@ -6,11 +6,9 @@ from collections import Counter
 from collections.abc import Callable
 
 from streamdetect.adapters.kafka.port import BrokerError, Cluster
-from streamdetect.daemon.intake import wall_clock
 from streamdetect.daemon.topics import prepare_topics
 from streamdetect.daemon.worker import Worker
 from streamdetect.domain.config import Config
-from streamdetect.domain.times import SECOND
 from streamdetect.views.metrics import Metrics
 from streamdetect.views.status import Status
 from streamdetect.views.terminal import printable
@@ -102,7 +100,6 @@ class Daemon:
             engine.warm_up() * each["warming"] for engine, each in zip(engines, censuses, strict=True)
         )
         intake = worker.intake
-        through = intake.complete_through if intake else None
         self.status = status = Status(
             self._phase(worker),
             partitions=sorted(worker.shards),
@@ -112,7 +109,7 @@ class Daemon:
             warm_up=warmth / max(series["warming"], 1),
             unread=intake.lag() if intake else 0,
             unscored=worker.unscored,
-            behind=(wall_clock() - through) / SECOND if through else None,
+            behind=intake.seconds_behind() if intake else None,
             open_events=[event for shard in worker.shards.values() for event in shard.outbox.open.values()],
         )
         self.metrics.show(status)

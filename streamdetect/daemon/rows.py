@@ -92,10 +92,8 @@ def pack_rows(rows: Rows, now: int, publish_from: int | None, first_start: int) 
         places, times, values, firsts = (column.tobytes() for column in columns)
         points = Points(now, publish_from, names, places, times, values, firsts)
         if (old := (rows.sent >= 0) & (rows.sent < first_start // 1000)).any():
-            points.first_start, points.history = (
-                first_start,
-                np.setdiff1d(index, index[~old]).astype("<i4").tobytes(),
-            )
+            points.first_start = first_start
+            points.history = np.setdiff1d(index, index[~old]).astype("<i4").tobytes()
         packed = pack(points)
         if len(packed) <= _BYTES_PER_RECORD or not rows.first[1:].any():
             yield packed

@@ -166,3 +166,16 @@ def test_series_that_died_before_the_first_start_raise_no_alarm(monkeypatch, res
     rig.send([Point("back", int(rig.clock.now), 1.0)])
     wait(5, 100)
     assert [(event["series"], event["type"]) for event in rig.events()[2:]] == [("back", "opened")]
+
+
+def test_an_intake_that_never_caught_up_shows_a_growing_lag(monkeypatch):
+    rig = Rig(monkeypatch)
+    rig.send(POINTS[:1])
+    with monkeypatch.context() as patch:
+        patch.setattr(
+            rig.cluster, "read", lambda p, at, read=rig.cluster.read: read(p, at) * (p.topic != "metrics")
+        )
+        rig.run(100)
+        assert 95 < rig.metric("lag_seconds") <= 101
+    rig.run(5)
+    assert rig.metric("lag_seconds") < 3
