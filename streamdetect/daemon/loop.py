@@ -31,7 +31,7 @@ class Daemon:
         self._worker: Worker | None = None
         self._failing_since: float | None = None
         self._warned = False
-        self._logged_at, self._logged_points = 0.0, 0.0
+        self._logged_at, self._logged_points, self._logged_unfinished = 0.0, 0.0, False
 
     def step(self) -> None:
         try:
@@ -126,7 +126,8 @@ class Daemon:
 
     def _log_progress(self, status: Status) -> None:
         points, since = self.metrics.total_points(), status.taken - self._logged_at
-        is_news = points > self._logged_points and (status.series["warming"] or status.unread > 100_000)
+        unfinished = bool(not points or status.series["warming"] or status.unread > 100_000)
+        is_news = points > self._logged_points and (unfinished or self._logged_unfinished)
         if status.ready and since > (_LOG_SECONDS if is_news else _QUIET_LOG_SECONDS):
             _log.info("Scored %s points; %s", f"{points:,.0f}", status.summary())
-            self._logged_at, self._logged_points = status.taken, points
+            self._logged_at, self._logged_points, self._logged_unfinished = status.taken, points, unfinished

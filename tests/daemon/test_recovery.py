@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from streamdetect.adapters.kafka import memory
 from streamdetect.adapters.kafka.port import Outgoing
-from streamdetect.daemon import merge, snapshots, worker
+from streamdetect.daemon import loop, merge, snapshots, worker
 from tests.daemon import traffic
 from tests.daemon.rig import FATES, Crash, Rig, fail_commits
 from tests.daemon.traffic import Point, expected
@@ -179,3 +179,13 @@ def test_an_intake_that_never_caught_up_shows_a_growing_lag(monkeypatch):
         assert 95 < rig.metric("lag_seconds") <= 101
     rig.run(5)
     assert rig.metric("lag_seconds") < 3
+
+
+def test_the_log_says_when_a_quick_start_is_done(monkeypatch, caplog):
+    monkeypatch.setattr(loop, "_LOG_SECONDS", 0)
+    caplog.set_level("INFO")
+    rig = Rig(monkeypatch)
+    rig.run(2)
+    rig.send(POINTS)
+    rig.run(5)
+    assert caplog.messages[-1].startswith("Scored 4,800 points; 4 series watched")
