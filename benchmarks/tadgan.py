@@ -73,6 +73,12 @@ def judge(recorded, model, seconds, labels, **settings):
     return result, seconds + time.process_time() - start
 
 
+def judge_as_orion(recorded, model, seconds, labels, combine):
+    smoothing = (recorded.end - recorded.start) // model.card.interval // 100 - 1
+    score = {"combine": combine, "error_smoothing": smoothing, "critic_smoothing": smoothing}
+    return judge(recorded, model, seconds, labels, score=score, threshold=ORION_THRESHOLD)
+
+
 def show(name, results):
     pooled, seconds = sum((result for result, _ in results), Evaluation()), median(s for _, s in results)
     counts, flagged = pooled.overlap, pooled.figures()["flagged_share"]
@@ -97,9 +103,7 @@ def nab():
         for recorded in map(load, paths):
             trained = fit(recorded.series, recorded, interval=interval)
             results.append(judge(recorded, *trained, labels))
-            smoothing = (recorded.end - recorded.start) // trained[0].card.interval // 100 - 1
-            score = {"combine": combine, "error_smoothing": smoothing, "critic_smoothing": smoothing}
-            orions.append(judge(recorded, *trained, labels, score=score, threshold=ORION_THRESHOLD))
+            orions.append(judge_as_orion(recorded, *trained, labels, combine))
         show(subset, results[-len(paths) :])
     show("NAB", results)
     show("NAB, those tuned on", results[::2])
@@ -108,15 +112,18 @@ def nab():
 
 
 def spacecraft(folder):
-    labels, results = labels_of(folder), []
+    labels, results, orions = labels_of(folder), [], []
     with (options.data / folder / "split.csv").open() as file:
         splits = {row["series"]: int(row["train_rows"]) for row in csv.DictReader(file)}
     for name, rows in splits.items():
         if name != "P-2":  # Orion leaves it out.
             recorded = load(options.data / folder / f"{name}.csv.gz")
             trained = fit(name, part(recorded, slice(rows)), interval="1m")
-            results.append(judge(part(recorded, slice(rows, None)), *trained, labels))
+            unseen = part(recorded, slice(rows, None))
+            results.append(judge(unseen, *trained, labels))
+            orions.append(judge_as_orion(unseen, *trained, labels, "mult"))
     show(folder.upper(), results)
+    show(f"{folder.upper()}, with Orion's scoring settings", orions)
 
 
 def live():
