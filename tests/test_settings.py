@@ -51,7 +51,8 @@ def test_durations(text, seconds):
 
 
 def test_values_that_yaml_would_mistake_stay_as_typed(tmp_path):
-    text = "rules:\n- match: {labels: {country: no, zip: 0123, version: 1.10}}\n  maintenance: [{start: 22:00, end: 23:30}]"
+    text = "rules:\n- match: {labels: {country: no, zip: 0123, version: 1.10}}\n"
+    text += "  maintenance: [{start: 22:00, end: 23:30}]"
     (rule,) = from_text(tmp_path, text).rules
     assert rule.match.labels == {"country": "no", "zip": "0123", "version": "1.10"}
     assert rule.maintenance[0].start.hour == 22
@@ -89,3 +90,9 @@ def test_no_error_shows_a_password(tmp_path, written):
 def test_a_wrong_config_exits_with_2(options, capsys):
     assert main(["detect", "-", *options]) == 2
     assert capsys.readouterr().err.startswith("streamdetect: ")
+
+
+@pytest.mark.parametrize("key", ["rules.0.ignore", "rules[0].ignore", "rules.ignore"])
+def test_a_part_of_a_rule_cannot_be_set(key):
+    with pytest.raises(UsageError, match="rules are set as a whole"):
+        load_config(None, {}, [f"{key}=true"])

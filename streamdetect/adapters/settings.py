@@ -88,6 +88,10 @@ def _parse(text: bytes | str, origin: str) -> Any:
 
 
 def _assign(tree: dict[str, Any], key: str, text: str) -> None:
+    if re.match(r"rules[.\[]", key):
+        raise UsageError(
+            f"{key}: rules are set as a whole; use --config, or --set 'rules=[{{direction: up}}]'"
+        )
     *sections, last = key.split(".")
     for section in sections:
         if not isinstance(tree.get(section), dict):
