@@ -1,5 +1,6 @@
 """Finds each series' rule, and puts the rules in the form that kernels read."""
 
+import re
 from datetime import timedelta
 from fnmatch import fnmatchcase
 from functools import lru_cache
@@ -13,7 +14,8 @@ from streamdetect.kernels import counters
 from streamdetect.kernels.buckets import METHODS
 from streamdetect.kernels.rows import AUTO, NEVER, POLICY
 
-_COUNTER_SUFFIXES = ("_total", "_count", "_sum", "_bucket")
+# Grafana writes a series' labels after its name.
+_COUNTER_NAME = re.compile(r"[^{]*_(total|count|sum|bucket)(\{.*\})?")
 _STATED = {Kind.GAUGE: counters.GAUGE, Kind.COUNTER: counters.COUNTER, Kind.CHANGE: counters.CHANGE}
 
 
@@ -49,12 +51,17 @@ def strictness(sensitivity: float) -> float:
     return float(5 ** (0.5 - sensitivity))
 
 
+def counter_suffix(name: str) -> str:
+    found = _COUNTER_NAME.fullmatch(name)
+    return found[1] if found else ""
+
+
 def lane_kind(source: Source, rule: Rule) -> int:
     if rule.type:
         return counters.COUNTER if rule.type == "counter" else counters.GAUGE
     if source.kind in _STATED:
         return _STATED[source.kind]
-    if (source.channel or source.name).endswith(_COUNTER_SUFFIXES):
+    if counter_suffix(source.channel or source.name):
         return counters.LIKELY_COUNTER
     return counters.LIKELY_GAUGE if source.kind == Kind.UNTYPED else counters.GAUGE
 

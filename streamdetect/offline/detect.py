@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
+import numpy as np
+
 from streamdetect.adapters.files import read_files
 from streamdetect.adapters.files.paths import check_output, checked_inputs
 from streamdetect.domain.config import Config
@@ -13,6 +15,7 @@ from streamdetect.domain.errors import StreamdetectError
 from streamdetect.domain.events import Event
 from streamdetect.domain.points import Batch
 from streamdetect.engine.core import Engine, compile_kernels
+from streamdetect.engine.rulebook import Rulebook
 from streamdetect.views import scores
 from streamdetect.views.problems import ProblemLog
 from streamdetect.views.progress import Progress
@@ -29,15 +32,23 @@ def detect(paths: Sequence[str], config: Config, format: str, scores_path: Path 
         printer.write(events)
         opened.update(event.kind for event in events if event.type == "opened")
 
-    engine = Engine(config)
+    engine, rulebook = Engine(config), Rulebook(config.rules, config.detector.sensitivity)
+    idle_rules = set(range(len(config.rules)))
     with read_files(paths, config, problems.report, Progress().report) as files:
         compile_kernels(config)
         with _stepper(engine, scores_path) as step:
             for batches in files:
                 for batch in batches:
+                    if idle_rules:
+                        idle_rules -= {
+                            rulebook.find(batch.sources[i]) for i in np.unique(batch.index).tolist()
+                        }
                     publish(sorted(step(batch) + engine.sweep(), key=lambda event: event.time))
                 publish(engine.finish())
     print(_summary(engine, opened, problems.counts), file=sys.stderr)
+    if idle_rules:
+        rules = ", ".join(f"rules[{number}]" for number in sorted(idle_rules))
+        print(f"No series got {rules}. The first match wins, and letter case counts.", file=sys.stderr)
 
 
 @contextmanager

@@ -194,20 +194,56 @@ def test_standard_input_is_scored_as_it_arrives(detect, form):
     assert process.returncode == 0
 
 
-def test_a_stream_can_arrive_a_line_at_a_time(detect, monkeypatch):
-    class Trickle(io.RawIOBase):
-        lines = iter([b"Report\n", b"time;ho", b"st;a;b\r", b"\n1;x;1;\n", b"2;y;2,5;3\n", b"3;x;4;5"])
+def trickle(monkeypatch, pieces):
+    left = iter(pieces)
 
+    class Trickle(io.RawIOBase):
         def readable(self):
             return True
 
         def readinto(self, buffer):
-            line = next(self.lines, b"")
-            buffer[: len(line)] = line
-            return len(line)
+            piece = next(left, "").encode()
+            buffer[: len(piece)] = piece
+            return len(piece)
 
     monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BufferedReader(Trickle())))
+
+
+@pytest.mark.parametrize("titles", [1, 5])
+def test_a_stream_can_arrive_a_line_at_a_time(detect, monkeypatch, titles):
+    pieces = ["time;ho", "st;a;b\r", "\n1;x;1;\n", "2;y;2,5;3\n", "3;x;4;5"]
+    trickle(monkeypatch, ["Report\n"] * titles + pieces)
     _, summary = detect("-", "--scores", "out.csv")
     scores = list(csv.DictReader(Path("out.csv").read_text().splitlines()))
-    assert [row["series"] for row in scores] == [f'stdin{{host="{host}"}}' for host in "xyx"]
+    assert sorted(row["series"] for row in scores) == [f'stdin{{host="{host}"}}' for host in "xxy"]
     assert "bad_" not in summary
+
+
+@pytest.mark.parametrize(
+    ("heading", "cells"),
+    [("errors_total", []), ('errors_total{job="api"}', []), ("metric,value", ["errors_total"])],
+)
+def test_a_column_named_like_a_counter_is_scored_as_a_rate(detect, heading, cells):
+    errors = np.random.default_rng(0).poisson(0.02, 2_000)
+    errors[SPIKE] = 60
+    rows = [(START + STEP * place, *cells, total) for place, total in enumerate(errors.cumsum().tolist())]
+    events, _ = detect(save("export.csv", rows, f"timestamp,{heading}"))
+    assert [
+        (event["name"], event["time"], event["value"]) for event in events if event["type"] == "opened"
+    ] == [("export", at(SPIKE), 1.0)]
+
+
+@pytest.mark.parametrize(
+    "start", [['ue": 1}'], ["# DML", "# CONTEXT-DATABASE: x"], ["==> a <==", "", "ue=1"]]
+)
+@pytest.mark.parametrize("line", ["cpu value=1 %d", '{"series": "cpu", "timestamp": %d, "value": 1}'])
+def test_a_stream_of_messages_may_start_with_other_lines(detect, monkeypatch, start, line):
+    trickle(monkeypatch, [f"{text}\n" for text in start + [line % (START + place) for place in range(8)]])
+    _, summary = detect("-")
+    assert "Scored 8 points in 1 series" in summary
+
+
+def test_a_rule_that_no_series_gets_is_named(detect):
+    rules = "rules=[{match: {labels: {Env: prod}}}, {match: {labels: {env: prod}}}, {match: {name: cpu}}]"
+    _, summary = detect(save("cpu.csv", [(START, "prod", 1)], "timestamp,Env,value"), "--set", rules)
+    assert "No series got rules[0], rules[2]." in summary

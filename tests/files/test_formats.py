@@ -122,3 +122,17 @@ def test_the_spool_is_a_stable_sort_that_keeps_points_whole(small_blocks, batche
         for batch in read
         for index, time, value in zip(batch.index, batch.time, batch.value, strict=True)
     ]
+
+
+@pytest.mark.parametrize("line", ["web {time} 41.5", "{time} 41.5 web", "{time} 41.5 7"])
+def test_a_table_with_spaces_is_not_taken_for_graphite(read, line):
+    times = [1774447500, 1774447560]
+    content = "".join(line.format(time=time) + "\n" for time in times)
+    with pytest.raises(StreamdetectError, match=r"files\.delimiter"):
+        read(content, "cpu.txt")
+    if line.startswith("{time}"):
+        assert set(read(content, "cpu.txt", delimiter=" ").times) == {time * 10**6 for time in times}
+
+
+def test_a_graphite_value_may_look_like_an_epoch(read):
+    assert read("bytes 1500000000 1774447500\n", "a.txt").rows == [("bytes", "", 1774447500 * 10**6, 1.5e9)]

@@ -247,7 +247,7 @@ def rows_of(heading, rows):
     return f"timestamp,{heading}\n" + "".join(f"{1774447500 + 60 * i},{cells}\n" for i, cells in rows)
 
 
-@pytest.mark.parametrize("heading", ["status", "Machine State", "weekday"])
+@pytest.mark.parametrize("heading", ["status", "Machine State", "error", "weekday"])
 def test_a_state_does_not_split_a_series(read, small_blocks, heading):
     rows = [
         (i, f"{host},{'failing' if i == 40 and host == 'a' else 'ok'},1") for i in range(60) for host in "ab"
@@ -261,3 +261,8 @@ def test_a_state_that_tells_rows_apart_is_a_label_however_they_are_sorted(read, 
     rows = [(i, f"{state},{'bad' if i == 55 else 'ok'},1") for state in ("CA", "NY") for i in range(60)]
     series = [row[0] for row in read(rows_of("state,status,value", rows)).rows]
     assert series == ['cpu{state="CA"}', 'cpu{state="NY"}'] * 60
+
+
+def test_a_misspelt_column_in_a_setting_is_reported(read, caplog):
+    read(rows_of("Host,value", [(0, "a,1")]), ignore=["host", "statsu"])
+    assert "no column 'statsu'; check files.ignore" in caplog.text

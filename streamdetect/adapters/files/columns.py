@@ -1,5 +1,6 @@
 """Decides what each column of a table is: the series' name, a label, a channel, or nothing."""
 
+import logging
 import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -13,6 +14,9 @@ from streamdetect.adapters.files.numbers import MISSING, unit_of
 from streamdetect.adapters.files.states import States, may_be_state
 from streamdetect.domain.config.files import FilesConfig
 from streamdetect.domain.points import Kind, Source
+from streamdetect.engine.rulebook import counter_suffix
+
+_log = logging.getLogger(__name__)
 
 # Answers, other clocks and prose. As labels, they would split a series just where it is unusual.
 _NEVER_READ = re.compile(
@@ -21,6 +25,7 @@ _NEVER_READ = re.compile(
 )
 _ROW_NUMBER = re.compile(r"(?i)|#|id|index|idx|row([ _]?number)?|n[ro]\.?|unnamed: \d+|__index_level_\d+__")
 _IDENTIFIER = re.compile(r"(?i:(.*[\W_])?id)|.*[a-z]I[dD]")
+_METRIC_KEYS = ("metric", "metric_name", "name", "__name__", "_field")  # Labels that say what is measured.
 _SAMPLE_ROWS = 500
 
 
@@ -46,6 +51,14 @@ class Columns:
         self._source = source
         self._header = header
         self._lone: int | None = None
+        for key, named in (("ignore", config.ignore), ("labels", config.labels)):
+            if absent := [one for one in named if not any(is_called(name, one) for name in self.names)]:
+                _log.warning(
+                    "%r has no column %r; check files.%s, and write several as [a,b]",
+                    source.title,
+                    absent[0],
+                    key,
+                )
         for column, name in enumerate(self.names):
             if column in header.stamp or is_called(name, *config.ignore):
                 continue
@@ -126,13 +139,16 @@ class Columns:
         for cells in rows:
             named = "" if self.series is None else cells[-1]
             labels = tuple(sorted((key, cell) for key, cell in zip(keys, cells, strict=False) if cell))
+            metrics = [cell for key, cell in labels if key in _METRIC_KEYS]
             for heading, lone in channels:
-                # Unlike a metric's name, a heading such as error_count is as often a gauge as a counter.
-                kind = Kind.UNTYPED if heading.endswith(("_total", "_count", "_sum")) else Kind.UNSTATED
+                counter = next(filter(counter_suffix, [heading, *metrics] if lone else [heading]), "")
+                kind = Kind.UNTYPED if counter else Kind.UNSTATED
                 if self.apart:
                     sources.append(Source(f"{named}_{heading}" if named else heading, labels, "", kind))
                 else:
-                    sources.append(Source(named or file_name, labels, "" if lone else heading, kind))
+                    # A lone value keeps a name that marks a counter. error_count is as often a gauge.
+                    channel = heading if not lone else counter * (counter_suffix(counter) == "total")
+                    sources.append(Source(named or file_name, labels, channel, kind))
         return sources
 
     def describe(self) -> str:

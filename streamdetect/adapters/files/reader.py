@@ -11,7 +11,7 @@ import duckdb
 from streamdetect.adapters.files import parquet
 from streamdetect.adapters.files.delimited import open_delimited
 from streamdetect.adapters.files.inputs import Input, OnProgress, OnReject, Units, open_input
-from streamdetect.adapters.files.messages import holds_messages, read_messages
+from streamdetect.adapters.files.messages import holds_messages, opening, read_messages
 from streamdetect.adapters.files.table import TableReader
 from streamdetect.domain.config import Config
 from streamdetect.domain.points import Batch
@@ -52,7 +52,7 @@ def _batches(source: Input, config: Config, folder: Path) -> Iterator[Batch]:
         table = parquet.open_parquet(source, config.files, folder)
     else:
         text = source.lines(config.files.encoding)
-        start = next((lines for lines in text if not lines.text.isspace()), None)
+        start = opening(text, config.input)
         if not start:
             return
         if "\0" in start.text[:100].partition("\n")[0]:

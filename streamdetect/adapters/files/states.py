@@ -8,7 +8,8 @@ from streamdetect.adapters.files.header import word
 
 _STATE_NAME = re.compile(
     ".*(status|state|health|condition|quality|alarm|alert|flag|level|severity|mode|result|outcome|message"
-    "|event|weather|shift|day|dayname|dayofweek|weekend|month|monthname|season)s?"
+    "|error|fault|failure|warning|incident|reason|cause"
+    "|weather|shift|day|dayname|dayofweek|weekend|month|monthname|season)s?"
 )
 _SAMPLE_MOMENTS = 2_000
 _SHARE_OF_A_LABEL = 0.01  # Below it, rows that share a moment are corrections or a repeated hour.
