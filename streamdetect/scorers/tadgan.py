@@ -23,6 +23,7 @@ _LONGEST_GAP = 3  # Empty buckets that a straight line may bridge; after more, t
 _CALM = 0.8  # The surprise below which a window fits the model.
 _PATIENCE = 5  # Windows of misfit after which it is the model that is out of date.
 _ROWS_AT_ONCE = 8192
+_ADDING = ("sum", "count")  # An empty bucket is 0, and so no gap.
 
 _REDUCE: dict[str, Callable[[list[float]], float]] = {
     "mean": lambda values: fsum(value / len(values) for value in values),
@@ -69,12 +70,17 @@ def live_errors(windows: Floats, rebuilt: Records) -> Floats:
     return errors
 
 
+def is_too_slow(step: int, interval: int, aggregate: str) -> bool:
+    """Points this far apart leave gaps that cannot be bridged."""
+    return aggregate not in _ADDING and step > (_LONGEST_GAP + 1.5) * interval
+
+
 class TadganScorer:
     name = "tadgan"
 
     def __init__(self, model: FrozenModel, stride: int, source_of: Mapping[int, Source]) -> None:
         self._model, self._card, self._stride, self._source_of = model, model.card, stride, source_of
-        self._adds_up = model.card.aggregate in ("sum", "count")
+        self._adds_up = model.card.aggregate in _ADDING
         self._lanes: dict[int, _Lane] = {}
         self._warned: set[str] = set()
         self.warm_up = model.card.window * 3 // 2
@@ -96,12 +102,19 @@ class TadganScorer:
             self._lanes.update((lane, state) for lane, state in zip(lanes, states, strict=True) if state)
 
     def _score(self, rows: Records) -> Records:
+        card = self._card
         seen: list[tuple[_Lane, _Job | None]] = []
         for lane, age, time, step, value in rows[["lane", "age", "time", "step", "value"]].tolist():
             if not age or lane not in self._lanes:
                 self._lanes[lane] = _Lane(time)
             state = self._lanes[lane]
             points = self._add(state, time, step, value)
+            if (
+                len(state.window) == 1
+                and age >= card.window
+                and is_too_slow(step, card.interval, card.aggregate)
+            ):
+                self._warn(lane, "its points are too far apart for the model's interval")
             seen.append((state, self._job(lane, state, points) if points else None))
         fresh = iter(self._infer([job for _, job in seen if job and job.window]))
         opinions, verdicts = [], np.zeros(rows.size, VERDICT)
@@ -163,15 +176,13 @@ class TadganScorer:
             return None
         return _Job(state.window.copy(), profiles[state.profile], points if self._adds_up else 1)
 
-    def _warn(self, lane: int) -> None:
+    def _warn(self, lane: int, advice: str = "train it on that series") -> None:
         if (
             len(self._warned) < _MOST_WARNINGS
             and (series := self._source_of[lane].series) not in self._warned
         ):
             self._warned.add(series)
-            _log.warning(
-                "The TadGAN model does not fit %r, and is silent on it; train it on that series", series
-            )
+            _log.warning("The TadGAN model does not fit %r, and is silent on it; %s", series, advice)
 
     def _infer(self, jobs: list[_Job]) -> list[_Opinion]:
         if not jobs:

@@ -93,6 +93,12 @@ def test_the_model_is_silent_on_a_series_that_it_does_not_fit(model_path, caplog
     assert caplog.text.count("does not fit") == 2
 
 
+@pytest.mark.parametrize(("step", "too_slow"), [(4, False), (5, True)])
+def test_a_series_too_slow_for_the_model_is_named(model_path, caplog, step, too_slow):
+    Engine(configured(model_path)).step(batch(a=wave()[::step]))
+    assert ("too far apart" in caplog.text) == too_slow
+
+
 def test_a_lasting_change_becomes_the_new_normal(model_path):
     frame = wave(seed=1)
     frame.loc[400:, "value"] += 30
