@@ -11,6 +11,9 @@ from streamdetect import __version__
 from streamdetect.cli import check, daemon, hindsight, offline
 from streamdetect.domain.errors import StreamdetectError
 
+# `check` scores nothing, but must not pass a config that `run` would refuse.
+_NEED_THE_MODEL = ("run", "demo", "detect", "check")
+
 
 def build_parser() -> argparse.ArgumentParser:
     shared = argparse.ArgumentParser(add_help=False)
@@ -25,7 +28,9 @@ def build_parser() -> argparse.ArgumentParser:
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
 
     def add_command(name: str, summary: str) -> argparse.ArgumentParser:
-        return commands.add_parser(name, help=summary, description=summary, parents=[shared])
+        command = commands.add_parser(name, help=summary, description=summary, parents=[shared])
+        command.set_defaults(needs_model=name in _NEED_THE_MODEL)
+        return command
 
     daemon.add_commands(add_command)
     offline.add_commands(add_command)
@@ -42,7 +47,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         from streamdetect.adapters.settings import load_config, read_model
 
         config = load_config(arguments.config, os.environ, arguments.set)
-        if "out" not in arguments:  # `train` may be about to write that very model.
+        if arguments.needs_model:
             read_model(config)
         arguments.command(arguments, config)
         sys.stdout.flush()

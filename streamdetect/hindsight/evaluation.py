@@ -1,14 +1,17 @@
 """Detected intervals against labelled ones. Counts add up, so that series can be pooled."""
 
+import logging
 import math
 from bisect import bisect_left
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import astuple, dataclass, field
 from statistics import median
 from typing import Any, Self
 
-from streamdetect.domain.recorded import Interval
+from streamdetect.domain.recorded import Interval, Recorded
 from streamdetect.domain.times import DAY, SECOND
+
+_log = logging.getLogger(__name__)
 
 _Range = tuple[int, int]  # The end is not included.
 
@@ -64,6 +67,26 @@ class Evaluation:
             figures["time_to_detect_seconds"] = median(self.delays) / SECOND if self.delays else math.nan
             figures["false_alerts_per_day"] = _ratio(overlap.fp * DAY, span)
         return figures
+
+
+def compare_all(
+    recorded: Iterable[Recorded],
+    labels: Mapping[str, Sequence[Interval]],
+    detected: Mapping[str, Sequence[Interval]],
+) -> dict[str, Evaluation]:
+    results = {}
+    for each in recorded:
+        known, found = labels.get(each.series, []), detected.get(each.series, [])
+        start, end = each.start, each.end
+        if outside := sum(one.end < start or one.start > end for one in (*known, *found)):
+            _log.warning(
+                "%d intervals of %r lie outside its data, which skews the figures; "
+                "check their times, or leave them out",
+                outside,
+                each.series,
+            )
+        results[each.series] = compare(known, found, (start, end))
+    return results
 
 
 def compare(

@@ -9,6 +9,7 @@ from pathlib import Path
 from streamdetect.adapters.files import read_files
 from streamdetect.adapters.files.intervals import read_intervals
 from streamdetect.adapters.files.paths import checked_inputs
+from streamdetect.adapters.settings import read_model
 from streamdetect.domain.config import Config
 from streamdetect.domain.errors import UsageError
 from streamdetect.domain.events import Event
@@ -16,7 +17,7 @@ from streamdetect.domain.points import Batch
 from streamdetect.domain.recorded import Interval, Recorded
 from streamdetect.domain.times import to_micros
 from streamdetect.engine.core import Engine, compile_kernels
-from streamdetect.hindsight.evaluation import Evaluation, compare
+from streamdetect.hindsight.evaluation import Evaluation, compare_all
 from streamdetect.offline.analyze import analyses
 from streamdetect.offline.recordings import record, record_files
 from streamdetect.views import findings
@@ -38,9 +39,11 @@ def evaluate(
     format: str,
 ) -> None:
     paths = checked_inputs(paths)
+    checked_inputs([labels_path, *filter(None, [detected_path])])
     labels = read_intervals(labels_path, config.files)
     found = read_intervals(detected_path, config.files) if detected_path else {}
     if live := method == "live":
+        read_model(config)
         recorded, found = run_live(paths, config)
     else:
         recorded = record_files(paths, config)
@@ -49,10 +52,7 @@ def evaluate(
         found = _matched(found, recorded, detected_path)
     elif not live:
         found = {each.series: each.intervals for each in analyses(recorded, config, method, model)}
-    results = {
-        each.series: compare(labels.get(each.series, []), found.get(each.series, []), (each.start, each.end))
-        for each in recorded
-    }
+    results = compare_all(recorded, labels, found)
     pooled = sum(results.values(), Evaluation()).figures(live)
     sys.stdout.write(findings.figures(pooled, {n: each.figures(live) for n, each in results.items()}, format))
 
@@ -82,15 +82,20 @@ def run_live(paths: Sequence[str], config: Config) -> tuple[list[Recorded], _ByS
 def _matched(intervals: _BySeries, recorded: list[Recorded], path: str) -> _BySeries:
     """Intervals that name no series belong to the only one."""
     names = [each.series for each in recorded]
-    if set(intervals) == {""} and len(names) == 1:
-        return {names[0]: intervals[""]}
+    if unnamed := intervals.pop("", None):
+        if names[1:]:
+            raise UsageError(
+                f"{path} has intervals that name no series, and the data holds {len(names):,}; "
+                f"write a name such as {names[0]!r} in the column `series` of each row"
+            )
+        intervals.setdefault(names[0], []).extend(unnamed)
     if intervals and not intervals.keys() & set(names):
         raise UsageError(
             f"{path} names none of the series in the data, such as {names[0]!r}; it has "
             f"{next(iter(intervals))!r}. Write those names in its column `series`"
         )
     if others := intervals.keys() - set(names):
-        _log.info(
-            "%r also names %d series that are not in the data, such as %r", path, len(others), min(others)
+        _log.warning(
+            "Left out %d series of %r that are not in the data, such as %r", len(others), path, min(others)
         )
     return intervals
