@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 
 _FILES = "CSV, TSV, Parquet or a message a line, also .gz; - is standard input"
 _MODEL = "for tadgan: use this model, instead of training one on each series"
+_TRAINING = {"preset": "compact|paper", "seed": "N", "interval": "DURATION"}
 
 
 class _Setting(Action):
@@ -21,6 +22,7 @@ class _Setting(Action):
         self, parser: ArgumentParser, namespace: Namespace, values: object, option_string: str | None = None
     ) -> None:
         namespace.set = [*namespace.set, f"{self.const}={values}"]
+        setattr(namespace, self.dest, values)
 
 
 def add_commands(add_command: Callable[[str, str], ArgumentParser]) -> None:
@@ -49,7 +51,7 @@ def add_commands(add_command: Callable[[str, str], ArgumentParser]) -> None:
     for command in (analyze, evaluate):
         command.add_argument("--model", type=Path, metavar="MODEL.onnx", help=_MODEL)
     for command in (train, analyze, evaluate):
-        for name, value in (("preset", "compact|paper"), ("seed", "N"), ("interval", "DURATION")):
+        for name, value in _TRAINING.items():
             key = f"train.{name}"
             command.add_argument(f"--{name}", action=_Setting, const=key, metavar=value, help=f"sets {key}")
 
@@ -63,14 +65,14 @@ def _train(arguments: Namespace, config: "Config") -> None:
 
 
 def _analyze(arguments: Namespace, config: "Config") -> None:
-    _check_model(arguments)
+    _check_method(arguments)
     from streamdetect.offline.analyze import analyze
 
     analyze(arguments.files, config, arguments.method, arguments.model, arguments.format, arguments.scores)
 
 
 def _evaluate(arguments: Namespace, config: "Config") -> None:
-    _check_model(arguments)
+    _check_method(arguments)
     from streamdetect.offline.evaluate import evaluate
 
     method = "ready" if arguments.detected else arguments.method or "live"
@@ -85,6 +87,10 @@ def _evaluate(arguments: Namespace, config: "Config") -> None:
     )
 
 
-def _check_model(arguments: Namespace) -> None:
+def _check_method(arguments: Namespace) -> None:
     if arguments.model and arguments.method != "tadgan":
         raise UsageError("--model goes with --method tadgan; for live scoring, set detector.tadgan.model")
+    if arguments.model or arguments.method != "tadgan":
+        for name in _TRAINING:
+            if getattr(arguments, name) is not None:
+                raise UsageError(f"--{name} is for training, so it goes with --method tadgan and no --model")

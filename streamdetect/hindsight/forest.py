@@ -6,22 +6,22 @@ from numpy.lib.stride_tricks import sliding_window_view
 from streamdetect.domain.config.tadgan import AnalyzeConfig
 from streamdetect.domain.recorded import Channel, Recorded
 from streamdetect.hindsight.intervals import find_intervals
-from streamdetect.hindsight.results import Analysis, Trace
-from streamdetect.hindsight.tadgan import TooShortError
+from streamdetect.hindsight.results import Analysis, TooShortError, Trace, where_possible
 from streamdetect.kernels.forest import tree_dtype
 from streamdetect.kernels.whole_forest import mean_paths
 from streamdetect.scorers.frozen import Scaling
 
 
 def analyze(recorded: Recorded, config: AnalyzeConfig) -> Analysis:
-    return Analysis(recorded.series, [_trace(recorded.series, each, config) for each in recorded.channels])
+    traces = where_possible(lambda each: _trace(recorded.series, each, config), recorded.channels)
+    return Analysis(recorded.series, traces)
 
 
 def _trace(series: str, channel: Channel, config: AnalyzeConfig) -> Trace:
     forest, size = config.forest, config.forest.window_size
     if channel.value.size < 2 * size:
         raise TooShortError(
-            f"the forest needs {2 * size:,} rows, and {series} has {channel.value.size:,}; "
+            f"the forest needs {2 * size:,} rows, and {series!r} has {channel.value.size:,}; "
             "give more data, or lower analyze.forest.window_size"
         )
     scaled = Scaling.fit(channel.value).apply(channel.value)  # The trees' float32 would lose a large offset.

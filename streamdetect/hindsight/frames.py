@@ -20,8 +20,8 @@ from streamdetect.domain.errors import UsageError
 from streamdetect.domain.extras import needs_extra
 from streamdetect.domain.recorded import Channel, Integers, Interval, Recorded
 from streamdetect.hindsight import tadgan
-from streamdetect.hindsight.evaluation import Evaluation, compare
-from streamdetect.hindsight.results import Analysis
+from streamdetect.hindsight.evaluation import Evaluation, compare_all
+from streamdetect.hindsight.results import Analysis, where_possible
 from streamdetect.scorers.frozen import FrozenModel
 
 if TYPE_CHECKING:
@@ -74,7 +74,7 @@ def evaluate(data: "DataFrame", labels: "DataFrame", detected: "DataFrame") -> d
     recorded = list(_recorded(data))
     names = [each.series for each in recorded]
     known, found = _intervals(labels, names), _intervals(detected, names)
-    results = {r.series: compare(known[r.series], found[r.series], (r.start, r.end)) for r in recorded}
+    results = compare_all(recorded, known, found)
     pooled = sum(results.values(), Evaluation())
     return pooled.figures() | {"series": {name: each.figures() for name, each in results.items()}}
 
@@ -83,6 +83,8 @@ def plot(steps: "DataFrame") -> "Figure":
     """Draw one channel of what `analyze` gave, with its intervals shaded."""
     with needs_extra("frames", "plotting"):
         from matplotlib.figure import Figure
+    if "flagged" not in steps:
+        raise UsageError("plot draws the steps that `analyze` gives; call that first")
     if len(steps.groupby(["series", "channel"])) != 1:
         raise UsageError("plot draws one channel of one series; select its rows first")
     panels = [names for names in (("scaled", "reconstruction"), ("error",), ("score",)) if names[0] in steps]
@@ -101,17 +103,25 @@ def _analyses(data: "DataFrame", model: Model | None, settings: dict[str, Any]) 
     if model is None:
         from streamdetect.hindsight import forest
 
-        return [forest.analyze(each, config) for each in _recorded(data)]
-    model = model if isinstance(model, FrozenModel) else load_model(model)
-    return [tadgan.analyze(each, model, config) for each in _recorded(data)]
+        return where_possible(lambda each: forest.analyze(each, config), _recorded(data))
+    frozen = model if isinstance(model, FrozenModel) else load_model(model)
+    return where_possible(lambda each: tadgan.analyze(each, frozen, config), _recorded(data))
 
 
 def _recorded(data: "DataFrame") -> Iterator[Recorded]:
-    if isinstance(data.index, _pandas().DatetimeIndex) and "timestamp" not in data:
-        data = data.reset_index(names="timestamp")
+    pandas = _pandas()
+    if isinstance(data, pandas.Series):
+        data = data.to_frame("value")
+    if not isinstance(data, pandas.DataFrame):
+        raise UsageError(f"the data must be a pandas DataFrame, not a {type(data).__name__}")
+    if isinstance(data.index, pandas.DatetimeIndex) and "timestamp" not in data:
+        data = data.assign(timestamp=data.index)
+    data = data.reset_index(drop=True)  # An index may share a column's name.
     names = [name for name in data.select_dtypes("number") if name not in _NO_CHANNELS]
-    if "timestamp" not in data or not names or data[names].isna().all(axis=None):
+    if "timestamp" not in data or not names:
         raise UsageError(f"the data needs a column `timestamp` and one of numbers; it has {list(data)[:20]}")
+    if not np.isfinite(data[names].to_numpy(np.float64, na_value=np.nan)).any():
+        raise UsageError(f"the data has no finite number in {names[:20]}; check how it was read or filtered")
     data = data.assign(timestamp=_micros(data["timestamp"])).sort_values("timestamp", kind="stable")
     for series, rows in data.groupby("series", dropna=False) if "series" in data else [(_UNNAMED, data)]:
         time, channels = rows["timestamp"].to_numpy(), []

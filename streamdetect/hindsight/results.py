@@ -1,14 +1,26 @@
 """What a method makes of one series."""
 
+import logging
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from streamdetect.domain.recorded import Floats, Integers, Interval
+from streamdetect.domain.errors import StreamdetectError
+from streamdetect.domain.recorded import Channel, Floats, Integers, Interval, Recorded
 from streamdetect.hindsight.intervals import merge
 
+_log = logging.getLogger(__name__)
+
 COLUMNS = ("value", "scaled", "reconstruction", "error", "critic", "score")
+
+_Part = TypeVar("_Part", Recorded, Channel)
+_Result = TypeVar("_Result")
+
+
+class TooShortError(StreamdetectError):
+    """There are too few rows to train on or to analyse."""
 
 
 class Trace(NamedTuple):
@@ -37,3 +49,19 @@ class Analysis:
 
 def column(trace: Trace, name: str) -> Floats:
     return trace.columns.get(name, np.full(trace.time.size, np.nan))
+
+
+def where_possible(work: Callable[[_Part], _Result], parts: Iterable[_Part]) -> list[_Result]:
+    """A series or channel with too few rows is passed over with a warning, unless all are."""
+    results, refusals = [], []
+    for part in parts:
+        try:
+            results.append(work(part))
+        except TooShortError as error:
+            name = repr(part.series) if isinstance(part, Recorded) else f"the channel {part.name!r}"
+            refusals.append((name, error))
+    if refusals and not results:
+        raise refusals[0][1]
+    for name, cause in refusals:
+        _log.warning("Passed over %s: %s", name, cause)
+    return results

@@ -2,31 +2,27 @@
 
 from collections.abc import Sequence
 from datetime import timedelta
+from itertools import chain
 
 import msgspec
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from streamdetect.domain.config.base import format_duration
-from streamdetect.domain.config.tadgan import AnalyzeConfig, TrainConfig
-from streamdetect.domain.errors import StreamdetectError
+from streamdetect.domain.config.tadgan import AnalyzeConfig, Reduction, TrainConfig
 from streamdetect.domain.extras import needs_extra
 from streamdetect.domain.recorded import Channel, Floats, Recorded
 from streamdetect.domain.times import span_micros
 from streamdetect.hindsight.intervals import find_intervals
 from streamdetect.hindsight.preparation import aggregate, impute, infer_interval, rolling_windows
-from streamdetect.hindsight.results import Analysis, Trace
+from streamdetect.hindsight.results import Analysis, TooShortError, Trace, where_possible
 from streamdetect.hindsight.scoring import critic_per_step, score_steps, unroll
 from streamdetect.scorers.frozen import FARTHEST, FORMAT, Card, FrozenModel, Profile, Scaling
-from streamdetect.scorers.tadgan import live_errors
+from streamdetect.scorers.tadgan import is_too_slow, live_errors
 from streamdetect.views.progress import Progress
 
 _CALIBRATION_WINDOWS = 4096
 _LEAST_ERROR = 0.02  # In scaled units: a hundredth of the range.
-
-
-class TooShortError(StreamdetectError):
-    """There are too few rows to train on or to analyse."""
 
 
 def fit(recorded: Sequence[Recorded], config: TrainConfig) -> FrozenModel:
@@ -34,11 +30,18 @@ def fit(recorded: Sequence[Recorded], config: TrainConfig) -> FrozenModel:
     with needs_extra("train", "training TadGAN"):
         from streamdetect.training import export, loop, presets
 
-    channels = [(each.series, channel) for each in recorded for channel in each.channels]
-    window, times = config.window_size, [channel.time for _, channel in channels]
+    window, times = config.window_size, [channel.time for each in recorded for channel in each.channels]
     interval = span_micros(config.interval) if config.interval else infer_interval(times)
+
+    def paced(each: Recorded) -> list[tuple[str, Channel]]:
+        def checked(channel: Channel) -> tuple[str, Channel]:
+            _check_pace(each.series, channel, interval, config.aggregate)
+            return each.series, channel
+
+        return where_possible(checked, each.channels)
+
     profiles, scaled, starts, longest, offset = [], [], [np.zeros(0, np.int64)], 0, 0
-    for series, channel in channels:
+    for series, channel in chain.from_iterable(where_possible(paced, recorded)):
         values = aggregate(channel.time, channel.value, interval, config.aggregate)[1]
         longest = max(longest, known := int(np.isfinite(values).sum()))
         if known > window:
@@ -62,7 +65,8 @@ def fit(recorded: Sequence[Recorded], config: TrainConfig) -> FrozenModel:
 
 
 def analyze(recorded: Recorded, model: FrozenModel, config: AnalyzeConfig) -> Analysis:
-    return Analysis(recorded.series, [_trace(recorded.series, c, model, config) for c in recorded.channels])
+    traces = where_possible(lambda each: _trace(recorded.series, each, model, config), recorded.channels)
+    return Analysis(recorded.series, traces)
 
 
 def _trace(series: str, channel: Channel, model: FrozenModel, config: AnalyzeConfig) -> Trace:
@@ -71,8 +75,9 @@ def _trace(series: str, channel: Channel, model: FrozenModel, config: AnalyzeCon
     if (known := int(np.isfinite(values).sum())) <= card.window:
         raise TooShortError(
             f"the model needs {card.window + 1:,} rows at the interval of {written(card.interval)}, "
-            f"and {series} has {known:,}; give more data"
+            f"and {series!r} has {known:,}; give more data"
         )
+    _check_pace(series, channel, card.interval, card.aggregate)
     profile = model.profile_for(series, channel.name, float(np.nanmedian(values)))
     scaling = Scaling.fit(values) if profile is None else card.profiles[profile].scaling
     scaled = scaling.apply(impute(values, scaling.mean, card.impute)).clip(-FARTHEST, FARTHEST)
@@ -84,6 +89,16 @@ def _trace(series: str, channel: Channel, model: FrozenModel, config: AnalyzeCon
     # Scores are relative, so on a constant series they would magnify the network's own ripple.
     found = find_intervals(scored.score, config.threshold) if np.ptp(scaled) else []
     return Trace(channel.name, time[:-1], columns, found)
+
+
+def _check_pace(series: str, channel: Channel, interval: int, method: Reduction) -> None:
+    """Windows that are mostly imputed would teach, and find, shapes that the series does not have."""
+    distances = np.diff(np.unique(channel.time)).astype(np.int64)
+    if distances.size and is_too_slow(step := int(np.median(distances)), interval, method):
+        raise TooShortError(
+            f"the model needs a point about every {written(interval)}, and {series!r} has one every "
+            f"{written(step)}; train a model at that interval"
+        )
 
 
 def _steady_ends(critic: Floats, window: int) -> Floats:

@@ -85,8 +85,14 @@ def test_labels_are_read_as_people_save_them(run, labels):
         ("train a.csv --out labels.csv", 2, "holds other data"),
         ("train a.csv --out m.onnx --preset big", 2, "train.preset"),
         ("train a.csv --out m.onnx --interval 1h", 1, "needs 132 rows at the interval of 1h"),
-        ("train a.csv --out m.onnx --interval 1ms", 2, "at most 1,000,000"),
+        ("train a.csv --out m.onnx --interval 1ms --set train.aggregate=sum", 2, "at most 1,000,000"),
+        ("train a.csv --out m.onnx --interval 1s", 1, "about every 1s, and 'a' has one every 1m"),
         ("analyze a.csv --model m.onnx", 2, "--model goes with --method tadgan"),
+        ("analyze a.csv --seed 3", 2, "--seed is for training"),
+        ("analyze a.csv --method tadgan --model m.onnx --interval 1h", 2, "--interval is for training"),
+        ("evaluate a.csv --labels none.csv", 2, "cannot read 'none.csv'"),
+        ("evaluate a.csv --labels labels.csv --set detector.tadgan.model=m.onnx", 2, "cannot read the model"),
+        ("check --set detector.tadgan.model=m.onnx", 2, "cannot read the model m.onnx"),
         ("analyze a.csv --set analyze.forest.window_size=400", 1, "needs 800 rows"),
         ("detect a.csv --set detector.tadgan.model=m.onnx", 2, "cannot read the model m.onnx"),
         ("detect a.csv --set 'rules=[{scorers: [tadgan]}]'", 2, "set detector.tadgan.model"),
@@ -100,6 +106,45 @@ def test_a_mistake_gets_its_cause(run, words, status, message):
     Path("labels.csv").write_text(f"series,start,end\nb,{at(1)},{at(2)}\n")
     Path("swapped.csv").write_text(f"series,start,end\na,{at(2)},{at(1)}\n")
     assert message in run(*shlex.split(words), status=status)
+
+
+def test_commands_that_score_no_stream_need_no_model(run, monkeypatch):
+    wave(300).to_csv("a.csv", index=False)
+    Path("labels.csv").write_text(f"start,end\n{at(1)},{at(2)}\n")
+    monkeypatch.setenv("STREAMDETECT_DETECTOR__TADGAN__MODEL", "elsewhere.onnx")
+    assert run("analyze", "a.csv", "--format=csv").startswith("series,")
+    assert "CAUGHT" in run("evaluate", "a.csv", "--labels=labels.csv", "--method=forest")
+
+
+def test_no_label_is_lost_or_out_of_place_unnoticed(run, caplog):
+    for name in "ab":
+        wave(101).to_csv(f"{name}.csv", index=False)
+    rows = f"a,{at(1)},{at(2)}\n,{at(5)},{at(6)}\na,{at(500)},{at(600)}\n"
+    Path("labels.csv").write_text("series,start,end\n" + rows)
+    options = "--labels=labels.csv", "--method=forest", "--format=json"
+    overlap = json.loads(run("evaluate", "a.csv", *options))["overlap"]
+    assert overlap["tp"] + overlap["fn"] == 3
+    assert "1 intervals of 'a' lie outside its data" in caplog.text
+    assert "name no series" in run("evaluate", "a.csv", "b.csv", *options, status=2)
+
+
+@pytest.mark.parametrize("method", ["forest", "tadgan"])
+def test_a_short_channel_or_series_does_not_hide_the_others(model_path, method, caplog):
+    frame, model = wave(flat=600, seed=1).assign(series="a"), model_path if method == "tadgan" else None
+    found = hindsight.detect(frame, model)
+    mixed = pd.concat([frame.assign(rare=frame.value[:10]), wave(10).assign(series="b")])
+    assert len(found)
+    pd.testing.assert_frame_equal(hindsight.detect(mixed, model), found)
+    assert "Passed over the channel 'rare'" in caplog.text and "Passed over 'b'" in caplog.text
+
+
+def test_a_series_far_slower_than_the_model_is_refused(run, model_path):
+    wave()[::7].to_csv("a.csv", index=False)
+    message = run("analyze", "a.csv", "--method=tadgan", "--model", model_path, status=1)
+    assert "about every 1m, and 'a' has one every 7m" in message
+    wave().to_csv("b.csv", index=False)
+    run("train", "a.csv", "b.csv", "--out=m.onnx", *QUICK)
+    assert [profile.series for profile in load_model("m.onnx").card.profiles] == ["b"]
 
 
 def test_one_model_holds_each_channel_as_the_stream_will_see_it(run):
@@ -131,10 +176,18 @@ def test_the_python_calls_take_any_usual_frame_and_name_a_wrong_one():
         frame[::-1],
         frame.assign(timestamp=moments.astype(str)),
         frame[["value"]].set_index(moments),
+        frame.set_index(moments),
+        frame.set_index(moments).value,
     ):
         pd.testing.assert_frame_equal(hindsight.detect(same), found)
     with pytest.raises(UsageError, match="needs a column `timestamp`"):
         hindsight.detect(frame[["value"]])
+    with pytest.raises(UsageError, match="no finite number"):
+        hindsight.detect(frame.assign(value=np.inf))
+    with pytest.raises(UsageError, match="must be a pandas DataFrame"):
+        hindsight.detect("a.csv")
+    with pytest.raises(UsageError, match="that `analyze` gives"):
+        hindsight.plot(found)
     with pytest.raises(UsageError, match=r"threshold\.kind"):
         hindsight.fit_detect(frame, threshold={"kind": "high"})
 
