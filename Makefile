@@ -15,10 +15,11 @@ lint: .venv/.dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
 
-broker: .venv/.dev
+broker: .venv/.plain
+	$(BIN)/pip install --quiet testcontainers
 	$(BIN)/python -m tests.broker
 
-docs: .venv/.dev
+docs: .venv/.plain
 	$(BIN)/python docs/generate.py
 
 $(BIN)/pip:

@@ -57,9 +57,8 @@ def main() -> None:
     compile_kernels(Config())
     before = peak_bytes()
     fleet = rate(20_000, 1, 1, 256, 512)
-    print(
-        f"20,000 series taking turns: {fleet:,.0f} points/s, {(peak_bytes() - before) / 20_000:,.0f} bytes each"
-    )
+    each = (peak_bytes() - before) / 20_000
+    print(f"20,000 series taking turns: {fleet:,.0f} points/s, {each:,.0f} bytes each")
     pairs = [(rate(100, 1, 500, 0, 20_000), peer_rate()) for _ in range(3)]
     ours, peer = (statistics.median(column) for column in zip(*pairs, strict=True))
     print(f"100 series in batches of 50,000: {ours:,.0f} points/s")

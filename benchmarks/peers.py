@@ -1,4 +1,4 @@
-"""Other detectors. Each takes a series' values, a column for each channel, and gives a score for each point."""
+"""Other detectors. Each takes values, a column for each channel, and gives a score for each point."""
 
 import numpy as np
 import pandas as pd
@@ -19,14 +19,9 @@ def random_cut_forest(values):
     options = {"dimensions": values.shape[1], "shingle_size": SHINGLE, "num_trees": 50, "random_seed": 1}
     forest = RandomCutForest({**options, "parallel_execution_enabled": False})
     scores = np.zeros(len(values))
-    try:
-        for row, point in enumerate((values + 0.0).tolist()):  # Adding turns -0.0 into 0.0.
-            scores[row] = forest.score(point) if forest.is_output_ready() else 0.0
-            forest.update(point)
-    except RuntimeError:  # krcf 0.4 loses track of its nodes on a few series of whole numbers.
-        return random_cut_forest(
-            values + np.random.default_rng(0).normal(0, 1e-5 * values.std(), values.shape)
-        )
+    for row, point in enumerate(values.tolist()):
+        scores[row] = forest.score(point) if forest.is_output_ready() else 0.0
+        forest.update(point)
     return scores
 
 

@@ -18,12 +18,13 @@ INTRODUCTION = """\
 Later wins: the defaults, `--config FILE`, the environment, `--set key=value`. Options follow the command.
 
 ```sh
-STREAMDETECT_KAFKA__BOOTSTRAP_SERVERS=kafka:9092 streamdetect run --config config.yaml --set input.topic=[cpu,net]
+export STREAMDETECT_KAFKA__BOOTSTRAP_SERVERS=kafka:9092
+streamdetect run --config config.yaml --set input.topic=cpu,net
 ```
 
-In the environment, `__` stands for the dot. Durations are written `90s`, `15m`, `2h` or `7d`. An unknown key is an
-error that suggests the nearest one. [config.yaml](../config.yaml) holds the defaults, and [rules.md](rules.md) has
-examples of `rules`. `make docs` writes this page from the models.
+In the environment, `__` stands for the dot. Durations are written `90s`, `15m`, `2h` or `7d`. An unknown key
+is an error that suggests the nearest one. [config.yaml](../config.yaml) holds the defaults, and
+[rules.md](rules.md) has examples of `rules`. `make docs` writes this page from the models.
 """
 
 

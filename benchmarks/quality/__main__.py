@@ -22,9 +22,7 @@ def main() -> None:
     print_head("Detector", sets)
     print_row("streamdetect", {name: ours.scores(corpus) for name, corpus in sets.items()})
     for title, peer in PEERS.items() if arguments.peers else ():
-        print_row(
-            title, {n: tuned_peers.best(c, [peer(series.values) for series in c]) for n, c in sets.items()}
-        )
+        print_row(title, {name: tuned_peers.best(corpus, peer) for name, corpus in sets.items()})
 
     print_head("Sensitivity", sets)
     for tenths in range(11):

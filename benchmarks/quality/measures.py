@@ -48,7 +48,7 @@ def _sigmoid(position):
 
 
 def _nab_earnings(windows: list[tuple[int, int]], rows: np.ndarray, ungraded: int) -> float:
-    """The standard profile: up to 1 for a window's first alert, -1 for a miss, down to -0.11 for a false one."""
+    """The standard profile: up to 1 for a window's first alert, -1 for a miss, to -0.11 for a false one."""
     earned, weights = 0.0, np.full(rows.size, -1.0)
     for first, last in windows:
         after = rows > last

@@ -1,6 +1,5 @@
 """The engine: a batch of points in, events out. One serves one partition, or one run of `detect`."""
 
-import logging
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from operator import itemgetter
@@ -23,8 +22,6 @@ from streamdetect.engine.rulebook import Rulebook
 from streamdetect.kernels import intake, jit, timing, tracker
 from streamdetect.kernels.jit import Records
 from streamdetect.kernels.rows import AUTO, NEVER
-
-log = logging.getLogger(__name__)
 
 SHORTEST_LIVE_SILENCE = 30 * SECOND  # Producers hold points back for some seconds before they send.
 _MOST_BLAMED = 10
@@ -96,7 +93,9 @@ class Engine:
     def excuse_silence(self, now: int) -> None:
         """Give every series its full timeout again: we could not have heard it."""
         timings = self._roster.timings.records
-        timings["heard"][~timings["silent"] | (timings["heard"] > now)] = now
+        # The others keep their clocks, or regular restarts would keep a dead series from ever expiring.
+        timed = ~timings["silent"] & (timings["timeout"] < NEVER)
+        timings["heard"][timed | (timings["heard"] > now)] = now
 
     def snapshot(self) -> list[bytes]:
         return snapshot.save(self.config, self._roster, self._ledger, self._panel)
@@ -225,8 +224,6 @@ class Engine:
 
 def compile_kernels(config: Config) -> None:
     """Compile every kernel, or load it from the cache, so that no later batch has to wait for it."""
-    if not any(jit.CACHE.rglob("*.nbc")):
-        log.info("compiling the detector, which takes about 20 seconds; later starts skip this")
     rules = [{"aggregate": {"interval": "1s"}}] if config.rules else []
     engine = Engine(Config.model_validate({"detector": config.detector, "rules": rules}))
     times = np.arange(8) * SECOND

@@ -1,7 +1,7 @@
 """The threshold of a series with several channels, set on how much they all stir at once.
 
 Among many channels, some one is always a little unusual. So an event needs a channel over its own
-threshold, and also a sum over all channels that is high for this series.
+threshold while the sum over all channels is high for this series, or one channel that is far over.
 """
 
 import numpy as np
@@ -11,9 +11,10 @@ from streamdetect.kernels.rows import insert_sorted
 
 CHORUS_BLOCKS = 32
 CHORUS_POINTS = 512  # In a block, once the series is old enough.
-CHORUS_QUANTILE = 0.75  # The threshold is this quantile of the blocks' peaks,
-CHORUS_MARGIN = 1.65  # times this.
-ONE_VOICE = 6.0  # The most that one channel adds to the sum.
+CHORUS_QUANTILE = 0.5  # The threshold is this quantile of the blocks' peaks,
+CHORUS_MARGIN = 2.9  # times this.
+SOLO = 0.04  # The wider and more restless the series, the further over a channel alone must be.
+ONE_VOICE = 10.0  # The most that one channel adds to the sum.
 
 CHORUS = np.dtype(
     [
@@ -33,10 +34,12 @@ def voice(surprise: float) -> float:
 
 
 @helper
-def judge(chorus: Record, voices: float, quiet: bool, ordered: Records) -> float:
-    """The sum of the voices over its threshold. A whole event counts as one block."""
+def judge(chorus: Record, lead: float, voices: float, channels: int, quiet: bool, ordered: Records) -> float:
+    """The series' surprise, given its leading channel's. A whole event counts as one block."""
     chorus["loudness"] = (chorus["loudness"] + voices) / 2
-    surprise = chorus["loudness"] / max(chorus["threshold"], 0.01)
+    together = min(lead, chorus["loudness"] / max(chorus["threshold"], 0.01))
+    alone = min(1 + SOLO * chorus["threshold"] ** 3, 0.5 + channels / 3)
+    surprise = max(together, min(lead, ONE_VOICE) / alone)
     chorus["peak"] = max(chorus["peak"], chorus["loudness"])
     chorus["filled"] += 1
     if quiet and chorus["filled"] >= min(CHORUS_POINTS, 32 * (chorus["blocks"] + 1)):

@@ -65,8 +65,8 @@ def begin(lane: Record, series_life: int) -> None:
 
 
 @helper
-def convert(lane: Record, time: int, reading: float) -> float:
-    """The value to score; NaN for a counter's first reading, a reset, or a second one at the same time."""
+def convert(lane: Record, time: int, reading: float, longest: int) -> float:
+    """The value to score. A counter has no rate at a reset, nor across no time or more than `longest`."""
     elapsed = time - lane["time"]
     lane["time"], lane["reading"] = time, reading
     if lane["kind"] == CHANGE:
@@ -77,7 +77,7 @@ def convert(lane: Record, time: int, reading: float) -> float:
     if elapsed == 0 and not math.isnan(lane["total"]):
         return np.nan
     growth, lane["total"] = reading - lane["total"], reading
-    return _rounded(growth * SECOND / elapsed) if growth >= 0 else np.nan
+    return _rounded(growth * SECOND / elapsed) if growth >= 0 and 0 < elapsed <= longest else np.nan
 
 
 @helper

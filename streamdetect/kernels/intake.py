@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from streamdetect.kernels import counters, timing
+from streamdetect.kernels import buckets, counters, timing
 from streamdetect.kernels.jit import Record, Records, helper, kernel
 from streamdetect.kernels.rows import NEVER, point_end
 
@@ -70,6 +70,9 @@ def admit(
         if usable == 0:
             continue
         track = timings[series]
+        policy = policies[track["rule"]]
+        adds_up = policy["interval"] > 0 and policy["method"] in (buckets.SUM, buckets.COUNT)
+        repeats *= not adds_up  # Two equal orders in one second are two orders.
         fit = timing.place(track, time, intake["expire_after"])
         if repeats == usable or fit == timing.LATE or fit == timing.STRAY:
             intake["skipped"][
@@ -89,10 +92,10 @@ def admit(
         elif missed or track["silent"]:
             notice_count = _note(notices, notice_count, start, series, RETURNED, arrival, track)
         track["silent"] = False
-        policy = policies[track["rule"]]
         timing.accept(track, time, arrival, policy["no_data"])
 
-        opening = row_count
+        # After a pause it may be the timestamp that is off, and the rate with it.
+        opening, longest = row_count, timing.SILENT_STEPS * track["step"] if track["regular"] else NEVER
         for i in range(start, end):
             if lane_of[i] < 0 or not abs(values[i]) < LARGEST:
                 continue
@@ -101,14 +104,14 @@ def admit(
                 counters.begin(lane, track["life"])
             elif counters.reconsider(lane, values[i]):
                 lane["life"] += 1
-            value = counters.convert(lane, time, values[i])
+            value = counters.convert(lane, time, values[i], longest)
             if math.fabs(value) < LARGEST:
                 row = rows[row_count]
                 row["time"] = row["decided"] = time
                 row["value"], row["step"], row["origin"] = value, track["step"], start
                 row["series"], row["lane"], row["life"] = series, lane_of[i], lane["life"]
                 row["first"] = row_count == opening
-                row["rate"], row["hold"] = counters.is_rate(lane), policy["hold"]
+                row["rate"], row["hold"] = counters.is_rate(lane) and not adds_up, policy["hold"]
                 row_count += 1
     return row_count, notice_count
 

@@ -1,5 +1,6 @@
 """The @kernel decorator: numba's options, and a cache that cannot go stale."""
 
+import logging
 import os
 from collections.abc import Callable
 from hashlib import blake2b
@@ -7,6 +8,7 @@ from pathlib import Path
 from typing import Any, TypeAlias, TypeVar, cast
 
 import numba
+from numba.core import event
 from numpy.typing import NDArray
 from platformdirs import user_cache_path
 
@@ -18,6 +20,25 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 _sources = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py")))
 _root = Path(os.environ.get("NUMBA_CACHE_DIR") or user_cache_path("streamdetect"))
 CACHE = _root / blake2b(_sources + numba.__version__.encode(), digest_size=8).hexdigest()
+
+
+class _Notice(event.Listener):  # type: ignore[misc]
+    """Says once why the program is about to pause."""
+
+    given = False
+
+    def on_start(self, _: object) -> None:
+        if not self.given:
+            self.given = True
+            logging.getLogger(__name__).info(
+                "compiling the detector, about 20 seconds; later starts skip this"
+            )
+
+    def on_end(self, _: object) -> None:
+        pass
+
+
+event.register("numba:compile", _Notice())
 
 
 def kernel(function: Function) -> Function:

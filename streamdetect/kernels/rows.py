@@ -59,14 +59,16 @@ NEVER = 2**61
 NEWCOMER_POINTS = 3  # A lane gets no model before this age, so that one-off label sets cost little.
 
 
-CALM_POINTS = 30
-CALM_HOURS = 3.3
+CALM_POINTS = 30  # So many calm points end an incident.
+CALM_HOURS = 3.0  # A slow series would take days for that, so this long, or its own length, will do
+CLEAR_CUT = 1.5  # once its surprise has reached this. A milder one may hover around the threshold.
 
 
 @helper
-def calm_points(step: int) -> int:
-    """How many calm points end an incident: fewer for a slow series, where they would take days."""
-    return int(max(3, min(CALM_POINTS, CALM_HOURS * HOUR / step)))
+def calm_points(step: int, peak: float, lasted: int) -> int:
+    """For an incident with this peak of surprise, after so many points."""
+    enough = max(3, CALM_HOURS * HOUR / step, lasted) if peak > CLEAR_CUT else CALM_POINTS
+    return int(min(CALM_POINTS, enough))
 
 
 @helper

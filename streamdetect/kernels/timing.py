@@ -59,7 +59,7 @@ def place(timing: Record, time: int, expire_after: int) -> int:
         return IN_ORDER
     leap = timing["newest"] - timing["before"]
     resumes = 0 < time - timing["before"] <= SILENT_STEPS * timing["step"]
-    if resumes and leap > 100 * timing["step"]:
+    if resumes and leap > SILENT_STEPS * timing["step"]:
         timing["newest"] = timing["before"]  # One clock ran ahead; it must not make all later points late.
         timing["heard"] = NEVER
         return IN_ORDER

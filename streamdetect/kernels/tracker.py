@@ -76,7 +76,9 @@ def track(
         lead, surprise, voices = _combine(rows, verdicts, start, end, policy)
         state["warm"] = not math.isnan(surprise)
         if end - start > 1 and state["warm"]:
-            surprise = min(surprise, chorus.judge(state["chorus"], voices, state["phase"] == QUIET, ordered))
+            surprise = chorus.judge(
+                state["chorus"], surprise, voices, end - start, state["phase"] == QUIET, ordered
+            )
         hot = surprise > policy["strictness"]
         away = _blamed_are_away(state, rows, verdicts, lanes, start, end, lead, hot, policy)
         what = advance(state, rows[lead], verdicts[lead], surprise, away, policy)
@@ -118,7 +120,9 @@ def advance(state: Record, row: Record, verdict: Record, surprise: float, away: 
         elif not state["calm"] and row["time"] - state["start"] >= policy["min_duration"]:
             state["phase"], state["critical"] = OPEN, critical
             return OPENED
-    elif state["calm"] >= calm_points(row["step"]):
+    elif state["calm"] >= calm_points(
+        row["step"], peak["surprise"], (state["end"] - state["start"]) // row["step"]
+    ):
         state["phase"] = QUIET
         return NEW_NORMAL if state["adopted"] else RECOVERED
     elif critical and not state["critical"]:

@@ -4,9 +4,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-SECOND = 1_000_000
-MINUTE, HOUR, DAY = 60 * SECOND, 3600 * SECOND, 86_400 * SECOND
-MONDAY = 1_767_571_200 * SECOND
+from streamdetect.domain.times import DAY, HOUR, MINUTE, SECOND
+from tests.points import START as MONDAY
+from tests.points import detect, of_type, rows, series
+
 STEPS = (10_000, SECOND, 10 * SECOND, 15 * SECOND, MINUTE, 5 * MINUTE, 30 * MINUTE, HOUR)
 
 
@@ -87,8 +88,8 @@ def spike(make):
 def spike_on_a_pattern(make):
     values, at = make.noise(1000), make.usual + 600
     values[at] = 12 * make.sign
-    rows, period = np.arange(values.size), make.random.choice([12, 31, 60, 0])
-    pattern = make.random.choice([5, 15, 40]) * np.sin(2 * np.pi * rows / period) if period else rows / 10
+    steps, period = np.arange(values.size), make.random.choice([12, 31, 60, 0])
+    pattern = make.random.choice([5, 15, 40]) * np.sin(2 * np.pi * steps / period) if period else steps / 10
     return make.case(values + pattern, (at, at))
 
 
@@ -280,3 +281,10 @@ def fault(case, opened, closed):
         if not closed or not first <= closed[0][0] <= last or closed[0][1] != reason:
             return f"closed {closed}, not {case.closes}"
     return None
+
+
+def fault_of(case):
+    events = detect(series(case.values, case.times), detector={"timezone": case.timezone})
+    closed = of_type(events, "closed")
+    closings = list(zip(rows(closed, case.times), (event.reason for event in closed), strict=True))
+    return fault(case, rows(of_type(events), case.times), closings)

@@ -55,11 +55,13 @@ def test_different_values_under_one_timestamp_are_all_scored():
     assert rows(of_type(events)) == [300]
 
 
-def test_a_clock_that_ran_a_day_ahead_once_does_not_make_later_points_late():
-    values, times = spiked(), minutes(1200)
-    times[500] += DAY
+@pytest.mark.parametrize("ahead", [10 * MINUTE, HOUR, DAY])
+@pytest.mark.parametrize("name", ["cpu", "requests_total"])
+def test_a_clock_that_ran_ahead_once_does_not_make_later_points_late(ahead, name):
+    values, times = np.cumsum(spiked()) if name != "cpu" else spiked(), minutes(1200)
+    times[500] += ahead
     detector = engine()
-    assert rows(of_type(detector.step(series(values, times), now=START))) == [900]
+    assert rows(of_type(detector.step(series(values, times, name), now=START))) == [900]
     assert not detector.skipped
 
 

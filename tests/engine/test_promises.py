@@ -1,6 +1,7 @@
 """Causal and deterministic: a series' events follow from its own points and the config alone."""
 
 from functools import cache
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -54,7 +55,7 @@ def anomalies(events):
 def pieces(batch, cuts):
     starts = np.flatnonzero(batch.first)
     edges = [0, *sorted(starts[cut % starts.size] for cut in cuts), len(batch)]
-    return [batch[start:end] for start, end in zip(edges, edges[1:], strict=False)]
+    return [batch[start:end] for start, end in pairwise(edges)]
 
 
 cuts = st.lists(st.integers(0, 10**6), max_size=30)

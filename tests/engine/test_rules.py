@@ -144,3 +144,20 @@ def test_maintenance_follows_the_time_zone_and_is_not_learned():
     (event,) = of_type(detector.step(series(values)))
     assert (rows([event]), detector.skipped) == ([800], {"maintenance": 60})
     assert event.lower > 45
+
+
+def test_equal_points_at_one_time_all_count_in_a_bucket():
+    rule = {"aggregate": {"interval": "1m", "method": "count"}}
+    _, scores = engine(rules=[rule]).score(series(np.ones(30), np.repeat(minutes(3), 10)))
+    assert scores.value.tolist() == [10, 10]
+
+
+def test_times_of_day_as_people_write_them():
+    assert (
+        rows(
+            of_type(detect(series(incidents()), rules=[{"maintenance": [{"start": "9:00", "end": "24:00"}]}]))
+        )
+        == []
+    )
+    with pytest.raises(ValueError, match="write 14:00"):
+        engine(rules=[{"maintenance": [{"start": "1400", "end": "1600"}]}])

@@ -120,3 +120,12 @@ def test_an_expired_series_makes_room_and_leaves_nothing_behind():
     values = noise(800)
     values[700] += 20
     assert detector.step(series(values), START + 2 * HOUR) == detect(series(values))
+
+
+def test_regular_restarts_do_not_keep_a_dead_series_alive():
+    detector = engine()
+    detector.step(series(noise(10)), START)
+    for day in range(1, 9):
+        detector.excuse_silence(START + day * DAY)
+        detector.sweep(START + day * DAY)
+    assert sum(detector.census().values()) == 0

@@ -70,7 +70,7 @@ def test_isolation_matches_its_formula(seed):
         both = min(logs[views.AVERAGED].max(), logs[~views.AVERAGED].max())
         beyond = logs.max() + isolation.AGREEMENT * (logs.sum() - logs.max()) + isolation.BOTH * both
         share = naive_path(tree, members, point) / (1 + expected_cuts(12))
-        damped = beyond / (1 + beyond / isolation.LOUDEST) + 0.03 * beyond
+        damped = beyond / (1 + beyond / isolation.LOUDEST) + isolation.UNDAMPED * beyond
         votes.append(damped - isolation.PATH * math.log(share))
     assert isolation.isolation(np.array([tree for tree, _ in grew]), point) == pytest.approx(
         np.mean(votes), abs=1e-5

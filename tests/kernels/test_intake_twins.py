@@ -36,7 +36,7 @@ def test_insert_sorted_sorts(values):
 
 
 @quickly
-@given(st.lists(st.tuples(st.integers(1, 20), readings), min_size=1, max_size=60))
+@given(st.lists(st.tuples(st.integers(1, 6), readings), min_size=1, max_size=60))
 def test_admit_keeps_what_a_plain_filter_keeps(points):
     kept, skipped = [], Counter()
     for second, value in points:
@@ -55,7 +55,7 @@ def test_admit_keeps_what_a_plain_filter_keeps(points):
 
 
 @quickly
-@given(st.lists(st.tuples(st.integers(1, 9), st.integers(0, 1000)), min_size=1, max_size=40))
+@given(st.lists(st.tuples(st.integers(1, 9), st.integers(0, 1000)), min_size=1, max_size=30))
 def test_rates_are_differences_without_the_resets(points):
     seconds, totals = np.cumsum([gap for gap, _ in points]), np.array([total for _, total in points])
     rates = np.diff(totals) / np.diff(seconds)

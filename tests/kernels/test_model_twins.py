@@ -89,7 +89,7 @@ def test_a_season_holds_the_median_of_its_last_three_visits(seed, days):
 
 
 @quickly
-@given(seeds, st.sampled_from([100, 700, 1500]))
+@given(seeds, st.sampled_from([100, 1500, 9000]))
 def test_the_memory_holds_the_peaks_of_the_newest_blocks(seed, count):
     seen = np.random.default_rng(seed).normal(size=(count, views.COUNT)).astype(np.float32).astype(float)
     kept, blocks, start = record(memory.MEMORY), [], 0

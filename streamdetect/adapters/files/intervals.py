@@ -18,6 +18,7 @@ from streamdetect.domain.errors import StreamdetectError
 from streamdetect.domain.recorded import Interval
 
 _COLUMNS = "it needs the columns series, start and end"
+_SERIES_HEADINGS = ("series", "signal", "metric", "name")
 
 
 def read_intervals(path: str, config: FilesConfig) -> dict[str, list[Interval]]:
@@ -45,7 +46,8 @@ def _read(source: Input, config: FilesConfig, folder: Path) -> dict[str, list[In
         raise source.error(_COLUMNS)
     ends = [Header(table.header.names, [names.index(end)], "{}", 0) for end in ("start", "end")]
     starts, stops = (_times(source, Dates(config, header), blocks) for header in ends)
-    name = tidy(f"c{names.index('series')}") if "series" in names else "''"
+    heading = next((heading for heading in _SERIES_HEADINGS if heading in names), None)
+    name = tidy(f"c{names.index(heading)}") if heading else "''"
     filled = tidy(f"concat({', '.join(f'c{column}' for column in range(len(names)))})")
     query = f"SELECT place, coalesce({name}, ''), {filled} <> '' FROM "
     rows = [(block.first_line, *row) for block in blocks for row in fetch_rows(query + block.numbered)]

@@ -4,7 +4,7 @@ from datetime import datetime, time, timedelta
 from fnmatch import fnmatchcase
 from typing import Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from streamdetect.domain.config.base import Duration, Section
 
@@ -31,6 +31,14 @@ class Maintenance(Section):
     start: time | datetime = Field(description="A date and time, or a time of day, in `detector.timezone`.")
     end: time | datetime = Field(description="The same; the end itself is not included.")
     days: tuple[Weekday, ...] = Field((), description="Days on which a recurring one starts; empty is all.")
+
+    @field_validator("start", "end", mode="before")
+    @classmethod
+    def _as_people_write_it(cls, written: object) -> object:
+        text = str(written).strip()
+        if ":" not in text and "-" not in text:  # pydantic would take 1400 for seconds.
+            raise ValueError(f"{text} is not a time; write 14:00, or 2026-03-01T14:00")
+        return "00:00" if text == "24:00" else f"0{text}" if text[1:2] == ":" else text
 
     @model_validator(mode="after")
     def _ends_agree(self) -> Self:
@@ -67,3 +75,8 @@ class Rule(Section):
         "auto", description="Silence that opens a `no_data` event: `auto`, `off` or a duration."
     )
     maintenance: tuple[Maintenance, ...] = Field((), description="Times that neither alert nor are learned.")
+
+    @field_validator("no_data", mode="before")
+    @classmethod
+    def _false_is_off(cls, written: object) -> object:
+        return "off" if str(written).lower() in ("false", "no", "never") else written

@@ -8,14 +8,14 @@ import math
 
 from streamdetect.domain.times import DAY
 from streamdetect.kernels.jit import Record, helper
-from streamdetect.kernels.model import cycle, isolation, lines, memory, views
+from streamdetect.kernels.model import cycle, lines, memory, threshold, views
 from streamdetect.kernels.rows import calm_points
 
 PATIENCE = 256
 SETTLING = 64
 LULL = 3  # A flare-up after so many calm points is a block of its own: what keeps recurring is learned.
 COPIES = 6  # The new normal enters the memory as this many blocks,
-HEADROOM = 1.3  # with peaks this much higher than so few points have shown.
+HEADROOM = 1.2  # with peaks this much higher than so few points have shown.
 SAME_SHIFT = 0.2  # A jump within this share of the last shift, backwards, is a return to the old normal.
 
 
@@ -50,15 +50,16 @@ def is_settling(incident: Record) -> bool:
 
 
 @helper
-def advance(model: Record, row: Record, value: float, away: bool) -> bool:
+def advance(model: Record, row: Record, value: float, surprise: float, away: bool) -> bool:
     """Count a point of an incident. True if the incident has now become the new normal."""
     incident = model["incident"]
     if not incident["points"]:
-        isolation.note_incident(model["threshold"])
+        threshold.note_incident(model["threshold"])
     incident["points"] += not (row["hold"] and incident["shifted"] and incident["points"] >= PATIENCE // 2)
     if away and incident["calm"] >= LULL and incident["points"] <= PATIENCE:
         memory.close_block(model["memory"], row["step"], 1)
     incident["calm"] = 0 if away else incident["calm"] + 1
+    incident["peak"] = max(incident["peak"], surprise)
     settled = incident["points"] - PATIENCE
     if settled == 1:
         _begin_settling(model, row, value)
@@ -66,10 +67,11 @@ def advance(model: Record, row: Record, value: float, away: bool) -> bool:
         memory.discard_block(model["memory"])
     elif settled == SETTLING:
         _adopt(model, row)
-    if settled >= SETTLING or (settled <= 0 and incident["calm"] >= calm_points(row["step"])):
-        incident["points"] = incident["off"] = incident["back"] = 0
+    enough = calm_points(row["step"], incident["peak"], incident["points"] - incident["calm"] - 1)
+    if settled >= SETTLING or (settled <= 0 and incident["calm"] >= enough):
+        incident["points"] = incident["off"] = incident["back"] = incident["calm"] = incident["peak"] = 0
         incident["shifted"] = False
-        isolation.note_end(model["threshold"])
+        threshold.note_end(model["threshold"])
         if settled <= 0:
             memory.close_block(model["memory"], row["step"], 1)
             model["next_refit"] = 0

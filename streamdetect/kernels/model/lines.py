@@ -62,6 +62,12 @@ def best(lines: Records) -> int:
 
 
 @helper
+def bears_out(lines: Records, which: int, value: float) -> bool:
+    """Whether this guess is far better than the flat one, and foretold the value."""
+    return bool(abs(useful_miss(lines, which, value)) <= BACK * lines[which]["error"])
+
+
+@helper
 def fitting(lines: Records, chosen: int, value: float, tiny: float, returning: bool) -> int:
     """A good guess that `value` is near, or -1."""
     if is_near(lines[chosen], value, tiny, returning):
@@ -93,10 +99,10 @@ def follow(line: Record, value: float) -> None:
 
 @helper
 def pin(line: Record, value: float) -> None:
-    """Start the line again at `value`; what is known of its errors stays."""
+    """Move the line to `value`, and loosen it; what is known of its errors stays."""
     if not math.isnan(line["pattern"]):
-        line["level"], line["slope"] = value - line["pattern"], 0.0
-    line["points"] = 0
+        line["level"] += value - guess(line)
+    line["points"] = min(line["points"], 16)
 
 
 @helper

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from streamdetect.kernels.jit import Record, Records, helper, kernel
-from streamdetect.kernels.model import cycle, isolation, lines, memory, partner, seasons
+from streamdetect.kernels.model import cycle, isolation, lines, memory, partner, reach, seasons, threshold
 from streamdetect.kernels.model.step import UNSETTLED, resolution, step
 from streamdetect.kernels.rows import NEVER, NEWCOMER_POINTS, point_end
 
@@ -106,14 +106,14 @@ def _review(model: Record, row: Record, age: int, scratch: Record) -> None:
 
 @helper
 def _refit(model: Record, trees: Records, scratch: Record) -> None:
-    memory.measure(model["memory"], resolution(model, model["memory"]["mean"]), scratch["ordered"])
-    isolation.recalibrate(model["threshold"], scratch["ordered"])
+    reach.measure(model["memory"], resolution(model, model["memory"]["mean"]), scratch["ordered"])
+    threshold.recalibrate(model["threshold"], scratch["ordered"])
     _grow(model, trees, scratch)
 
 
 @helper
 def _grow(model: Record, trees: Records, scratch: Record) -> None:
-    memory.sample(model["memory"], scratch["samples"])
+    reach.sample(model["memory"], scratch["samples"])
     samples = scratch["samples"][: model["memory"]["count"]]
     isolation.refit(trees, samples, scratch["sample_frac"], model["random"], scratch)
 

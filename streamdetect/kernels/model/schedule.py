@@ -7,7 +7,6 @@ from streamdetect.kernels.model import seasons
 from streamdetect.kernels.model.seasons import AFTER, BEFORE, DAILY, HIGH, LOW, MEAN, WEEKLY
 
 ABRUPT = 8.0  # In usual jumps.
-SURELY_ABRUPT = 1.3  # Factor on that, for a jump whose absence is reported.
 LEEWAY = 1.5  # A scheduled jump may be this many times its usual size.
 PUNCTUAL = 0.6  # The schedule is believed while it foresees this share of the abrupt jumps.
 PUNCTUAL_RATE = 0.12
@@ -82,8 +81,9 @@ def _weekly_swing(week: Record) -> float:
 @helper
 def _note_missing(schedule: Record, which: int, local: int, limit: float) -> None:
     season, week = schedule["seasons"][which], schedule["seasons"][WEEKLY]
-    missing = seasons.missing_swing(season, SURELY_ABRUPT * limit)
-    day_off = which == DAILY and week["visits"] and week["usual_range"] < 0.7 * missing
+    missing = seasons.missing_swing(season, limit)
+    on_this_weekday = week["usual_swing"] if week["visits"] > 1 else week["usual_range"]
+    day_off = which == DAILY and week["visits"] and on_this_weekday < 0.7 * missing
     if missing and not day_off and is_believed(schedule) and local >= schedule["excused_until"]:
         schedule["missing"] = missing
         schedule["missing_low"], schedule["missing_high"] = (

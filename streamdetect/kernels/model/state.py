@@ -2,12 +2,22 @@
 
 import numpy as np
 
-from streamdetect.kernels.model import cycle, isolation, lines, memory, partner, schedule, seasons, views
+from streamdetect.kernels.model import (
+    cycle,
+    lines,
+    memory,
+    partner,
+    schedule,
+    seasons,
+    threshold,
+    views,
+)
 
 INCIDENT = np.dtype(
     [
         ("points", "i4"),  # 0 outside an incident.
         ("calm", "i4"),
+        ("peak", "f8"),
         ("off", "i4"),  # Points in a row that fit no good guess,
         ("back", "i4"),  # and that fit one.
         ("shift", "f8"),  # From the old normal to the last new one.
@@ -33,7 +43,7 @@ MODEL = np.dtype(
         ("lines", lines.LINE, (lines.COUNT,)),
         ("window", views.WINDOW),
         ("schedule", schedule.SCHEDULE),
-        ("threshold", isolation.THRESHOLD),
+        ("threshold", threshold.THRESHOLD),
         ("memory", memory.MEMORY),
         ("ring", cycle.RING),
         ("store", seasons.BINS),
@@ -48,7 +58,7 @@ SCRATCH = np.dtype(
         ("sample_frac", "f8"),
         ("seen", "f8", (views.COUNT,)),
         ("point", "f4", (views.COUNT,)),
-        ("ordered", "f8", (max(memory.BLOCKS, isolation.HABIT_BLOCKS),)),
+        ("ordered", "f8", (max(memory.BLOCKS, threshold.HABIT_BLOCKS),)),
         ("samples", "f4", (memory.BLOCKS, views.COUNT)),
         ("order", "i8", (memory.BLOCKS,)),
         ("spans", "i8", (2**11, 2)),

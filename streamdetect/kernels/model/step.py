@@ -11,8 +11,10 @@ from streamdetect.kernels.model import (
     isolation,
     lines,
     memory,
+    reach,
     schedule,
     seasons,
+    threshold,
     views,
 )
 from streamdetect.kernels.model.seasons import DAILY, WEEKLY
@@ -60,7 +62,7 @@ def step(model: Record, trees: Records, row: Record, age: int, scratch: Record, 
         away = _judge(model, trees, row, age, expected, scratch, verdict)
 
     if not (away or scheduled):
-        isolation.note_miss(
+        threshold.note_miss(
             model["threshold"], seen[views.MISS] / (model["lines"][lines.FLAT]["spread"] + tiny), age
         )
     _learn(model, value, expected, away, scheduled, tiny)
@@ -78,7 +80,7 @@ def _guess(model: Record, row: Record, value: float, tiny: float) -> None:
     gap, zone_offset = (row["time"] - model["time"]) / row["step"], row["local"] - row["time"]
     if zone_offset != model["zone_offset"]:
         cycle.clear(ring)
-    elif gap > 1.75:
+    elif gap > 1.75 or gap < 0:
         cycle.skip(ring, gap)
     model["time"], model["zone_offset"] = row["time"], zone_offset
 
@@ -122,12 +124,15 @@ def _judge(
     """Fill in the verdict. True if the point must not be learned."""
     kept, state, point = model["memory"], model["incident"], scratch["point"]
     for view in range(views.COUNT):
-        size = memory.size(kept, view, scratch["seen"][view]) * kept["scale"][view]
+        size = reach.size(kept, view, scratch["seen"][view]) * kept["scale"][view]
         point[view] = min(size, 1e15) if size > 0 else 0.0
     for side in range(2):  # A new record that was foreseen, as in steady growth, is none.
         foreseen = (expected - kept["centre"]) * (1 - 2 * side) - kept["reach"][LEVEL + side]
         if foreseen > 0:
             point[LEVEL + side] -= foreseen * kept["scale"][LEVEL + side]
+    if lines.bears_out(model["lines"], lines.WEEK, scratch["seen"][LEVEL]):
+        # A quiet weekend looks like a drift, and like a broken daily cycle.
+        point[views.TIDE] = point[views.TIDE + 1] = point[views.CYCLE] = point[views.CYCLE_RUN] = 0
     if model["schedule"]["missing"]:
         point[CLOCK + 1] = min(model["schedule"]["missing"] / kept["reach"][JUMP], 1e15)
     lead = 0
@@ -136,15 +141,15 @@ def _judge(
 
     # Within reach in every view, a point takes the longest path in every tree.
     score = max(0.0, isolation.isolation(trees, point)) if point[lead] > 1 else 0.0
-    record = memory.is_record(kept, scratch["seen"], point)
-    threshold = isolation.threshold(model["threshold"], age, record)
+    record = reach.is_record(kept, scratch["seen"], point)
+    height = threshold.height(model["threshold"], age, record)
     echo = 0.0 if state["points"] else model["threshold"]["echo"]
-    surprise = max(score, 0.01 * min(point[lead], 1.0)) / (threshold + echo)
+    surprise = max(score, 0.01 * min(point[lead], 1.0)) / (height + echo)
     away = surprise > 1 or (state["points"] > 0 and state["shifted"])
     undisturbed = not away and not state["points"]
-    isolation.note(model["threshold"], min(score, threshold), row["step"], kept["block_points"], undisturbed)
+    threshold.note(model["threshold"], min(score, height), row["step"], kept["block_points"], undisturbed)
     if not undisturbed:
-        verdict["adopted"] = incident.advance(model, row, row["value"] - model["anchor"], away)
+        verdict["adopted"] = incident.advance(model, row, row["value"] - model["anchor"], surprise, away)
     verdict["surprise"], verdict["side"] = surprise, band.side(row["value"], verdict, lead)
     verdict["away"] = away or incident.is_settling(state)
     return bool(away and not incident.is_settling(state))
@@ -167,5 +172,5 @@ def _learn(model: Record, value: float, expected: float, away: bool, scheduled: 
             lines.follow(line, value)
     if not away:
         moved = abs(value - model["previous"])
-        memory.note_value(model["memory"], value, moved if moved > tiny and not state["points"] else 0.0)
+        memory.note_value(model["memory"], value, math.nan if state["points"] else moved * (moved > tiny))
     model["previous"] = value

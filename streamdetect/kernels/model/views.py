@@ -18,12 +18,12 @@ TABLE = {
     "level": (0.72, False),  # The value itself.
     "jump": (1.1, False),  # From the average of the last few points.
     "swell": (0.88, True),  # A short average, less a longer one.
-    "tide": (0.81, True),  # That longer one, less a very long one.
+    "tide": (0.92, True),  # That longer one, less a very long one.
     "miss": (0.8, False),  # From the flat guess.
     "drift": (0.72, True),  # The average of that over the window.
     "clock": (0.8, False),  # From the daily or the weekly guess, whichever is nearer.
     "rougher": (1.1, True),  # The average step over the window,
-    "stiller": (0.72, True),  # and the lack of steps over its last third.
+    "stiller": (0.95, True),  # and the lack of steps over its last third.
     "cycle": (0.85, False),  # From the cycle's guess.
     "cycle run": (0.95, True),
     "partner": (0.85, False),  # From the guess that another channel gives.
