@@ -76,9 +76,9 @@ def track(
         lead, surprise, voices = _combine(rows, verdicts, start, end, policy)
         state["warm"] = not math.isnan(surprise)
         if end - start > 1 and state["warm"]:
-            surprise = chorus.judge(
-                state["chorus"], surprise, voices, end - start, state["phase"] == QUIET, ordered
-            )
+            verdict, quiet = verdicts[lead], state["phase"] == QUIET
+            varies = verdict["upper"] - verdict["lower"] > 1e-5 * abs(verdict["expected"]) + 1e-30
+            surprise = chorus.judge(state["chorus"], surprise, varies, voices, end - start, quiet, ordered)
         hot = surprise > policy["strictness"]
         away = _blamed_are_away(state, rows, verdicts, lanes, start, end, lead, hot, policy)
         what = advance(state, rows[lead], verdicts[lead], surprise, away, policy)

@@ -64,7 +64,11 @@ def _broken_cycle(make, breakage):
     phase = 2 * np.pi * np.arange(at + period + 900) / period
     values = np.sin(phase)
     values[at : at + period] = breakage(phase[at : at + period])
-    return make.case(height * values + make.random.normal(size=values.size), (at, at + period + 5))
+    return make.case(
+        height * values + make.random.normal(size=values.size),
+        (at, at + period + 5),
+        closes=(at, at + period + 120, "recovered"),
+    )
 
 
 def flattened_cycle(make):
@@ -113,6 +117,12 @@ def same_incident_twice(make):
     for start in (at, at + 1000):
         values[start : start + length] += 10 * make.sign
     return make.case(values, (at, at + 2), (at + 1000, at + 1002))
+
+
+def same_spike_twice(make):
+    values, at = make.noise(1300), make.usual
+    values[[at, at + 1000]] = 8 * make.sign
+    return make.case(values, (at, at), (at + 1000, at + 1000))
 
 
 def huge_spike_then_small(make):
@@ -253,7 +263,7 @@ def gap_in_a_daily_cycle(make):
 MUST_ALERT = (
     plateau, flattened_cycle, inverted_cycle, hurried_cycle, spike, spike_on_a_pattern, outage, lasting_step,
     same_incident_twice, huge_spike_then_small, daytime_value_at_night, missed_nightly_job, louder_noise,
-    stuck_sensor, slow_climb, constant_then_off, zeros_then_burst, rare_counts_then_many,
+    stuck_sensor, slow_climb, same_spike_twice, constant_then_off, zeros_then_burst, rare_counts_then_many,
 )  # fmt: skip
 MUST_STAY_QUIET = (
     rounding_jitter, steady_growth, daily_cycle, office_hours_across_a_clock_change, quiet_weekends,

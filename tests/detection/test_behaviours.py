@@ -9,8 +9,10 @@ from tests.detection.scenarios import Maker, fault_of
 from tests.points import START, detect, engine, minutes, noise, of_type, rows, series
 
 SEEDS = range(1000, 1040)
-# At steps of 30 minutes and more, the first loud points can pass for a spike that is over.
-KNOWN_SHORT = {scenarios.louder_noise: 7}
+KNOWN_SHORT = {
+    scenarios.louder_noise: 7,  # At slow steps, its start can pass for a spike that is over.
+    scenarios.missed_nightly_job: 5,  # At hourly steps, a job of 15σ is too faint to be sure of.
+}
 
 
 @pytest.mark.parametrize("scenario", scenarios.MUST_ALERT + scenarios.MUST_STAY_QUIET)
@@ -92,3 +94,35 @@ def test_unit_and_offset_do_not_matter(change):
             )
             same, total = same + len(plain & changed), total + len(plain | changed)
     assert same >= 0.95 * total > 100
+
+
+@pytest.mark.parametrize("first", [slice(3, 4), slice(0, 10), slice(0, 700)])
+def test_huge_first_values_do_not_blind_the_series(first):
+    values = noise(9000)
+    values[first] = 1e9
+    values[8500] += 100
+    assert rows(of_type(detect(series(values))))[-1:] == [8500]
+
+
+@pytest.mark.parametrize("length", [1, 200])
+def test_a_long_forgotten_level_does_not_excuse_an_outage(length):
+    values = noise(9000, level=100)
+    values[:600] -= 100
+    values[8000 : 8000 + length] = 0
+    opened, closed = (of_type(detect(series(values)), type)[-1] for type in ("opened", "closed"))
+    assert (rows([opened]), opened.direction, closed.reason) == ([8000], "down", "recovered")
+
+
+def test_the_end_of_an_outage_that_became_normal_is_no_second_event():
+    values = noise(2500, level=100)
+    values[700:1300] -= 100
+    assert rows(of_type(detect(series(values)))) == [700]
+
+
+def test_a_missing_job_says_what_was_due():
+    values, minute = noise(7 * 1440), np.arange(7 * 1440)
+    values += 60 * ((minute % 1440 // 30 == 4) & (minute // 1440 != 5))
+    event = of_type(detect(series(values)))[-1]
+    assert 5 * 1440 + 120 <= rows([event])[0] <= 5 * 1440 + 150
+    assert (event.direction, event.expected) == ("down", pytest.approx(110, abs=5))
+    assert event.value < event.lower

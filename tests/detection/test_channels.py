@@ -52,3 +52,11 @@ def test_a_channel_with_holes_or_that_joins_late_does_not_stop_the_others():
     values[::7, 3] = values[:1500, 1] = np.nan
     values[2500, 2] += 15
     assert rows(of_type(detect(series(values, channels=names)))) == [2500]
+
+
+def test_one_channel_that_stays_far_out_is_heard_among_many_restless_ones():
+    values = np.random.default_rng(0).lognormal(0, 1, (2200, 64))
+    values[2000:2050, 5] = 1e5
+    event = of_type(detect(series(values, channels=[f"c{i}" for i in range(64)])))[-1]
+    assert 2000 <= rows([event])[0] < 2050
+    assert event.channels[0].name == "c5"

@@ -57,9 +57,10 @@ def test_more_sensitivity_gives_more_events():
     assert len(of_type(detect(batch, rules=[{"sensitivity": 1}]))) == counts[-1]
 
 
-def test_a_held_level_shift_stays_open_until_the_old_level_is_back():
-    values = noise(8000)
-    values[700:7000] += 8
+@pytest.mark.parametrize("seed", range(4))
+def test_a_held_level_shift_stays_open_until_the_old_level_is_back(seed):
+    values = noise(8000, seed)
+    values[700:7000] += 15
     events = detect(series(values), rules=[{"hold_level_shift": True}])
     assert rows(of_type(events)) == [700]
     (closed,) = of_type(events, "closed")

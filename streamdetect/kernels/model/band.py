@@ -19,7 +19,7 @@ def draw(model: Record, chosen: int, mid: float, scheduled: bool, verdict: Recor
     # A series that wanders is best foretold by its last few points.
     if not model["incident"]["points"] and reach[views.JUMP] + reach[views.JUMP + 1] < 0.8 * (above + below):
         expected, above, below = mid, reach[views.JUMP], reach[views.JUMP + 1]
-    if scheduled:
+    if scheduled and not plan["missing"]:
         above, below = above + schedule.LEEWAY * plan["swing"], below + schedule.LEEWAY * plan["swing"]
     elif plan["missing"]:
         high, low = plan["missing_high"], plan["missing_low"]

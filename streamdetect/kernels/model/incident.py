@@ -16,7 +16,8 @@ SETTLING = 64
 LULL = 3  # A flare-up after so many calm points is a block of its own: what keeps recurring is learned.
 COPIES = 6  # The new normal enters the memory as this many blocks,
 HEADROOM = 1.2  # with peaks this much higher than so few points have shown.
-SAME_SHIFT = 0.2  # A jump within this share of the last shift, backwards, is a return to the old normal.
+SAME_SHIFT = 0.2  # A jump within this share of the last shift, backwards, is a return to the old normal,
+SHIFT_POINTS = 1000  # for so many points.
 
 
 @helper
@@ -33,14 +34,18 @@ def watch_return(model: Record, chosen: int, value: float, tiny: float) -> None:
         level = lines.guess(model["lines"][fit])
         views.rest(model["window"], level, 99)
         lines.gather(model["lines"], value, level, tiny)
+        # The long averages belong in the middle of a cycle, not at its present phase.
+        model["window"]["slow"] = model["window"]["slowest"] = lines.guess(model["lines"][lines.FLAT])
 
 
 @helper
 def undo_shift(model: Record, value: float) -> None:
     """The end of an incident so long that it had become the new normal is no second incident."""
-    shift = model["incident"]["shift"]
+    incident = model["incident"]
+    incident["shift_points"] -= 1
+    shift = incident["shift"]
     if abs(value - lines.guess(model["lines"][lines.FLAT]) + shift) < SAME_SHIFT * abs(shift):
-        model["incident"]["shift"] = 0.0
+        incident["shift"], incident["shift_points"] = -shift, 3  # It may be only a blip.
         _start_over(model, value)
 
 
@@ -50,12 +55,18 @@ def is_settling(incident: Record) -> bool:
 
 
 @helper
+def is_held(incident: Record, row: Record) -> bool:
+    """Whether a rule has stopped the incident's clock, so that the step never becomes the new normal."""
+    return bool(row["hold"] and incident["shifted"] and incident["points"] >= PATIENCE // 2)
+
+
+@helper
 def advance(model: Record, row: Record, value: float, surprise: float, away: bool) -> bool:
     """Count a point of an incident. True if the incident has now become the new normal."""
     incident = model["incident"]
     if not incident["points"]:
         threshold.note_incident(model["threshold"])
-    incident["points"] += not (row["hold"] and incident["shifted"] and incident["points"] >= PATIENCE // 2)
+    incident["points"] += not is_held(incident, row)
     if away and incident["calm"] >= LULL and incident["points"] <= PATIENCE:
         memory.close_block(model["memory"], row["step"], 1)
     incident["calm"] = 0 if away else incident["calm"] + 1
@@ -83,7 +94,7 @@ def _begin_settling(model: Record, row: Record, value: float) -> None:
     flat = model["lines"][lines.FLAT]
     shift = value - lines.guess(flat)
     model["incident"]["shift"] = shift if abs(shift) > 10 * flat["error"] else 0.0
-    model["incident"]["shifted"] = False
+    model["incident"]["shifted"], model["incident"]["shift_points"] = False, SHIFT_POINTS
     model["clock_from"] = row["local"] + 3 * DAY
     memory.close_block(model["memory"], row["step"], 1)
     memory.suspend(model["memory"])

@@ -12,6 +12,7 @@ FEWEST_BLOCKS = 6  # once there are so many.
 GUESS_TAIL = 0.8  # A view that rests on a guess weighs less by this power of the length of its tail.
 HUSH = 0.05  # Roughness below this share of its reach is as good as none.
 RECORD = 0.075  # A record beats the last one by this share of the range.
+LONE = 1.6  # A value that went this many times further than any other does not hold the record.
 FREAK = 15.0  # A lone peak of this many times the next one teaches nothing.
 
 # Floors under a reach, so that a trifle in a very even series is no incident. As shares of:
@@ -54,7 +55,7 @@ def measure(memory: Record, tiny: float, ordered: Records) -> None:
                 count += 1
         if view < JUMP and count:
             top, second = ordered[count - 1], ordered[max(count - 2, 0)]
-            freak = size(memory, view, top) > FREAK * size(memory, view, second) > 0
+            freak = size(memory, view, top) > LONE * size(memory, view, second) > 0
             memory["record"][view] = max(second if freak else top, memory["open"][view])
         if count < FEWEST_BLOCKS:
             reach[view] = np.inf

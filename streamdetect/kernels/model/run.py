@@ -23,7 +23,9 @@ def score(
         for i in range(start, end):
             verdict = verdicts[i]
             verdict["surprise"] = verdict["expected"] = verdict["lower"] = verdict["upper"] = np.nan
-            if rows[i]["age"] == NEWCOMER_POINTS:
+            if rows[i]["age"] == NEWCOMER_POINTS or (
+                rows[i]["age"] > NEWCOMER_POINTS and models[slots[i]]["born"] < 0
+            ):
                 models[slots[i] : slots[i] + 1].view(np.uint8)[:] = 0
                 _begin(models[slots[i]], rows[i])
         _point(rows, slots, models, forests, shared[0], verdicts, start, end)
@@ -60,24 +62,37 @@ def _point(
     end: int,
 ) -> None:
     for i in range(start, end):
-        row, age = rows[i], rows[i]["age"] - NEWCOMER_POINTS
-        if age >= 0:
-            model = models[slots[i]]
+        if rows[i]["age"] >= NEWCOMER_POINTS:
+            row, model = rows[i], models[slots[i]]
+            age = row["age"] - model["born"]
             _ask_partner(model, rows, slots, models, start, end)
             if age < 16:  # Series that start together should not refit together, and names must not matter.
                 model["stagger"] = 2 * model["stagger"] + (row["value"] - model["anchor"] > model["previous"])
             step(model, forests[slots[i]]["trees"], row, age, scratch, verdicts[i])
     for i in range(start, end):  # Only now are all channels' rings level with each other.
-        row, age = rows[i], rows[i]["age"] - NEWCOMER_POINTS
-        if age >= 0 and age >= models[slots[i]]["next_refit"] and not models[slots[i]]["incident"]["points"]:
-            _review(models[slots[i]], row, age, scratch)
-            _choose_partner(models[slots[i]], rows, slots, models, start, end)
-            _refit(models[slots[i]], forests[slots[i]]["trees"], scratch)
+        if rows[i]["age"] >= NEWCOMER_POINTS:
+            row, model = rows[i], models[slots[i]]
+            if row["age"] - model["born"] >= model["next_refit"] and not model["incident"]["points"]:
+                _review(model, row, row["age"] - model["born"], scratch)
+                _choose_partner(model, rows, slots, models, start, end)
+                _refit(model, forests[slots[i]]["trees"], scratch)
+                if _is_adrift(model, row):
+                    model["born"] = -1  # The next row begins a new model.
+
+
+@helper
+def _is_adrift(model: Record, row: Record) -> bool:
+    """Whether the series has moved so far from the anchor that float32 loses its detail."""
+    largest, spread = abs(row["value"]), model["lines"][lines.FLAT]["spread"]
+    for lag in range(1, min(model["ring"]["count"], 16) + 1):
+        largest = max(largest, abs(model["anchor"] + cycle.back(model["ring"], lag)))
+    drowned = 1e-11 * largest < spread < 1e-6 * abs(row["value"] - model["anchor"])
+    return bool(drowned or (row["value"] != 0 and 1e4 * largest < abs(model["anchor"])))
 
 
 @helper
 def _begin(model: Record, row: Record) -> None:
-    model["anchor"], model["channel"] = row["value"], row["channel"]
+    model["anchor"], model["born"], model["channel"] = row["value"], row["age"], row["channel"]
     model["time"], model["zone_offset"] = row["time"], row["local"] - row["time"]
     model["clock_from"] = model["schedule"]["excused_until"] = -NEVER
     model["next_refit"] = UNSETTLED + 16

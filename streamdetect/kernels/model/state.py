@@ -21,6 +21,7 @@ INCIDENT = np.dtype(
         ("off", "i4"),  # Points in a row that fit no good guess,
         ("back", "i4"),  # and that fit one.
         ("shift", "f8"),  # From the old normal to the last new one.
+        ("shift_points", "i4"),  # Left until that is forgotten.
         ("shifted", "?"),
     ],
     align=True,
@@ -30,6 +31,7 @@ INCIDENT = np.dtype(
 MODEL = np.dtype(
     [
         ("anchor", "f8"),  # Values are kept as distances from the first, so that float32 holds their detail.
+        ("born", "i8"),  # The age of the row that gave the anchor.
         ("previous", "f8"),
         ("time", "i8"),
         ("zone_offset", "i8"),

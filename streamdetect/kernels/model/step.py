@@ -65,7 +65,10 @@ def step(model: Record, trees: Records, row: Record, age: int, scratch: Record, 
         threshold.note_miss(
             model["threshold"], seen[views.MISS] / (model["lines"][lines.FLAT]["spread"] + tiny), age
         )
-    _learn(model, value, expected, away, scheduled, tiny)
+    if not incident.is_held(state, row):
+        _learn(model, value, expected, away, scheduled, tiny)
+    else:
+        cycle.push(model["ring"], expected)
     if scheduled and steady:
         lines.gather(model["lines"], value, model["schedule"]["recent"], tiny)
     if age >= UNSETTLED:
@@ -100,7 +103,7 @@ def _guess(model: Record, row: Record, value: float, tiny: float) -> None:
         views.rest(model["window"], value, 1)
         lines.pin(guesses[lines.FLAT], value)
         plan["recent"] = value
-    if state["shift"]:
+    if state["shift_points"]:
         incident.undo_shift(model, value)
 
 
