@@ -1,5 +1,7 @@
 """no_data events, and series that come and go."""
 
+import tracemalloc
+
 import numpy as np
 import pytest
 
@@ -129,3 +131,14 @@ def test_regular_restarts_do_not_keep_a_dead_series_alive():
         detector.excuse_silence(START + day * DAY)
         detector.sweep(START + day * DAY)
     assert sum(detector.census().values()) == 0
+
+
+def test_a_series_takes_at_most_32_kb():
+    detector, warm = engine(), series(noise(300))
+    detector.step(warm)
+    tracemalloc.start()
+    for host in range(500):
+        detector.step(series(warm.value, host=str(host)))
+    used = tracemalloc.get_traced_memory()[0]
+    tracemalloc.stop()
+    assert 20_000 < used / 500 <= 32 * 1024
