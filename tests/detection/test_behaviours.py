@@ -10,7 +10,7 @@ from tests.points import START, detect, engine, minutes, noise, of_type, rows, s
 
 SEEDS = range(1000, 1040)
 KNOWN_SHORT = {
-    scenarios.louder_noise: 7,  # At slow steps, its start can pass for a spike that is over.
+    scenarios.louder_noise: 5,  # At slow steps, its start can pass for a spike that is over.
     scenarios.missed_nightly_job: 5,  # At hourly steps, a job of 15σ is too faint to be sure of.
 }
 
