@@ -146,11 +146,11 @@ class Engine:
 
     def _step(self, batch: Batch, now: int | None) -> tuple[list[Event], Records, Records, Records]:
         roster = self._roster
-        found: list[tuple[int, Event]] = []  # Each with the place in the batch of the point behind it.
+        events: list[Event] = []
         lanes, unknown = roster.look_up(batch)
         if unknown:
             for slot in roster.surplus(sum(map(roster.wanted, unknown)), lanes):
-                found += ((0, event) for event in self._drop(slot, now or int(batch.time[0])))
+                events += self._drop(slot, now or int(batch.time[0]))
             roster.enrol(batch, lanes, unknown)
         rows, notices = self._intake.admit(batch, lanes, now)
         verdicts, authors = self._panel.score(rows)
@@ -169,10 +169,9 @@ class Engine:
         changes = changes[:change_count]
         news = [(int(notice["origin"]), False, notice) for notice in notices]
         news += [(int(rows["origin"][change["row"]]), True, change) for change in changes]
-        for origin, is_change, item in sorted(news, key=itemgetter(0, 1)):
-            made = self._on_change(item, rows, verdicts, authors) if is_change else self._on_notice(item, now)
-            found += ((origin, event) for event in made)
-        return [event for _, event in found], rows, verdicts, outcomes[:point_count]
+        for _, is_change, item in sorted(news, key=itemgetter(0, 1)):  # In the order of their points.
+            events += self._on_change(item, rows, verdicts, authors) if is_change else self._on_notice(item)
+        return events, rows, verdicts, outcomes[:point_count]
 
     def _on_change(
         self, change: jit.Record, rows: Records, verdicts: Records, authors: Records
@@ -193,7 +192,7 @@ class Engine:
         shares = sorted(zip((-weights / weights.sum()).tolist(), names, strict=True))[:_MOST_BLAMED]
         return [Blame(name, round(-share, 3)) for share, name in shares]
 
-    def _on_notice(self, notice: jit.Record, now: int | None) -> Iterator[Event]:
+    def _on_notice(self, notice: jit.Record) -> Iterator[Event]:
         _, slot, what, time, newest, heard, timeout = notice.item()
         source = self._roster.identity[slot]
         if what == intake.RETURNED:

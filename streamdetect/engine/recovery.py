@@ -22,15 +22,13 @@ def reconcile(
     closings = []
     for event in published:
         source = Source(event.name, tuple(sorted(event.labels.items())))
-        slot = roster.slot_of.get(event.series)
+        slot, was_replayed = roster.slot_of.get(event.series), (event.series, "anomaly") in replayed
         if event.kind == "no_data" and roster.wanted(source):
             slot = roster.add_series(source)
             timing = roster.timings.records[slot]
             timing["silent"], timing["heard"] = True, min(to_micros(event.start), now)
-        elif event.kind == "anomaly" and slot is not None and (event.series, "anomaly") in replayed:
-            _resume(roster.tracks[slot], event, keep_peak=True)
-        elif event.kind == "anomaly" and slot is not None and roster.tracks["warm"][slot]:
-            _resume(roster.tracks[slot], event, keep_peak=False)
+        elif event.kind == "anomaly" and slot is not None and (was_replayed or roster.tracks["warm"][slot]):
+            _resume(roster.tracks[slot], event, keep_peak=was_replayed)
         else:
             closings.append(event.closed(reason, to_datetime(now)))
             continue
