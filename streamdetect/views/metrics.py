@@ -15,7 +15,7 @@ disable_created_metrics()  # type: ignore[no-untyped-call]
 
 
 class Metrics:
-    def __init__(self) -> None:
+    def __init__(self, lookout: object = None) -> None:
         self.registry = registry = CollectorRegistry()
         ProcessCollector(namespace="streamdetect", registry=registry)
 
@@ -36,6 +36,9 @@ class Metrics:
         self.damaged = counter("snapshots_damaged", "Snapshots that did not verify.")
         self.restores = counter("restores", "Partitions restored from saved state.", "result")
         self.commit_seconds = Histogram("streamdetect_commit_seconds", "Time per commit.", registry=registry)
+        self.refits = counter("refits", "Times that a series' forest was renewed.")
+        self.reloads = counter("config_reloads", "Reloads of the config.", "result")
+        self.latency = Histogram("streamdetect_latency_seconds", "From read to committed.", registry=registry)
         self._series = gauge("series", "Series on this instance.", "state")
         self._open = gauge("open_events", "Events that are open.")
         self._partitions = gauge("partitions", "Partitions that this instance is scoring.")

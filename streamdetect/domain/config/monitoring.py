@@ -1,0 +1,78 @@
+"""What the daemon tells Prometheus and Alertmanager."""
+
+import re
+from datetime import timedelta
+from pathlib import Path
+from typing import Annotated, Self
+from urllib.parse import urlsplit
+
+from pydantic import AfterValidator, Field, SecretStr, field_validator, model_validator
+
+from streamdetect.domain.config.base import Duration, Section
+from streamdetect.domain.config.input import Fields
+from streamdetect.domain.config.rules import Match
+from streamdetect.domain.config.security import Certificates, Login
+
+# The labels that the daemon itself puts on a metric or an alert about a series.
+OWN_LABELS = frozenset({"alertname", "channel", "event", "group", "kind", "metric", "series", "severity"})
+
+
+def _check_address(url: str) -> str:
+    if "@" in url:
+        raise ValueError("a login in the address would show in logs; leave it out of there")
+    parts = urlsplit(url)
+    is_plain = re.fullmatch(r"[!-~]+", url) and not re.search("[?#]", url)
+    if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0 or not is_plain:
+        raise ValueError("write the address as https://host:port or http://host:port")
+    return url.rstrip("/")
+
+
+class MetricsConfig(Section):
+    watch: tuple[Match, ...] = Field((), description="Series whose value and band are always exported.")
+    max_series: int = Field(
+        500, ge=0, le=10_000, description="Most series exported one by one; each channel counts as one."
+    )
+    max_events: int = Field(200, ge=0, le=10_000, description="Most events exported one by one.")
+    recent: Duration = Field(
+        timedelta(hours=1), description="How long a series stays exported after its event has closed."
+    )
+
+
+class AlertmanagerConfig(Login):
+    urls: Fields = Field((), description="Every Alertmanager of the cluster: `http://alertmanager:9093`.")
+    token: SecretStr | None = Field(None, description="A bearer token instead; set it in the environment.")
+    token_file: Path | None = Field(None, description="A file that holds it instead.")
+    tls: Certificates = Certificates()
+    labels: dict[str, str] = Field({}, description="Added to every alert, such as `{team: payments}`.")
+    page_url: Annotated[str, AfterValidator(_check_address)] | None = Field(
+        None, description="Where people reach the daemon's page; alerts link to it."
+    )
+    hold: Duration = Field(
+        timedelta(minutes=2),
+        le=timedelta(hours=1),
+        description="How long an alert outlasts its event; keep it above the route's `group_wait`.",
+    )
+    max_alerts: int = Field(
+        1000, ge=1, le=100_000, description="Most alerts at once; one more stands for the rest."
+    )
+
+    @field_validator("urls")
+    @classmethod
+    def _are_addresses(cls, urls: tuple[str, ...]) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(_check_address(url).removesuffix("/api/v2/alerts") for url in urls))
+
+    @field_validator("labels")
+    @classmethod
+    def _are_free_names(cls, labels: dict[str, str]) -> dict[str, str]:
+        for name in labels:
+            if not re.fullmatch(r"(?!__)[a-zA-Z_][a-zA-Z0-9_]*", name):
+                raise ValueError(f"{name!r} cannot name a label; use letters, digits and `_`, a letter first")
+            if name in OWN_LABELS:
+                raise ValueError(f"the daemon sets the label {name} itself; choose another name")
+        return labels
+
+    @model_validator(mode="after")
+    def _logs_in_one_way(self) -> Self:
+        if sum(map(bool, (self.username, self.token, self.token_file))) > 1:
+            raise ValueError("more than one of username, token and token_file is set; keep one")
+        return self
