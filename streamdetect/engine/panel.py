@@ -25,12 +25,17 @@ class Panel:
 
     def __init__(self, config: DetectorConfig, rulebook: Rulebook, roster: Roster) -> None:
         self._roster = roster
-        self._scorers: list[Scorer] = [ForestScorer(config), *_optional_scorers(config, roster)]
+        self._forest = ForestScorer(config)
+        self._scorers: list[Scorer] = [self._forest, *_optional_scorers(config, roster)]
         self.names = [scorer.name for scorer in self._scorers]
         self.warm_up = self._scorers[0].warm_up
         self._chosen = np.array(
             [[name in (rule.scorers or self.names) for rule in rulebook.rules] for name in self.names]
         )
+
+    @property
+    def refits(self) -> int:
+        return self._forest.refits
 
     def score(self, rows: Records) -> tuple[Records, Records]:
         """Each row's most surprised verdict, and the place in `names` of the scorer that gave it."""
