@@ -5,11 +5,16 @@ import logging
 import os
 import sys
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from streamdetect import __version__
 from streamdetect.cli import check, daemon, hindsight, offline
 from streamdetect.domain.errors import StreamdetectError
+
+if TYPE_CHECKING:
+    from streamdetect.domain.config import Config
 
 # `check` scores nothing, but must not pass a config that `run` would refuse.
 _NEED_THE_MODEL = ("run", "demo", "detect", "check")
@@ -39,17 +44,22 @@ def build_parser() -> argparse.ArgumentParser:
     return parser
 
 
+def _read_config(arguments: argparse.Namespace) -> "Config":
+    from streamdetect.adapters.settings import load_config, read_model
+
+    config = load_config(arguments.config, os.environ, arguments.set)
+    if arguments.needs_model:
+        read_model(config)
+    return config
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = build_parser().parse_args(argv)
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", datefmt="%Y-%m-%d %H:%M:%S")
     logging.getLogger("streamdetect").setLevel(logging.INFO)
     try:
-        from streamdetect.adapters.settings import load_config, read_model
-
-        config = load_config(arguments.config, os.environ, arguments.set)
-        if arguments.needs_model:
-            read_model(config)
-        arguments.command(arguments, config)
+        arguments.read_config = partial(_read_config, arguments)
+        arguments.command(arguments, arguments.read_config())
         sys.stdout.flush()
     except StreamdetectError as error:
         from streamdetect.views.terminal import printable

@@ -47,7 +47,7 @@ def _positive(text: str) -> float:
 def _run(arguments: Namespace, config: "Config") -> None:
     from streamdetect.daemon.run import run
 
-    run(config)
+    run(config, arguments.read_config)
 
 
 def _demo(arguments: Namespace, config: "Config") -> None:

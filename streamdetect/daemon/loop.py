@@ -4,11 +4,14 @@ import logging
 import time
 from collections import Counter
 from collections.abc import Callable
+from itertools import chain
 
 from streamdetect.adapters.kafka.port import BrokerError, Cluster
+from streamdetect.daemon.lookout import ShardLookout
 from streamdetect.daemon.topics import prepare_topics
 from streamdetect.daemon.worker import Worker
 from streamdetect.domain.config import Config
+from streamdetect.domain.events import Event
 from streamdetect.views.metrics import Metrics
 from streamdetect.views.status import Status
 from streamdetect.views.terminal import printable
@@ -25,13 +28,18 @@ _STOP_SECONDS = 15.0  # Kubernetes kills a pod 30 s after asking it to stop.
 
 class Daemon:
     def __init__(self, config: Config, cluster: Cluster, diagnose: Callable[[], str | None]) -> None:
-        self.metrics = Metrics()
-        self.status = Status("starting")  # Replaced whole, so other threads can read it.
-        self._config, self._cluster, self._diagnose = config, cluster, diagnose
+        self.lookout = ShardLookout(config)
+        self.metrics = Metrics(self.lookout)
+        self.on_published: Callable[[list[Event]], None] = lambda _: None
+        self._cluster, self._diagnose = cluster, diagnose
         self._worker: Worker | None = None
         self._failing_since: float | None = None
         self._warned = False
         self._logged_at, self._logged_points, self._logged_unfinished = 0.0, 0.0, False
+
+    @property
+    def status(self) -> Status:
+        return self.lookout.status
 
     def step(self) -> None:
         try:
@@ -63,13 +71,11 @@ class Daemon:
         self._worker = None
 
     def _work(self) -> None:
-        if (
-            self._worker
-            and self._warned
-            and prepare_topics(self._cluster, self._config) != self._worker.topics
-        ):
+        config = self.lookout.config
+        if self._worker and self._warned and prepare_topics(self._cluster, config) != self._worker.topics:
             self.close()  # Its topics were deleted.
-        self._worker = self._worker or Worker(self._config, self._cluster, self.metrics)
+        self._worker = self._worker or Worker(config, self._cluster, self.metrics, self.on_published)
+        self._worker.follow(config)
         self._worker.step()
         if self._worker.writable:
             if self._warned:
@@ -84,14 +90,16 @@ class Daemon:
         self._failing_since = self._failing_since or now
         if not self._warned and (not worker or now - self._failing_since > _GRACE_SECONDS):
             cause = printable(self._diagnose() or str(error))
-            _log.warning("Waiting for Kafka at %s: %s", self._config.kafka.bootstrap_servers, cause)
+            _log.warning("Waiting for Kafka at %s: %s", self.lookout.config.kafka.bootstrap_servers, cause)
             self._warned = True
         time.sleep(0.2)
 
     def _report(self) -> None:
         worker = self._worker
+        self.lookout.shards = shards = dict(worker.shards) if worker else {}
         if not worker:
-            self.status = Status("waiting for Kafka")
+            self.lookout.status = Status("waiting for Kafka")
+            self.metrics.show(self.status)
             return
         engines = [shard.engine for shard in worker.shards.values()]
         censuses = [engine.census() for engine in engines]
@@ -100,7 +108,7 @@ class Daemon:
             engine.warm_up() * each["warming"] for engine, each in zip(engines, censuses, strict=True)
         )
         intake = worker.intake
-        self.status = status = Status(
+        self.lookout.status = status = Status(
             self._phase(worker),
             partitions=sorted(worker.shards),
             of_partitions=worker.topics.partitions,
@@ -110,7 +118,8 @@ class Daemon:
             unread=intake.lag() if intake else 0,
             unscored=worker.unscored,
             behind=intake.seconds_behind() if intake else None,
-            open_events=[event for shard in worker.shards.values() for event in shard.outbox.open.values()],
+            open_events=list(chain.from_iterable(shard.open.values() for shard in shards.values())),
+            recent_events=[event for shard in shards.values() for event in shard.recent],
         )
         self.metrics.show(status)
         self._log_progress(status)

@@ -1,7 +1,7 @@
-"""Events on their way out, and the ledger of those that are open. Both change in one transaction."""
+"""Events on their way out, and the ledger of the open and the latest ones. Both change in one transaction."""
 
 from collections import deque
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import msgspec
@@ -15,6 +15,8 @@ from streamdetect.domain.points import Batch
 from streamdetect.domain.times import to_micros
 from streamdetect.engine.core import Engine
 
+_RECENT = 64
+
 
 class Waiting(NamedTuple):
     event: Event
@@ -23,8 +25,10 @@ class Waiting(NamedTuple):
 
 
 class Outbox:
-    def __init__(self, topics: Topics, partition: int, ledger: Iterable[Event], engine: Engine) -> None:
-        self.open = {event.id: event for event in ledger}  # As it will be once all is published.
+    def __init__(self, topics: Topics, partition: int, ledger: Sequence[Event], engine: Engine) -> None:
+        # As they will be once all is published.
+        self.open = {event.id: event for event in ledger if event.type != "closed"}
+        self.recent = {e.id: e for e in sorted(ledger, key=lambda event: event.time) if e.type == "closed"}
         self.waiting: deque[Waiting] = deque()
         self._muted: dict[str, Event] = {}  # Open since before the first start.
         self._topics, self._partition, self._engine = topics, partition, engine
@@ -61,11 +65,17 @@ class Outbox:
 
     def send(self, commit: Commit, most: int) -> list[Waiting]:
         sent = [self.waiting.popleft() for _ in range(min(most, len(self.waiting)))]
-        entries = {}
+        entries: dict[str, bytes | None] = {}
         for event, _, _ in sent:
             encoded = encode_event(event)
             commit.output.append(Outgoing(self._topics.events, event.series.encode(), encoded))
-            entries[event.id] = None if event.type == "closed" else encoded
+            entries[event.id] = encoded
+            self.recent.pop(event.id, None)
+            if event.type == "closed":
+                self.recent[event.id] = event
+        for event_id in list(self.recent)[:-_RECENT] if sent else ():
+            entries[event_id] = None
+            del self.recent[event_id]
         for event_id, entry in entries.items():
             commit.changes.append(Outgoing(self._topics.ledger, event_id.encode(), entry, self._partition))
         return sent

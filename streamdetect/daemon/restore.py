@@ -78,9 +78,7 @@ class Restorer:
         # Hidden silences stay open in the engine, or it would find them again.
         kept = {event.id: event for event in engine.open_events() if history.hides(event)} | shard.outbox.open
         differs = replayed != kept.keys()
-        for closing in engine.reconcile(list(kept.values()), wall_clock()):
-            if closing.id in shard.outbox.open:
-                shard.outbox.put(closing, head.offset)
+        shard.publish_closings(engine.reconcile(list(kept.values()), wall_clock()))
         shard.needs_snapshot = differs or not exact or len(head.snapshots) < max(snapshots, 1)
         shard.mark = mark
         shard.count(None)

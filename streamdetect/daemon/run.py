@@ -6,13 +6,14 @@ import logging
 import os
 import signal
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 
 from streamdetect.adapters.kafka.cluster import KafkaCluster
 from streamdetect.adapters.kafka.inspect import diagnose
 from streamdetect.adapters.kafka.port import Cluster
 from streamdetect.daemon.loop import Daemon
+from streamdetect.daemon.reload import reload_on_hangup
 from streamdetect.daemon.topics import Topics
 from streamdetect.domain.config import Config
 from streamdetect.domain.errors import UsageError
@@ -24,9 +25,12 @@ _log = logging.getLogger(__name__)
 _STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT)
 
 
-def run(config: Config) -> None:
+def run(config: Config, read_config: Callable[[], Config]) -> None:
     Topics.named_by(config)
-    with closing(KafkaCluster(config.kafka)) as cluster, started(config, cluster) as (daemon, stop):
+    with (
+        closing(KafkaCluster(config.kafka)) as cluster,
+        started(config, cluster, read_config) as (daemon, stop),
+    ):
         while not stop.is_set():
             daemon.step()
         _log.info("Stopping; a second signal ends it at once, and loses nothing")
@@ -34,7 +38,9 @@ def run(config: Config) -> None:
 
 
 @contextmanager
-def started(config: Config, cluster: Cluster) -> Iterator[tuple[Daemon, threading.Event]]:
+def started(
+    config: Config, cluster: Cluster, read_config: Callable[[], Config] | None = None
+) -> Iterator[tuple[Daemon, threading.Event]]:
     """Yield a daemon that is ready to step, and a flag that SIGTERM and Ctrl-C set."""
     stop = threading.Event()
 
@@ -45,6 +51,8 @@ def started(config: Config, cluster: Cluster) -> Iterator[tuple[Daemon, threadin
 
     with ExitStack() as stack:
         daemon = stack.enter_context(closing(Daemon(config, cluster, lambda: diagnose(config.kafka))))
+        if read_config:
+            reload_on_hangup(daemon, read_config)
         _log.info("Status page and metrics on %s", _listen(stack, config, daemon))
         # Nothing needs saving yet, and a flag would go unseen for as long as the compiler runs.
         signal.signal(signal.SIGTERM, lambda *_: os._exit(0))

@@ -1,23 +1,28 @@
 """The second stage: one partition of the points topic, its engine, and what it has to publish."""
 
 import logging
+import threading
 import time
 from collections import Counter
 from collections.abc import Sequence
+from itertools import chain
 from typing import NamedTuple
 
 import msgspec
 
 from streamdetect.adapters.kafka.port import Commit, Mark, Outgoing, Partition, Record
 from streamdetect.daemon.history import History
+from streamdetect.daemon.intake import wall_clock
 from streamdetect.daemon.outbox import Outbox
 from streamdetect.daemon.records import Excuse, Head, Points, Tick, pack, unpack
 from streamdetect.daemon.rows import Memo, read_source, to_batch
 from streamdetect.daemon.snapshots import Upload
 from streamdetect.daemon.topics import Topics
+from streamdetect.domain.config import Config
 from streamdetect.domain.errors import DamagedStateError
 from streamdetect.domain.events import Event
 from streamdetect.domain.points import Batch
+from streamdetect.domain.times import SECOND
 from streamdetect.engine.core import Engine
 from streamdetect.views.metrics import Metrics
 
@@ -36,6 +41,7 @@ class Applied(NamedTuple):
     events: list[Event]
     publish_from: int | None = None
     batch: Batch | None = None
+    written: int = 0  # When the intake passed the batch on.
 
 
 class Shard:
@@ -43,6 +49,8 @@ class Shard:
         self, topics: Topics, number: int, engine: Engine, history: History, head: Head, outbox: Outbox
     ) -> None:
         self.number, self.engine, self.outbox = number, engine, outbox
+        self.lock = threading.Lock()  # Held for the engine, which the web server's threads inspect.
+        self.open, self.recent = dict(outbox.open), list(outbox.recent.values())  # As committed.
         self.partition = Partition(topics.points, number)
         self.offset = head.offset  # The next record to score.
         self.mark: Mark | None = None  # The last commit that is known to have succeeded.
@@ -51,7 +59,8 @@ class Shard:
         self.needs_snapshot = False
         self._topics, self._history, self._head = topics, history, head
         self.snapshot_time, self._snapshot_points = time.monotonic(), engine.points
-        self._unsaved_records = self._counted_points = 0
+        self._unsaved_records = self._counted_points = self._counted_refits = 0
+        self._written: list[int] = []
         self._counted_skips: Counter[str] = Counter()
         self._sent: list[Event] = []
         self._snapshots_done = 0
@@ -68,7 +77,7 @@ class Shard:
             batch = to_batch(entry, self.sources)
             events = self.engine.step(batch, entry.now)
             self._history.note(entry, batch)
-            return Applied(events, entry.publish_from, batch)
+            return Applied(events, entry.publish_from, batch, entry.now)
         if isinstance(entry, Tick):
             events = [event for event in self.engine.sweep(entry.now) if not self._history.hides(event)]
             return Applied(events, entry.publish_from)
@@ -77,11 +86,30 @@ class Shard:
 
     def score(self, records: Sequence[Record]) -> None:
         for record in records:
-            events, publish_from, batch = self.apply(record)
+            with self.lock:
+                events, publish_from, batch, written = self.apply(record)
             self.offset = record.offset + 1
             self.outbox.add(events, self.offset, publish_from)
             if batch:
                 self.outbox.unmute(batch, self.offset, publish_from)
+                self._written.append(written)
+
+    def follows(self, config: Config) -> bool:
+        own = self.engine.config
+        return (own.detector, own.series, own.rules) == (config.detector, config.series, config.rules)
+
+    def reconfigure(self, config: Config) -> None:
+        """Only with all published and counted. No replay could do the same, so a snapshot follows."""
+        with self.lock:
+            self.publish_closings(self.engine.reconfigure(config, wall_clock()))
+        self.needs_snapshot = True
+        self.count(None)
+
+    def publish_closings(self, closings: Sequence[Event]) -> None:
+        """For events that no record has closed."""
+        for closing in closings:
+            if closing.id in self.outbox.open:
+                self.outbox.put(closing, self.offset)
 
     @property
     def unsaved_points(self) -> int:
@@ -96,7 +124,7 @@ class Shard:
     def start_snapshot(self, to: Partition, end: int) -> None:
         """Only with an empty outbox: a replay from here will not make the earlier events again."""
         assert not self.outbox.waiting
-        parts = [self._history.save(), *self.engine.snapshot()]
+        parts = chain([self._history.save()], self.engine.start_snapshot())
         self.upload = Upload(parts, self.offset, to, end, self._head.snapshots)
         self.snapshot_time, self._snapshot_points = time.monotonic(), self.engine.points
         self.needs_snapshot, self._unsaved_records = False, 0
@@ -111,8 +139,9 @@ class Shard:
         elif sent:
             _, head.offset, head.unsent = sent[-1]
         if self.upload:
-            commit.changes += self.upload.take(most_bytes)
-            if not self.upload.left:
+            with self.lock:
+                commit.changes += self.upload.take(most_bytes)
+            if self.upload.done:
                 head.snapshots = [self.upload.manifest, *head.snapshots[:1]]
                 self.upload, changed = None, True
                 self._snapshots_done += 1
@@ -120,14 +149,30 @@ class Shard:
             commit.heads.append(Outgoing(self._topics.ledger, HEAD_KEY, pack(head), self.number))
         return head.offset
 
+    def confirm(self, metrics: Metrics) -> list[Event]:
+        """Call once all that was added to a commit is committed. Returns the events among it."""
+        sent, self._sent = self._sent, []
+        for event in sent:
+            metrics.events.labels(event.type, event.kind, event.severity).inc()
+            self.open[event.id] = event
+            if event.type == "closed":
+                del self.open[event.id]
+        if sent:
+            self.recent = list(self.outbox.recent.values())
+        if not self.outbox.waiting:
+            for written in self._written:
+                metrics.latency.observe(max(0, wall_clock() - written) / SECOND)
+            self._written = []
+        self.count(metrics)
+        return sent
+
     def count(self, metrics: Metrics | None) -> None:
         """Add what was done since the last call to the metrics, or with None leave it out of them."""
         if metrics:
             metrics.points.inc(self.engine.points - self._counted_points)
+            metrics.refits.inc(self.engine.refits - self._counted_refits)
             metrics.snapshots.inc(self._snapshots_done)
             for reason, count in (self.engine.skipped - self._counted_skips).items():
                 metrics.skipped.labels(reason).inc(count)
-            for event in self._sent:
-                metrics.events.labels(event.type, event.kind, event.severity).inc()
         self._counted_points, self._counted_skips = self.engine.points, self.engine.skipped.copy()
-        self._sent, self._snapshots_done = [], 0
+        self._counted_refits, self._snapshots_done = self.engine.refits, 0

@@ -5,9 +5,8 @@ last whole one.
 """
 
 import secrets
-from collections import deque
 from collections.abc import Generator, Iterator
-from itertools import islice
+from itertools import islice, repeat
 
 from streamdetect.adapters.kafka.port import Cluster, Outgoing, Partition, Reader
 from streamdetect.daemon.records import Manifest
@@ -25,24 +24,27 @@ class Upload:
     """A snapshot on its way out, a few pieces in each transaction. Its manifest is committed last."""
 
     def __init__(
-        self, parts: list[bytes], offset: int, to: Partition, start: int, old: list[Manifest]
+        self, parts: Iterator[bytes], offset: int, to: Partition, start: int, old: list[Manifest]
     ) -> None:
-        slot = 1 - old[0].slot if old else 0
-        cuts = [range(0, max(len(part), 1), _PIECE_BYTES) for part in parts]
-        self.manifest = Manifest(secrets.token_bytes(8), slot, offset, start, [len(each) for each in cuts])
-        values: list[bytes | None] = []
-        for part, starts in zip(parts, cuts, strict=True):
-            values += (self.manifest.id + part[at : at + _PIECE_BYTES] for at in starts)
-        replaced = sum(sum(manifest.parts) for manifest in old if manifest.slot == slot)
-        values += [None] * (replaced - len(values))
-        self.left = deque(
-            Outgoing(to.topic, _key(slot, number), value, to.partition) for number, value in enumerate(values)
-        )
+        self.manifest = Manifest(secrets.token_bytes(8), 1 - old[0].slot if old else 0, offset, start, [])
+        self.done = False
+        replaced = sum(sum(manifest.parts) for manifest in old if manifest.slot == self.manifest.slot)
+        self._to, self._values = to, enumerate(self._cut(parts, replaced))
 
     def take(self, size: int) -> Iterator[Outgoing]:
-        while self.left and size > 0:
-            size -= len(self.left[0].value or b"")
-            yield self.left.popleft()
+        for number, value in self._values:
+            yield Outgoing(self._to.topic, _key(self.manifest.slot, number), value, self._to.partition)
+            if (size := size - len(value or b"")) <= 0:
+                return
+        self.done = True
+
+    def _cut(self, parts: Iterator[bytes], replaced: int) -> Iterator[bytes | None]:
+        """The pieces, then tombstones for what is left of the slot's last snapshot."""
+        for part in parts:
+            starts = range(0, max(len(part), 1), _PIECE_BYTES)
+            self.manifest.parts.append(len(starts))
+            yield from (self.manifest.id + part[at : at + _PIECE_BYTES] for at in starts)
+        yield from repeat(None, replaced - sum(self.manifest.parts))
 
 
 def download(

@@ -3,7 +3,7 @@
 import logging
 import secrets
 import time
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import ExitStack, closing
 
 from streamdetect.adapters.kafka.port import (
@@ -23,6 +23,7 @@ from streamdetect.daemon.restore import Restorer
 from streamdetect.daemon.shard import Shard
 from streamdetect.daemon.topics import prepare_topics
 from streamdetect.domain.config import Config
+from streamdetect.domain.events import Event
 from streamdetect.views.metrics import Metrics
 
 _log = logging.getLogger(__name__)
@@ -36,8 +37,12 @@ _INTAKE = 0  # The partition whose owner runs the intake, and whose offset fence
 
 
 class Worker:
-    def __init__(self, config: Config, cluster: Cluster, metrics: Metrics) -> None:
+    def __init__(
+        self, config: Config, cluster: Cluster, metrics: Metrics, on_published: Callable[[list[Event]], None]
+    ) -> None:
         self._config, self._cluster, self._metrics = config, cluster, metrics
+        self._on_published = on_published
+        self._outdated = False  # Some shard may still follow an earlier config.
         self.topics = prepare_topics(cluster, config)
         with ExitStack() as stack:
             self._reader = stack.enter_context(closing(cluster.reader(patience=0.1)))
@@ -81,6 +86,7 @@ class Worker:
             time.sleep(0.02)
             return
         if not self._pending:
+            self._update_a_shard()
             self._start_snapshot()
             if not self.stopping:
                 self._read()
@@ -88,6 +94,22 @@ class Worker:
         self._commit(lease)
         if not self.stopping and not self.settled:
             self._restore_a_little()
+
+    def follow(self, config: Config) -> None:
+        old, self._config = self._config, config
+        if config is not old:
+            self._restorer.config, self._outdated, self._probed_at = config, True, 0.0
+            if (old.input, old.output, old.kafka) != (config.input, config.output, config.kafka):
+                self.intake = None
+
+    def _update_a_shard(self) -> None:
+        """One a step, so that the others go on scoring."""
+        outdated = [s for s in self.shards.values() if self._outdated and not s.follows(self._config)]
+        self._outdated = bool(outdated) or (self._outdated and not self.settled)
+        for shard in outdated:
+            if not shard.outbox.waiting and not shard.upload:
+                shard.reconfigure(self._config)
+                return
 
     def wind_down(self, snapshots: bool) -> None:
         """From now on, steps only publish what is left and, if asked to, start snapshots."""
@@ -179,7 +201,7 @@ class Worker:
                 commit.marks[shard.partition] = Mark(offset, token)
                 self._pending[number] = commit
             else:
-                shard.count(self._metrics)
+                shard.confirm(self._metrics)
 
     def _start_snapshot(self) -> None:
         """One at a time, which bounds the memory and the pause that they take."""
@@ -213,7 +235,8 @@ class Worker:
     def _confirm(self, number: int) -> None:
         shard = self.shards[number]
         shard.mark = self._pending.pop(number).marks[shard.partition]
-        shard.count(self._metrics)
+        if events := shard.confirm(self._metrics):
+            self._on_published(events)
 
     def _restore_a_little(self) -> None:
         restoring, self._restoring = self._restoring or self._restore_next(), None

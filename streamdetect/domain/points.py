@@ -1,8 +1,10 @@
 """Points as the engine takes them: columns of numbers, with the names kept on the side."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from enum import IntEnum
+from itertools import chain
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -77,3 +79,12 @@ class Scores:
     score: NDArray[np.float64]
     threshold: NDArray[np.float64]
     open: NDArray[np.bool_]
+    lead: NDArray[np.bool_]  # Where all channels have a row: which is the most unusual of its point.
+
+    @staticmethod
+    def join(pieces: Sequence["Scores"]) -> "Scores":
+        columns: list[Any] = [[], [], np.zeros(0, np.int64), *[np.zeros(0)] * 6, *[np.zeros(0, bool)] * 2]
+        for place, column in enumerate(fields(Scores)):
+            parts = [columns[place], *(getattr(piece, column.name) for piece in pieces)]
+            columns[place] = list(chain(*parts)) if place < 2 else np.concatenate(parts)
+        return Scores(*columns)

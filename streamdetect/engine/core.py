@@ -4,21 +4,23 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from operator import itemgetter
 from typing import Self
+from weakref import WeakSet
 
 import numpy as np
 from msgspec import UNSET, UnsetType
+from numpy.typing import ArrayLike
 
 from streamdetect.domain.config import Config
 from streamdetect.domain.events import Blame, Event, Reason
 from streamdetect.domain.points import Batch, Scores, Source
 from streamdetect.domain.times import SECOND, span_micros
-from streamdetect.engine import recovery, snapshot
+from streamdetect.engine import recovery
 from streamdetect.engine.calendar import maintenance_left
-from streamdetect.engine.intake import Intake
-from streamdetect.engine.ledger import Ledger, to_score
-from streamdetect.engine.panel import Panel
-from streamdetect.engine.roster import Roster
-from streamdetect.engine.rulebook import Rulebook
+from streamdetect.engine.inspection import Inspector
+from streamdetect.engine.ledger import to_score
+from streamdetect.engine.loading import load
+from streamdetect.engine.saving import Saver
+from streamdetect.engine.state import State
 from streamdetect.kernels import intake, jit, timing, tracker
 from streamdetect.kernels.jit import Records
 from streamdetect.kernels.rows import AUTO, NEVER
@@ -29,28 +31,31 @@ _MOST_BLAMED = 10
 
 class Engine:
     def __init__(self, config: Config) -> None:
-        self.config = config
         self.config_changed = False
         self.points = 0
-        self._rulebook = Rulebook(config.rules, config.detector.sensitivity)
-        self._roster = Roster(self._rulebook, config.series.max_per_partition)
-        self._intake = Intake(config, self._rulebook, self._roster)
-        self._panel = Panel(config.detector, self._rulebook, self._roster)
-        self._ledger = Ledger()
+        self._adopt(State(config))
+
+    def _adopt(self, state: State) -> None:
+        self.config, self.inspector, self._state = state.config, Inspector(state), state
+        self._rulebook, self._roster, self._intake = state.rulebook, state.roster, state.intake
+        self._panel, self._ledger = state.panel, state.ledger
+        self._savers: WeakSet[Saver] = WeakSet()
 
     def step(self, batch: Batch, now: int | None = None) -> list[Event]:
         """Score a batch. `now` is when it arrived, and times silences alone; None is the data's clock."""
         return self._step(batch, now)[0]
 
-    def score(self, batch: Batch, now: int | None = None) -> tuple[list[Event], Scores]:
-        """`step`, with how each point was seen."""
+    def score(
+        self, batch: Batch, now: int | None = None, every_channel: bool = False
+    ) -> tuple[list[Event], Scores]:
+        """`step`, with how each point was seen: by its most unusual channel, or with a row for each."""
         events, rows, verdicts, outcomes = self._step(batch, now)
-        rows, verdicts = rows[outcomes["lead"]], verdicts[outcomes["lead"]]
-        lanes, places = np.unique(rows["lane"], return_inverse=True)
-        sources = [self._roster.source_of[lane] for lane in lanes.tolist()]
+        if every_channel:
+            outcomes = outcomes[np.cumsum(rows["first"]) - 1]
+        else:
+            rows, verdicts = rows[outcomes["lead"]], verdicts[outcomes["lead"]]
         return events, Scores(
-            series=np.array([source.series for source in sources], object)[places].tolist(),
-            channel=np.array([source.channel for source in sources], object)[places].tolist(),
+            *self._roster.names(rows["lane"]),
             time=rows["time"].copy(),
             value=rows["value"].copy(),
             expected=verdicts["expected"].copy(),
@@ -59,10 +64,13 @@ class Engine:
             score=to_score(outcomes["surprise"]),
             threshold=to_score(outcomes["threshold"]),
             open=outcomes["open"].copy(),
+            lead=(outcomes["lead"] == np.arange(rows.size)) | (not every_channel),
         )
 
     def sweep(self, now: int | None = None) -> list[Event]:
         """Report silent series and forget idle ones, given that all input up to `now` has been stepped."""
+        if now is None and not self._intake.anything_due:
+            return []
         clock = self._intake.clock if now is None else now
         timings, slots = self._roster.timings.records, self._roster.slots()
         heard, timeout = timings["heard"][slots], timings["timeout"][slots]
@@ -77,8 +85,11 @@ class Engine:
                 newest = int(timings["newest"][slot])
                 events.append(self._ledger.silence(self._roster.identity[slot], newest, since, now or due))
         expiry = heard + timing.idle_limits(timings, span_micros(self.config.series.expire_after))[slots]
-        # On the data's clock a series with one point has shown no step yet, and may be a slow one.
-        idle = (clock > expiry) & ((now is not None) | (timings["step"][slots] > 0))
+        if now is None:
+            expiry[timings["step"][slots] == 0] = NEVER  # With one point so far, it may be a slow series.
+            deadlines = np.where(timings["silent"][slots], expiry, np.minimum(expiry, heard + timeout))
+            self._intake.nothing_due_before(int(deadlines.min(initial=NEVER)))
+        idle = clock > expiry
         for slot, due in zip(slots[idle].tolist(), expiry[idle].tolist(), strict=True):
             events += self._drop(slot, now or due)
         return events
@@ -96,25 +107,43 @@ class Engine:
         # The others keep their clocks, or regular restarts would keep a dead series from ever expiring.
         timed = ~timings["silent"] & (timings["timeout"] < NEVER)
         timings["heard"][timed | (timings["heard"] > now)] = now
+        self._intake.nothing_due_before(-NEVER)
 
     def snapshot(self) -> list[bytes]:
-        return snapshot.save(self.config, self._roster, self._ledger, self._panel)
+        return list(self.start_snapshot())
+
+    def start_snapshot(self) -> Iterator[bytes]:
+        """The parts of the state as it is now. The engine may go on while they are drawn."""
+        saver = Saver(self._state)
+        self._savers.add(saver)
+        return saver
 
     @classmethod
     def restore(cls, config: Config, parts: Iterable[bytes]) -> Self:
         engine = cls(config)
-        header = snapshot.load(parts, engine._rulebook, engine._roster, engine._ledger, engine._panel)
-        engine.config_changed = header != snapshot.describe(config, header.groups)
+        engine.config_changed = load(engine._state, parts)
         return engine
+
+    def reconfigure(self, config: Config, now: int) -> list[Event]:
+        """Go on under another config, as after a restart. Returns closings for events that cannot go on."""
+        state, published = State(config), self.open_events()
+        self.config_changed = load(state, self.start_snapshot())
+        self._adopt(state)
+        return self.reconcile(published, now)
 
     def reconcile(self, published: Iterable[Event], now: int) -> list[Event]:
         """Make the open events those that readers have seen. Returns closings for any that cannot go on."""
         reason: Reason = "config_changed" if self.config_changed else "state_lost"
-        return recovery.reconcile(published, self._roster, self._ledger, reason, now)
+        self._intake.nothing_due_before(-NEVER)
+        return recovery.reconcile(published, self._state, reason, now)
 
     @property
     def skipped(self) -> Counter[str]:
         return self._intake.skipped
+
+    @property
+    def refits(self) -> int:
+        return self._panel.refits
 
     def open_events(self) -> list[Event]:
         return list(self._ledger.open.values())
@@ -153,6 +182,7 @@ class Engine:
                 events += self._drop(slot, now or int(batch.time[0]))
             roster.enrol(batch, lanes, unknown)
         rows, notices = self._intake.admit(batch, lanes, now)
+        self._protect(rows["series"])
         verdicts, authors = self._panel.score(rows)
         outcomes, changes = np.empty(rows.size, tracker.OUTCOME), np.empty(rows.size, tracker.CHANGE)
         point_count, change_count = tracker.track(
@@ -166,12 +196,13 @@ class Engine:
             changes,
         )
         self.points += point_count
-        changes = changes[:change_count]
+        outcomes, changes = outcomes[:point_count], changes[:change_count]
+        self._state.trails.record(rows, verdicts, outcomes, roster.lanes.records.size)
         news = [(int(notice["origin"]), False, notice) for notice in notices]
         news += [(int(rows["origin"][change["row"]]), True, change) for change in changes]
         for _, is_change, item in sorted(news, key=itemgetter(0, 1)):  # In the order of their points.
             events += self._on_change(item, rows, verdicts, authors) if is_change else self._on_notice(item)
-        return events, rows, verdicts, outcomes[:point_count]
+        return events, rows, verdicts, outcomes
 
     def _on_change(
         self, change: jit.Record, rows: Records, verdicts: Records, authors: Records
@@ -181,8 +212,9 @@ class Engine:
         if change["what"] == tracker.OPENED or (source.series, "anomaly") in self._ledger.open:
             point = slice(change["row"], change["row_end"])
             channels = self._blame(rows["lane"][point], verdicts["surprise"][point])
-            author = authors[point][np.nan_to_num(verdicts["surprise"][point]).argmax()]
-            yield self._ledger.anomaly(source, change, row, self._panel.names[author], channels)
+            lead = change["row"] + np.nan_to_num(verdicts["surprise"][point]).argmax()
+            self._state.trails.favour(int(rows["lane"][lead]))
+            yield self._ledger.anomaly(source, change, row, self._panel.names[authors[lead]], channels)
 
     def _blame(self, lanes: Records, surprises: Records) -> list[Blame] | UnsetType:
         names = [self._roster.source_of[lane].channel for lane in lanes.tolist()]
@@ -215,10 +247,14 @@ class Engine:
 
     def _drop(self, slot: int, time: int) -> list[Event]:
         events = list(self._ledger.close_all(self._roster.identity[slot].series, "expired", time))
-        for lane in self._roster.lanes_of[slot]:
-            self._panel.forget(lane)
-        self._roster.remove(slot)
+        self._protect([slot])
+        self._state.remove(slot)
         return events
+
+    def _protect(self, slots: ArrayLike) -> None:
+        if self._savers:
+            for saver in self._savers:
+                saver.protect(slots)
 
 
 def compile_kernels(config: Config) -> None:

@@ -21,7 +21,6 @@ class Intake:
         self._zone, self._rulebook, self._roster = config.detector.timezone, rulebook, roster
         self._state = np.zeros(1, intake.INTAKE)
         self._state["expire_after"] = span_micros(config.series.expire_after)
-        self._in_maintenance = 0
         self.rewind()
 
     @property
@@ -31,11 +30,18 @@ class Intake:
 
     @property
     def skipped(self) -> Counter[str]:
-        counts = dict(zip(intake.SKIP_CAUSES, self._state["skipped"][0].tolist(), strict=True))
-        return +Counter({**counts, "maintenance": self._in_maintenance})
+        return +Counter(dict(zip(intake.SKIP_CAUSES, self._state["skipped"][0].tolist(), strict=True)))
+
+    @property
+    def anything_due(self) -> bool:
+        """Whether the data's clock may have passed some series' timeout."""
+        return self.clock > int(self._state["due"][0])
+
+    def nothing_due_before(self, time: int) -> None:
+        self._state["due"] = time
 
     def rewind(self) -> None:
-        self._state["clock"] = self._state["previous"] = -NEVER
+        self._state["clock"] = self._state["previous"] = self._state["due"] = -NEVER
 
     def admit(self, batch: Batch, lanes: NDArray[np.int64], now: int | None) -> tuple[Records, Records]:
         """The rows to score, grouped by series, and notices of series that returned or expired."""
@@ -52,6 +58,7 @@ class Intake:
             roster.timings.records,
             roster.lanes.records,
             self._rulebook.policies,
+            roster.skips,
             rows,
             notices,
         )
@@ -87,5 +94,6 @@ class Intake:
             muted[own] = (
                 maintenance_left(self._rulebook.rules[rule].maintenance, rows["time"][own], self._zone) > 0
             )
-        self._in_maintenance += int(muted.sum())
+        self._state["skipped"][0, intake.MAINTENANCE] += muted.sum()
+        np.add.at(self._roster.skips["by_cause"][:, intake.MAINTENANCE], rows["series"][muted], 1)
         return rows[~muted]

@@ -5,15 +5,15 @@ from collections.abc import Iterable
 from streamdetect.domain.events import Event, Reason
 from streamdetect.domain.points import Source
 from streamdetect.domain.times import to_datetime, to_micros
-from streamdetect.engine.ledger import DIRECTIONS, Ledger, to_surprise
-from streamdetect.engine.roster import Roster
+from streamdetect.engine.ledger import DIRECTIONS, to_surprise
+from streamdetect.engine.state import State
 from streamdetect.kernels import tracker
 from streamdetect.kernels.jit import Record
+from streamdetect.kernels.rows import NEVER
 
 
-def reconcile(
-    published: Iterable[Event], roster: Roster, ledger: Ledger, reason: Reason, now: int
-) -> list[Event]:
+def reconcile(published: Iterable[Event], state: State, reason: Reason, now: int) -> list[Event]:
+    roster, ledger = state.roster, state.ledger
     replayed, ledger.open = ledger.open, {}
     for series, kind in replayed:
         if kind == "anomaly":
@@ -23,7 +23,7 @@ def reconcile(
     for event in published:
         source = Source(event.name, tuple(sorted(event.labels.items())))
         slot, was_replayed = roster.slot_of.get(event.series), (event.series, "anomaly") in replayed
-        if event.kind == "no_data" and roster.wanted(source):
+        if event.kind == "no_data" and _minds_silence(state, source):
             slot = roster.add_series(source)
             timing = roster.timings.records[slot]
             timing["silent"], timing["heard"] = True, min(to_micros(event.start), now)
@@ -34,6 +34,11 @@ def reconcile(
             continue
         ledger.record(event)
     return closings
+
+
+def _minds_silence(state: State, source: Source) -> bool:
+    timeout = state.rulebook.policies["no_data"][state.rulebook.find(source)]
+    return bool(state.roster.wanted(source) and timeout != NEVER)
 
 
 def _resume(track: Record, event: Event, keep_peak: bool) -> None:

@@ -11,13 +11,14 @@ from streamdetect.domain.points import MAX_CHANNELS, Batch, Source
 from streamdetect.engine.rulebook import Rulebook, lane_kind
 from streamdetect.kernels.buckets import BUCKET
 from streamdetect.kernels.counters import LANE
-from streamdetect.kernels.intake import IGNORED, SERIES_LIMIT
+from streamdetect.kernels.intake import IGNORED, SERIES_LIMIT, SKIPS
 from streamdetect.kernels.rows import NEVER, NEWCOMER_POINTS
 from streamdetect.kernels.table import Table, grow
 from streamdetect.kernels.timing import TIMING
 from streamdetect.kernels.tracker import TRACK
 
 _UNKNOWN = -1
+_MOST_REFUSED = 32_768
 
 
 class Roster:
@@ -25,17 +26,27 @@ class Roster:
 
     def __init__(self, rulebook: Rulebook, limit: int) -> None:
         self.timings, self.lanes, self.buckets = Table(TIMING), Table(LANE), Table(BUCKET)
-        self.tracks = np.zeros(0, TRACK)
+        self.tracks, self.skips = np.zeros(0, TRACK), np.zeros(0, SKIPS)
         self.enrolled = 0
+        self.version = 0  # Rises whenever `slot_of` or `refused` changes.
+        self.refused: dict[str, Source] = {}  # Recent series that are ignored or over the limit.
+        self._ignored: list[Source] = []  # Those whose refusal stands in `_lane_of`.
         self.slot_of: dict[str, int] = {}
         self.identity: dict[int, Source] = {}
-        self.lanes_of: dict[int, list[int]] = {}
+        self.lanes_of: dict[int, tuple[int, ...]] = {}
         self.source_of: dict[int, Source] = {}
         self._lane_of: dict[Source, int] = {}
         self._rulebook, self._limit = rulebook, limit
 
     def slots(self) -> NDArray[np.int64]:
         return np.fromiter(self.identity, np.int64, len(self.identity))
+
+    def names(self, lanes: NDArray[np.int64]) -> tuple[list[str], list[str]]:
+        """The series id and the channel of each lane."""
+        distinct, places = np.unique(lanes, return_inverse=True)
+        sources = [self.source_of[lane] for lane in distinct.tolist()]
+        series, channels = [each.series for each in sources], [each.channel for each in sources]
+        return np.array(series, object)[places].tolist(), np.array(channels, object)[places].tolist()
 
     def look_up(self, batch: Batch) -> tuple[NDArray[np.int64], list[Source]]:
         """Each row's lane, and the sources that have none yet, in order of arrival."""
@@ -70,29 +81,44 @@ class Roster:
 
     def _admit(self, source: Source) -> int:
         if not self.wanted(source):
+            self._refuse(source)
+            self._ignored.append(source)
+            self._lane_of[source] = -IGNORED
             return -IGNORED
         if len(self.lanes) >= self._limit:
+            self._refuse(source)
             return -SERIES_LIMIT
         slot = self.add_series(source)
         return self.add_lane(slot, source) if len(self.lanes_of[slot]) < MAX_CHANNELS else -SERIES_LIMIT
+
+    def _refuse(self, source: Source) -> None:
+        if max(len(self.refused), len(self._ignored)) >= _MOST_REFUSED:
+            for ignored in self._ignored:
+                del self._lane_of[ignored]
+            self.refused, self._ignored = {}, []
+        if (series := source.series) not in self.refused:
+            self.refused[series] = source
+            self.version += 1
 
     def add_series(self, source: Source) -> int:
         series = source.series
         if series not in self.slot_of:
             slot = self.slot_of[series] = self.timings.add()
-            self.enrolled += 1
-            self.identity[slot], self.lanes_of[slot] = source, []
+            self.enrolled, self.version = self.enrolled + 1, self.version + 1
+            self.identity[slot], self.lanes_of[slot] = source, ()
+            self.refused.pop(series, None)
             timing = self.timings.records[slot]
             timing["rule"], timing["life"] = self._rulebook.find(source), 1
             timing["heard"] = timing["timeout"] = NEVER
             grow(self.tracks, slot + 1)
+            grow(self.skips, slot + 1)
         return self.slot_of[series]
 
     def add_lane(self, slot: int, source: Source) -> int:
         rule = self._rulebook.rules[self.timings.records[slot]["rule"]]
         lane = self._lane_of[source] = self.lanes.add()
         self.source_of[lane] = source
-        self.lanes_of[slot].append(lane)
+        self.lanes_of[slot] += (lane,)
         record = self.lanes.records[lane]
         record["series"], record["declared"] = slot, lane_kind(source, rule)
         record["channel"] = int.from_bytes(blake2b(source.channel.encode(), digest_size=7).digest())
@@ -107,4 +133,5 @@ class Roster:
             self.lanes.remove(lane)
         del self.slot_of[self.identity.pop(slot).series]
         self.timings.remove(slot)
-        self.tracks[slot] = np.zeros((), TRACK)
+        self.tracks[slot], self.skips[slot] = np.zeros((), TRACK), np.zeros((), SKIPS)
+        self.version += 1

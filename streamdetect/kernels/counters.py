@@ -27,6 +27,7 @@ LANE = np.dtype(
         ("declared", "i1"),
         ("kind", "i1"),
         ("blamed", "?"),  # It has led the open event.
+        ("signed", "?"),  # It has had a value below 0.
     ],
     align=True,
 )

@@ -8,14 +8,16 @@ from streamdetect.kernels import buckets, counters, timing
 from streamdetect.kernels.jit import Record, Records, helper, kernel
 from streamdetect.kernels.rows import NEVER, point_end
 
-SKIP_CAUSES = ("not_a_number", "repeat", "late", "stray_time", "ignored", "series_limit")
-NOT_A_NUMBER, REPEAT, LATE, STRAY_TIME, IGNORED, SERIES_LIMIT = range(len(SKIP_CAUSES))
+SKIP_CAUSES = ("not_a_number", "repeat", "late", "stray_time", "maintenance", "ignored", "series_limit")
+NOT_A_NUMBER, REPEAT, LATE, STRAY_TIME, MAINTENANCE, IGNORED, SERIES_LIMIT = range(len(SKIP_CAUSES))
+SKIPS = np.dtype([("by_cause", "u4", (IGNORED,))])  # Of one series.
 LARGEST = 1e33  # Beyond it, the models' float32 sums are infinite.
 
 INTAKE = np.dtype(
     [
         ("clock", "i8"),  # The data's own: the latest time that two points in a row have reached.
         ("previous", "i8"),
+        ("due", "i8"),  # No series falls silent or expires before this.
         ("expire_after", "i8"),
         ("skipped", "i8", (len(SKIP_CAUSES),)),
     ]
@@ -46,6 +48,7 @@ def admit(
     timings: Records,
     lanes: Records,
     policies: Records,
+    skips: Records,
     rows: Records,
     notices: Records,
 ) -> tuple[int, int]:
@@ -63,6 +66,7 @@ def admit(
                 intake["skipped"][-lane_of[i]] += 1
             elif not abs(values[i]) < LARGEST:
                 intake["skipped"][NOT_A_NUMBER] += 1
+                skips[lanes[lane_of[i]]["series"]]["by_cause"][NOT_A_NUMBER] += 1
             else:
                 lane = lanes[lane_of[i]]
                 series, usable = lane["series"], usable + 1
@@ -75,9 +79,9 @@ def admit(
         repeats *= not adds_up  # Two equal orders in one second are two orders.
         fit = timing.place(track, time, intake["expire_after"])
         if repeats == usable or fit == timing.LATE or fit == timing.STRAY:
-            intake["skipped"][
-                REPEAT if repeats == usable else LATE if fit == timing.LATE else STRAY_TIME
-            ] += usable
+            cause = REPEAT if repeats == usable else LATE if fit == timing.LATE else STRAY_TIME
+            intake["skipped"][cause] += usable
+            skips[series]["by_cause"][cause] += usable
             continue
 
         intake["clock"] = max(intake["clock"], min(time, intake["previous"]))
@@ -93,6 +97,7 @@ def admit(
             notice_count = _note(notices, notice_count, start, series, RETURNED, arrival, track)
         track["silent"] = False
         timing.accept(track, time, arrival, policy["no_data"])
+        intake["due"] = min(intake["due"], arrival + min(track["timeout"], intake["expire_after"]))
 
         # After a pause it may be the timestamp that is off, and the rate with it.
         opening, longest = row_count, timing.SILENT_STEPS * track["step"] if track["regular"] else NEVER

@@ -58,3 +58,8 @@ def helper(function: Function) -> Function:
     Without numba's runtime it counts no references, which would cost more than most helpers' work.
     """
     return cast(Function, numba.njit(error_model="numpy", no_cfunc_wrapper=True, _nrt=False)(function))
+
+
+def interpreted(function: Function) -> Function:
+    """A helper as plain Python, for a rare call that should not wait for the compiler."""
+    return cast(Function, getattr(function, "py_func", function))

@@ -15,6 +15,11 @@ def grow(array: Records, size: int) -> None:
         array.resize(max(size, array.size + array.size // 64), refcheck=False)
 
 
+def raw(records: Records) -> NDArray[np.uint8]:
+    """A row of bytes for each record. numpy copies nested records field by field, and these far faster."""
+    return records.view(np.uint8).reshape(-1, records.itemsize)
+
+
 class Table:
     def __init__(self, dtype: np.dtype[np.void]) -> None:
         self.records: Records = np.zeros(0, dtype)
@@ -33,15 +38,11 @@ class Table:
         return self._end - 1
 
     def read(self, slots: NDArray[np.int64]) -> bytes:
-        return self._bytes()[slots].tobytes()
+        return raw(self.records)[slots].tobytes()
 
     def write(self, slots: NDArray[np.int64], records: bytes) -> None:
-        self._bytes()[slots] = np.frombuffer(records, np.uint8).reshape(-1, self.records.itemsize)
-
-    def _bytes(self) -> NDArray[np.uint8]:
-        """numpy copies nested records field by field, and plain bytes many times faster."""
-        return self.records.view(np.uint8).reshape(-1, self.records.itemsize)
+        raw(self.records)[slots] = np.frombuffer(records, np.uint8).reshape(-1, self.records.itemsize)
 
     def remove(self, slot: int) -> None:
-        self._bytes()[slot] = 0
+        raw(self.records)[slot] = 0
         self._free.append(slot)

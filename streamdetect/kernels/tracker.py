@@ -73,6 +73,8 @@ def track(
         start, end = end, point_end(first, end)
         state = tracks[rows[start]["series"]]
         policy = policies[timings[rows[start]["series"]]["rule"]]
+        for i in range(start, end):
+            _floor_band(lanes[rows[i]["lane"]], rows[i], verdicts[i])
         lead, surprise, voices = _combine(rows, verdicts, start, end, policy)
         state["warm"] = not math.isnan(surprise)
         if end - start > 1 and state["warm"]:
@@ -129,6 +131,15 @@ def advance(state: Record, row: Record, verdict: Record, surprise: float, away: 
         state["critical"] = True
         return UPDATED
     return NOTHING
+
+
+@helper
+def _floor_band(lane: Record, row: Record, verdict: Record) -> None:
+    """Nobody expects a count or a latency to be negative."""
+    lane["signed"] = row["value"] < 0 or (lane["signed"] and row["age"] > 0)
+    if verdict["lower"] < 0 and not lane["signed"]:
+        verdict["lower"] = 0.0
+        verdict["expected"], verdict["upper"] = max(verdict["expected"], 0.0), max(verdict["upper"], 0.0)
 
 
 @helper

@@ -31,6 +31,10 @@ class ForestScorer:
         for setting in ("window_size", "refit_every", "sample_frac"):
             self._scratch[setting] = getattr(forest, setting)
 
+    @property
+    def refits(self) -> int:
+        return int(self._scratch["refits"][0])
+
     def score(self, rows: Records) -> Records:
         lanes = rows["lane"]
         for lane in lanes[rows["age"] == NEWCOMER_POINTS].tolist():

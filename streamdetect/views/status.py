@@ -2,10 +2,14 @@
 
 import time
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from typing import Protocol
 
+from streamdetect.domain.config import Config
 from streamdetect.domain.events import Event
+from streamdetect.domain.facts import SeriesFacts
+from streamdetect.domain.points import Scores, Source
 
 _STUCK_SECONDS = 300
 
@@ -21,7 +25,8 @@ class Status:
     unread: int = 0
     unscored: int = 0
     behind: float | None = None
-    open_events: Sequence[Event] = ()
+    open_events: Sequence[Event] = ()  # As committed.
+    recent_events: Sequence[Event] = ()  # The last closings of each partition.
     taken: float = field(default_factory=time.monotonic)
 
     @property
@@ -43,3 +48,27 @@ class Status:
         if self.unread:
             facts.append(f"{self.unread:,} messages behind")
         return ", ".join(facts)
+
+
+class Lookout(Protocol):
+    """The running daemon, as any thread may see it. Series go by their ids, and answers are copies."""
+
+    @property
+    def status(self) -> Status: ...
+
+    @property
+    def config(self) -> Config: ...
+
+    def series(self) -> dict[str, Source]:
+        """All that this instance knows. It is the same object until the set changes; do not change it."""
+
+    def facts(self, series: str) -> SeriesFacts | None: ...
+
+    def trail(self, series: str, channel: str = "") -> Scores:
+        """The recent points of one channel, oldest first."""
+
+    def latest(self, ids: Iterable[str]) -> Scores:
+        """The newest point of each channel of these series."""
+
+    def partition_of(self, series: str) -> int | None:
+        """Where the series belongs, on this instance or another; None until the topics are known."""

@@ -7,6 +7,7 @@ import pytest
 
 from streamdetect.domain.points import Batch, Source
 from streamdetect.domain.times import DAY, HOUR, MINUTE, SECOND, to_micros
+from streamdetect.engine.trails import MOST_LONG
 from tests.points import START, by_time, detect, engine, joined, minutes, noise, of_type, rows, series
 
 
@@ -137,8 +138,11 @@ def test_a_series_takes_at_most_32_kb():
     detector, warm = engine(), series(noise(300))
     detector.step(warm)
     tracemalloc.start()
+    for other in range(MOST_LONG):  # Long trails are a fixed cost.
+        detector.step(series(warm.value, other=str(other)))
+    before = tracemalloc.get_traced_memory()[0]
     for host in range(500):
         detector.step(series(warm.value, host=str(host)))
-    used = tracemalloc.get_traced_memory()[0]
+    used = tracemalloc.get_traced_memory()[0] - before
     tracemalloc.stop()
     assert 20_000 < used / 500 <= 32 * 1024

@@ -9,6 +9,7 @@ from streamdetect.domain.config.daemon import HttpConfig, KafkaConfig, OutputCon
 from streamdetect.domain.config.detector import DetectorConfig, SeriesConfig
 from streamdetect.domain.config.files import FilesConfig
 from streamdetect.domain.config.input import InputConfig
+from streamdetect.domain.config.monitoring import AlertmanagerConfig, MetricsConfig
 from streamdetect.domain.config.rules import Rule
 from streamdetect.domain.config.tadgan import AnalyzeConfig, TrainConfig
 
@@ -19,6 +20,8 @@ class Config(Section):
     output: OutputConfig = OutputConfig()
     state: StateConfig = StateConfig()
     http: HttpConfig = HttpConfig()
+    metrics: MetricsConfig = MetricsConfig()
+    alertmanager: AlertmanagerConfig = AlertmanagerConfig()
     files: FilesConfig = FilesConfig()
     detector: DetectorConfig = DetectorConfig()
     series: SeriesConfig = SeriesConfig()

@@ -124,6 +124,7 @@ def _refit(model: Record, trees: Records, scratch: Record) -> None:
     reach.measure(model["memory"], resolution(model, model["memory"]["mean"]), scratch["ordered"])
     threshold.recalibrate(model["threshold"], scratch["ordered"])
     _grow(model, trees, scratch)
+    scratch["refits"] += 1
 
 
 @helper

@@ -58,6 +58,7 @@ SCRATCH = np.dtype(
         ("window_size", "i8"),
         ("refit_every", "i8"),
         ("sample_frac", "f8"),
+        ("refits", "i8"),
         ("seen", "f8", (views.COUNT,)),
         ("point", "f4", (views.COUNT,)),
         ("ordered", "f8", (max(memory.BLOCKS, threshold.HABIT_BLOCKS),)),

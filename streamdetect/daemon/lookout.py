@@ -1,0 +1,63 @@
+"""What other threads may ask of the daemon. Each question holds one partition's lock for a moment."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+
+from streamdetect.daemon.intake import wall_clock
+from streamdetect.daemon.rows import hashes_of, name_source
+from streamdetect.daemon.shard import Shard
+from streamdetect.domain.config import Config
+from streamdetect.domain.facts import SeriesFacts
+from streamdetect.domain.points import Scores, Source
+from streamdetect.views.status import Status
+
+
+class ShardLookout:
+    def __init__(self, config: Config) -> None:
+        # The loop replaces these three whole, and never changes them.
+        self.config = config
+        self.status = Status("starting")
+        self.shards: Mapping[int, Shard] = {}
+        self._series: tuple[object, dict[str, Source]] = None, {}
+
+    def series(self) -> dict[str, Source]:
+        shards = list(self.shards.values())
+        version = [shard.engine.inspector.version for shard in shards]
+        if version != self._series[0]:
+            found: dict[str, Source] = {}
+            for shard in shards:
+                with shard.lock:
+                    found |= shard.engine.inspector.series()
+            self._series = version, found
+        return self._series[1]
+
+    def facts(self, series: str) -> SeriesFacts | None:
+        if not (shard := self._shard_of(series)):
+            return None
+        with shard.lock:
+            return shard.engine.inspector.facts(series, wall_clock())
+
+    def trail(self, series: str, channel: str = "") -> Scores:
+        if not (shard := self._shard_of(series)):
+            return Scores.join([])
+        with shard.lock:
+            return shard.engine.inspector.trail(series, channel)
+
+    def latest(self, ids: Iterable[str]) -> Scores:
+        wanted: defaultdict[Shard, list[str]] = defaultdict(list)
+        for series in ids:
+            if shard := self._shard_of(series):
+                wanted[shard].append(series)
+        pieces = []
+        for shard, own in wanted.items():
+            with shard.lock:
+                pieces.append(shard.engine.inspector.latest(own))
+        return Scores.join(pieces)
+
+    def partition_of(self, series: str) -> int | None:
+        count = self.status.of_partitions
+        return int(hashes_of([name_source(Source(series))])[0, 0]) % count if count else None
+
+    def _shard_of(self, series: str) -> Shard | None:
+        number = self.partition_of(series)
+        return None if number is None else self.shards.get(number)

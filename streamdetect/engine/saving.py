@@ -1,0 +1,88 @@
+"""Takes a snapshot a part at a time, while the engine goes on.
+
+The small tables are copied at once. The models are not: a series that is about to change is saved first.
+"""
+
+from collections import deque
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from streamdetect.engine.ledger import KINDS
+from streamdetect.engine.snapshot import Group, Header, seal
+from streamdetect.engine.state import State
+from streamdetect.kernels.rows import NEWCOMER_POINTS
+from streamdetect.kernels.table import raw
+
+_MODELS_IN_A_PART = 15
+
+
+class Saver(Iterator[bytes]):
+    def __init__(self, state: State) -> None:
+        roster, config, slots = state.roster, state.config, state.roster.slots()
+        self._panel, self._trails = state.panel, state.trails
+        self._identity, self._lanes_of = roster.identity.copy(), roster.lanes_of.copy()
+        self._source_of, self._open = roster.source_of.copy(), state.ledger.open.copy()
+        self._timings, self._tracks, self._skips, self._lanes, self._buckets = (
+            raw(table).copy()
+            for table in (
+                *(roster.timings.records, roster.tracks, roster.skips),
+                *(roster.lanes.records, roster.buckets.records),
+            )
+        )
+        self._bucket_of = roster.lanes.records["bucket"].copy()
+        self._has_model = roster.timings.records["points"] > NEWCOMER_POINTS
+        self._rank = np.full(len(self._timings), -1)  # -1 once saved.
+        self._rank[slots] = np.arange(slots.size)
+        self._rest = iter(slots.tolist())
+        rules = [rule.model_dump_json() for rule in config.rules]
+        self._ready = deque([seal(Header(config.detector.model_dump_json(), rules, slots.size))])
+
+    def __next__(self) -> bytes:
+        if not self._ready:
+            self._fill_part(iter(()))
+        if not self._ready:
+            raise StopIteration
+        return self._ready.popleft()
+
+    def protect(self, slots: ArrayLike) -> None:
+        """Call before the models or trails of these series change."""
+        known = np.asarray(slots)
+        known = known[known < self._rank.size]
+        urgent = np.unique(known[self._rank[known] >= 0])
+        pending = iter(urgent.tolist())
+        while urgent.size and self._rank[urgent[-1]] >= 0:
+            self._fill_part(pending)
+
+    def _fill_part(self, urgent: Iterator[int]) -> None:
+        ranks: dict[int, int] = {}
+        weight = 0.0
+        for slot in self._unsaved(urgent, self._rest):
+            ranks[slot], self._rank[slot] = int(self._rank[slot]), -1
+            weight += max(len(self._lanes_of[slot]), 1) * (1 if self._has_model[slot] else 1 / 32)
+            if weight >= _MODELS_IN_A_PART:
+                break
+        if ranks:
+            self._ready.append(seal(self._group(list(ranks), list(ranks.values()))))
+
+    def _unsaved(self, *sources: Iterable[int]) -> Iterator[int]:
+        return (slot for slots in sources for slot in slots if self._rank[slot] >= 0)
+
+    def _group(self, slots: list[int], ranks: list[int]) -> Group:
+        lanes = [lane for slot in slots for lane in self._lanes_of[slot]]
+        buckets, series = self._bucket_of[lanes], [self._identity[slot] for slot in slots]
+        keys = [(source.series, kind) for source in series for kind in KINDS] if self._open else []
+        return Group(
+            series=series,
+            channels=[[self._source_of[lane] for lane in self._lanes_of[slot]] for slot in slots],
+            events=[self._open[key] for key in keys if key in self._open],
+            timings=self._timings[slots].tobytes(),
+            tracks=self._tracks[slots].tobytes(),
+            lanes=self._lanes[lanes].tobytes(),
+            buckets=self._buckets[buckets[buckets >= 0]].tobytes(),
+            scorers=self._panel.save(lanes),
+            ranks=ranks,
+            skips=self._skips[slots].tobytes(),
+            trails=self._trails.save(lanes),
+        )
