@@ -83,3 +83,11 @@ def test_a_flood_of_series_does_not_grow_the_decoder(monkeypatch):
         assert tracemalloc.get_traced_memory()[1] < 2 * 2**20
     finally:
         tracemalloc.stop()
+
+
+def test_a_fleet_that_is_larger_than_the_cache_comes_to_be_remembered(monkeypatch):
+    monkeypatch.setattr(rows, "_CACHE_BYTES", 2**20)
+    decoder = Decoder(InputConfig())
+    polls = [[Message(f"s{poll}-{n},host=a v=1 1".encode()) for n in range(500)] for poll in range(16)]
+    *_, before, last = [[s for poll in polls for s in decoder.decode(poll).batch.sources] for _ in range(4)]
+    assert list(map(id, last)) == list(map(id, before))

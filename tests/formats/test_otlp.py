@@ -8,8 +8,10 @@ from opentelemetry.sdk.metrics.export import AggregationTemporality, InMemoryMet
 from opentelemetry.sdk.metrics.view import ExponentialBucketHistogramAggregation, View
 from opentelemetry.sdk.resources import Resource
 
+from streamdetect.adapters.formats import Decoder, Message, otlp
+from streamdetect.domain.config.input import InputConfig
 from tests.formats.producers import attributes, dump, otlp_gauge, otlp_request, protobuf
-from tests.formats.reading import SECOND, decode, read, values
+from tests.formats.reading import SECOND, decode, read, rows, values
 
 ENCODINGS = [
     lambda request: request.SerializeToString(),
@@ -80,3 +82,26 @@ def test_protobuf_that_begins_like_json():
     payloads = [protobuf(otlp_gauge([({"pad": "x" * size}, SECOND, 1.0)])) for size in range(1, 100)]
     assert {b"\n{", b"\n["} <= {payload[:2] for payload in payloads}
     assert len(read(*payloads)) == len(payloads)
+
+
+@pytest.mark.parametrize("encode", [dump, protobuf])
+def test_known_series_are_read_as_new_ones_are_and_without_the_full_walk(encode, monkeypatch):
+    def request(host, number):
+        point = {"attributes": attributes({"disk": "a"}), "timeUnixNano": f"{SECOND + number}000000000"}
+        total = {"dataPoints": [{**point, "asInt": str(number)}], "isMonotonic": True}
+        metrics = [
+            {"name": "heat", "gauge": {"dataPoints": [{**point, "asDouble": number, "flags": number % 2}]}},
+            {"name": "reads", "sum": {**total, "aggregationTemporality": 2}},
+            {"name": "reads", "sum": {**total, "aggregationTemporality": 1}},
+            {"name": "wait", "histogram": {"dataPoints": [{**point, "count": "3", "sum": number}]}},
+            {"name": "size", "histogram": {"dataPoints": [{**point, "count": str(number)}]}},
+            {"name": "age", "summary": {"dataPoints": [{**point, "count": "4"}]}},
+        ]
+        return Message(encode(otlp_request(metrics, {"host": host})))
+
+    later = [request(host, number) for number in (1, 2) for host in "ab"]
+    expected = [row for message in later for row in read(message)]
+    decoder = Decoder(InputConfig())
+    decoder.decode([request(host, 0) for host in "ab"])
+    monkeypatch.delattr(otlp, "read")
+    assert rows(decoder.decode(later).batch) == expected

@@ -8,7 +8,13 @@ from functools import cache
 from streamdetect.adapters.formats import graphite, native, telegraf
 from streamdetect.adapters.formats.documents import DocumentReader
 from streamdetect.adapters.formats.limits import MAX_MESSAGE_BYTES, check_size
-from streamdetect.adapters.formats.messages import Decoded, Record, UnreadableError, quote
+from streamdetect.adapters.formats.messages import (
+    Decoded,
+    Record,
+    UnreadableError,
+    quote,
+    schema_id_in_header,
+)
 from streamdetect.adapters.formats.rows import Rows
 from streamdetect.domain.config.input import InputConfig
 
@@ -25,7 +31,8 @@ class Decoder:
     def __init__(self, config: InputConfig) -> None:
         self._rows = Rows()
         self._documents = DocumentReader(config)
-        self._expects_native = config.format in ("auto", "json") and not config.mapping.is_set
+        expects_native = config.format in ("auto", "json") and not config.mapping.is_set
+        self._rows.short_cut = self._usual = native.read_usual if expects_native else None
         self._avro = None
         if config.registry.url:
             from streamdetect.adapters.formats.avro import AvroReader
@@ -42,24 +49,30 @@ class Decoder:
 
     def decode(self, messages: Iterable[Record]) -> Decoded:
         """Raises only RegistryUnavailableError: a bad message becomes a reject."""
-        rows, read_usual, read = self._rows, native.read_usual, self._read
+        rows, short_cut, read = self._rows, self._rows.short_cut, self._read
         ends: list[int] = []
         rejects = []
         rows.clear()
-        try_at = 0 if self._expects_native else float("inf")
-        misses = 0
+        try_at = misses = 0
         for place, record in enumerate(messages):
             data = record.value
             if data is None:
                 pass  # A tombstone.
-            elif place >= try_at and len(data) <= MAX_MESSAGE_BYTES and read_usual(data, record, rows):
+            elif (
+                short_cut
+                and place >= try_at
+                and len(data) <= MAX_MESSAGE_BYTES
+                and short_cut(data, record, rows)
+            ):
                 misses = 0
             else:
                 if place >= try_at:  # Back off, so that other formats seldom pay for the attempt.
                     try_at = place + misses
                     misses += 1
+                rows.short_cut = self._usual
                 if reject := rows.read_message(place, read, record):
                     rejects.append(reject)
+                short_cut = rows.short_cut
             ends.append(len(rows.time))
         if self._avro:
             self._avro.forget_refusals()
@@ -69,12 +82,13 @@ class Decoder:
         data = record.value
         if not data:
             raise UnreadableError("empty", "the message is empty")
-        check_size(len(data))
+        if len(data) > MAX_MESSAGE_BYTES:
+            check_size(len(data))
         self._reader(data.removeprefix(BOM_UTF8), record, self._rows)
 
     def _read_any(self, data: bytes, record: Record, rows: Rows) -> None:
         lead = data[:1]
-        if lead == b"\0" or (record.headers and _header_id(record)):
+        if lead == b"\0" or (record.headers and schema_id_in_header(record)):
             self._read_framed(data, record, rows)
         elif lead == b"{":
             self._documents.read_json(data, record, rows)
@@ -94,7 +108,7 @@ class Decoder:
             raise UnreadableError("bad_protobuf", "the message holds no OTLP metrics; check input.format")
 
     def _read_framed(self, data: bytes, record: Record, rows: Rows) -> None:
-        if schema_id := record.headers and _header_id(record):
+        if schema_id := record.headers and schema_id_in_header(record):
             body = data
         elif data[:1] == b"\0" and len(data) >= 5:
             schema_id, body = data[1:5], data[5:]
@@ -105,14 +119,6 @@ class Decoder:
         if self._avro is None:
             raise UnreadableError("needs_registry", "the message looks like Avro; set input.registry.url")
         self._documents.read(self._avro.parse(schema_id, body), record, rows)
-
-
-def _header_id(record: Record) -> bytes:
-    """A producer can put the schema's id, or its GUID, in a header instead of before the body."""
-    for key, value in record.headers:
-        if key == "__value_schema_id" and value and (value[0], len(value)) in ((0, 5), (1, 17)):
-            return value[1:]
-    return b""
 
 
 @cache

@@ -46,6 +46,7 @@ class DocumentReader:
     def __init__(self, config: InputConfig) -> None:
         self._mapped = MappedReader(config.mapping) if config.mapping.is_set else None
         self._fixed = _READERS.get(config.format)
+        self._may_be_otlp = config.format == "otlp_json" or (config.format == "auto" and not self._mapped)
         if config.format == "json":
             self._fixed = self._mapped.read if self._mapped else native.read
 
@@ -62,6 +63,8 @@ class DocumentReader:
             rows.read_each(lines, self._read_line, record)
         else:
             self.read(document, record, rows)
+            if self._may_be_otlp and type(document) is dict and "resourceMetrics" in document:
+                otlp_json.KNOWN.remember(data, record, rows)
 
     def _read_line(self, line: bytes, record: Record, rows: Rows) -> None:
         self.read(parse_json(line), record, rows)

@@ -1,6 +1,7 @@
 """Any JSON or Avro record, read by the user's mapping."""
 
 from itertools import islice
+from operator import itemgetter
 from typing import Any
 
 from streamdetect.adapters.formats import connect
@@ -20,13 +21,31 @@ class MappedReader:
     def __init__(self, mapping: Mapping) -> None:
         self._mapping = mapping
         self._numbers = (mapping.value,) if mapping.value else mapping.values
+        self._value = mapping.value
+        naming = [mapping.series, *mapping.labels] if mapping.series else mapping.labels
+        is_usual = mapping.value and mapping.timestamp and (mapping.series or mapping.name)
+        self._fields = itemgetter(mapping.value, mapping.timestamp, *naming) if is_usual else None
 
     def recognises(self, document: dict[str, Any]) -> bool:
-        return self._mapping.value in document or any(
-            _find(document, path) is not _MISSING for path in self._numbers
-        )
+        return self._value in document or any(_find(document, path) is not _MISSING for path in self._numbers)
 
     def read(self, document: Any, record: Record, rows: Rows) -> None:
+        """A flat record of a known series takes a short cut."""
+        try:
+            found = self._fields(document) if self._fields else ()
+            source = rows.known.get(key := (None, found[2:]))
+        except (KeyError, TypeError):
+            found, source = (), None
+        if source is not None and found and type(found[0]) is float:
+            rows.time.append(read_time(found[1], record))
+            rows.index.append(source)
+            rows.value.append(found[0])
+            return
+        self._read_any(document, record, rows)
+        if found and source is None and all(type(text) is str for text in found[2:]):
+            rows.also_known_as(key)
+
+    def _read_any(self, document: Any, record: Record, rows: Rows) -> None:
         mapping = self._mapping
         if mapping.series:
             name = _require(document, mapping.series, "series")

@@ -38,6 +38,14 @@ class Message(msgspec.Struct, frozen=True, gc=False):
     headers: Headers = ()
 
 
+def schema_id_in_header(record: Record) -> bytes:
+    """A producer can put the schema's id, or its GUID, in a header instead of before the body."""
+    for key, value in record.headers:
+        if key == "__value_schema_id" and value and (value[0], len(value)) in ((0, 5), (1, 17)):
+            return value[1:]
+    return b""
+
+
 class Reject(NamedTuple):
     message: int  # Its place among the messages.
     reason: str  # One of a few fixed words, fit for a metric label.

@@ -15,7 +15,8 @@ from streamdetect.adapters.formats.values import read_number, sorted_labels
 from streamdetect.domain.points import Kind
 
 _DELTA = (1, "AGGREGATION_TEMPORALITY_DELTA")  # Protobuf's JSON writer spells it out.
-_NO_RECORDED_VALUE = 1
+_GAUGE, _COUNTER = Kind.GAUGE, Kind.COUNTER
+NO_RECORDED_VALUE = 1
 
 
 class Encoding(Protocol):
@@ -32,6 +33,12 @@ class Encoding(Protocol):
 
 def read(resources: Sequence[Any], encoding: Encoding, record: Record, rows: Rows) -> None:
     rows.read_each(resources, _Walk(encoding).resource, record)
+
+
+def kind_of(shape: str, data: Any) -> Kind:
+    if shape == "gauge" or (shape == "sum" and not data.is_monotonic):
+        return _GAUGE
+    return _GAUGE if shape != "summary" and data.aggregation_temporality in _DELTA else _COUNTER
 
 
 class _Walk:
@@ -64,15 +71,13 @@ class _Walk:
         if shape is None:
             raise UnreadableError("no_value", f"the OTLP metric {quote(metric.name)} holds no data")
         data = getattr(metric, shape)
-        is_level = shape == "gauge" or (shape == "sum" and not data.is_monotonic)
-        is_delta = shape not in ("gauge", "summary") and data.aggregation_temporality in _DELTA
-        self._name, self._kind = metric.name, Kind.GAUGE if is_level or is_delta else Kind.COUNTER
+        self._name, self._kind = metric.name, kind_of(shape, data)
         self._is_summary = shape == "summary"
         check_lengths([self._name])
         rows.read_each(data.data_points, self._number if shape in ("gauge", "sum") else self._totals, record)
 
     def _number(self, point: Any, record: Record, rows: Rows) -> None:
-        if point.flags & _NO_RECORDED_VALUE:
+        if point.flags & NO_RECORDED_VALUE:
             value = nan
         elif field := self._which(point, "value"):
             value = read_number(getattr(point, field))
@@ -81,7 +86,7 @@ class _Walk:
         rows.add(self._source(self._name, point, rows), read_nanos(point.time_unix_nano, record), value)
 
     def _totals(self, point: Any, record: Record, rows: Rows) -> None:
-        time, absent = read_nanos(point.time_unix_nano, record), point.flags & _NO_RECORDED_VALUE
+        time, absent = read_nanos(point.time_unix_nano, record), point.flags & NO_RECORDED_VALUE
         rows.add(
             self._source(f"{self._name}_count", point, rows),
             time,

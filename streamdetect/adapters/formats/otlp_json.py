@@ -1,12 +1,14 @@
 """OTLP as JSON. Protobuf's own JSON reader is pure Python, and many times slower than these structs."""
 
 from collections.abc import Hashable
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 import msgspec
 
 from streamdetect.adapters.formats import otlp
+from streamdetect.adapters.formats.limits import check_json_nesting
 from streamdetect.adapters.formats.messages import Record
+from streamdetect.adapters.formats.otlp_known import KnownSeries
 from streamdetect.adapters.formats.rows import Rows
 
 
@@ -37,8 +39,19 @@ class _Attribute(_Node, frozen=True):
     value: _Value = _Value()
 
 
-class _Point(_Node, frozen=True):
+class _Origin(_Node, frozen=True):
+    name: str = ""
     attributes: tuple[_Attribute, ...] = ()
+
+
+_NO_ORIGIN: Any = _Origin()
+# Parsed for the full walk, and bytes in an outline.
+Attributes = TypeVar("Attributes")
+Origin = TypeVar("Origin")
+
+
+class _Point(_Node, Generic[Attributes], frozen=True):
+    attributes: Attributes = ()  # type: ignore[assignment]
     time_unix_nano: int = 0
     flags: int = 0
     as_double: Any = None
@@ -47,38 +60,41 @@ class _Point(_Node, frozen=True):
     sum: Any = None
 
 
-class _Data(_Node, frozen=True):
-    data_points: tuple[_Point, ...] = ()
+class _Data(_Node, Generic[Attributes], frozen=True):
+    data_points: tuple[_Point[Attributes], ...] = ()
     aggregation_temporality: int | str = 0
     is_monotonic: bool = False
 
 
-class _Metric(_Node, frozen=True):
+class _Metric(_Node, Generic[Attributes], frozen=True):
     name: str = ""
-    gauge: _Data | None = None
-    sum: _Data | None = None
-    histogram: _Data | None = None
-    exponential_histogram: _Data | None = None
-    summary: _Data | None = None
+    gauge: _Data[Attributes] | None = None
+    sum: _Data[Attributes] | None = None
+    histogram: _Data[Attributes] | None = None
+    exponential_histogram: _Data[Attributes] | None = None
+    summary: _Data[Attributes] | None = None
 
 
-class _Origin(_Node, frozen=True):
-    name: str = ""
-    attributes: tuple[_Attribute, ...] = ()
+class _ScopeMetrics(_Node, Generic[Origin, Attributes], frozen=True):
+    scope: Origin = _NO_ORIGIN
+    metrics: tuple[_Metric[Attributes], ...] = ()
 
 
-class _ScopeMetrics(_Node, frozen=True):
-    scope: _Origin = _Origin()
-    metrics: tuple[_Metric, ...] = ()
+class _ResourceMetrics(_Node, Generic[Origin, Attributes], frozen=True):
+    resource: Origin = _NO_ORIGIN
+    scope_metrics: tuple[_ScopeMetrics[Origin, Attributes], ...] = ()
 
 
-class _ResourceMetrics(_Node, frozen=True):
-    resource: _Origin = _Origin()
-    scope_metrics: tuple[_ScopeMetrics, ...] = ()
+class _Request(_Node, Generic[Origin, Attributes], frozen=True):
+    resource_metrics: tuple[_ResourceMetrics[Origin, Attributes], ...]
 
 
-class _Request(_Node, frozen=True):
-    resource_metrics: tuple[_ResourceMetrics, ...]
+class _Outline(_Request[msgspec.Raw, msgspec.Raw], frozen=True, forbid_unknown_fields=True):
+    """A further field could make the message one of another format."""
+
+
+class _Whole(_Request[_Origin, tuple[_Attribute, ...]], frozen=True):
+    pass
 
 
 _ONE_OF: dict[type, tuple[str, ...]] = {
@@ -97,7 +113,7 @@ class _Json:
         return None
 
     @staticmethod
-    def has_sum(point: _Point) -> bool:
+    def has_sum(point: _Point[Any]) -> bool:
         return point.sum is not None
 
     @staticmethod
@@ -107,4 +123,22 @@ class _Json:
 
 def read(document: object, record: Record, rows: Rows) -> None:
     # Not strict: 64-bit integers come as strings.
-    otlp.read(msgspec.convert(document, _Request, strict=False).resource_metrics, _Json, record, rows)
+    otlp.read(msgspec.convert(document, _Whole, strict=False).resource_metrics, _Json, record, rows)
+
+
+_decode_outline = msgspec.json.Decoder(_Outline, strict=False).decode
+
+
+def _outline(data: bytes) -> Any:
+    check_json_nesting(data)
+    try:
+        return _decode_outline(data.decode()).resource_metrics  # As text: skipped strings are not checked.
+    except ValueError:
+        return ()
+
+
+def _as_key(part: Any) -> bytes:
+    return b"" if part is _NO_ORIGIN else bytes(part)
+
+
+KNOWN = KnownSeries(_outline, _as_key, _Json.which, _Json.has_sum)

@@ -1,5 +1,6 @@
 """Collects the rows that the readers find, and remembers the series that they belong to."""
 
+from collections import deque
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any, TypeVar
 
@@ -27,8 +28,12 @@ from streamdetect.domain.points import Batch, Kind, Labels, Source
 
 T = TypeVar("T")
 
-_CACHE_BYTES = 64 * 2**20
-_SURELY_FEW = min(MAX_POINTS, MAX_MESSAGE_TEXT // MAX_SERIES_TEXT)  # Rows that can pass no limit.
+ShortCut = Callable[[bytes, Record, "Rows"], bool]
+
+_CACHE_BYTES = 64 * 2**20  # At first; it doubles while the series that were forgotten keep coming back.
+_MOST_CACHE_BYTES = 2**30
+_SAMPLED = 64  # Of forgotten series, one in so many leaves its hash.
+SURELY_FEW = min(MAX_POINTS, MAX_MESSAGE_TEXT // MAX_SERIES_TEXT)  # Rows that can pass no limit.
 
 
 class Rows:
@@ -43,9 +48,11 @@ class Rows:
         self.further: list[int] = []  # The rows that are not the first channel of their point.
         self.known: dict[Hashable, int] = {}
         self.problem: UnreadableError | None = None  # The first one in the current message.
+        self.short_cut: ShortCut | None = None  # For messages like the last; if it refuses, it adds no row.
         self._sources: list[Source] = []
         self._sizes: list[int] = []
-        self._cached_bytes = 0
+        self._cached_bytes, self._room = 0, _CACHE_BYTES
+        self._forgotten: deque[int] = deque(maxlen=2**15)
         self._start = 0  # Of the current message; so are those below.
         self._new_text = 0
         self._parts = 0
@@ -83,6 +90,19 @@ class Rows:
         self.known[key] = len(self._sources) - 1
         return len(self._sources) - 1
 
+    def alias(self, keys: Sequence[Hashable], size: int) -> None:
+        """Further keys, of `size` bytes in all, for the series of the current message's rows."""
+        if self.problem is None and len(keys) == len(self.index) - self._start:
+            before = len(self.known)
+            self.known.update(zip(keys, self.index[self._start :], strict=True))
+            if new := len(self.known) - before:
+                self._cached_bytes += size + 300 * new
+
+    def also_known_as(self, key: Hashable) -> None:
+        """A further key for the series of the last row, made of the same texts as its name and labels."""
+        self.known[key] = source = self.index[-1]
+        self._cached_bytes += 300 + self._sizes[source]
+
     def read_each(
         self, parts: Sequence[T], read: Callable[[T, Record, "Rows"], None], record: Record
     ) -> None:
@@ -107,7 +127,7 @@ class Rows:
         self._new_text = self._parts = self._bad_parts = 0
         try:
             read(record)
-            if len(self.time) - start > _SURELY_FEW:
+            if len(self.time) - start > SURELY_FEW:
                 check_points(len(self.time) - start)
                 check_text(sum(map(self._sizes.__getitem__, self.index[start:])))
         except BAD_INPUT as error:
@@ -134,7 +154,17 @@ class Rows:
     def clear(self) -> None:
         self._drop_from(0)
         self.problem = None
-        if self._cached_bytes > _CACHE_BYTES:
+        if self._cached_bytes > self._room:
+            self._make_room()
+
+    def _make_room(self) -> None:
+        """A fleet that is larger than the cache would miss it every time. A passing flood is forgotten."""
+        sample = {code for code in map(hash, self._sources) if code % _SAMPLED == 0}
+        returned = sample.intersection(self._forgotten)
+        if 2 * len(returned) > len(sample) and self._room < _MOST_CACHE_BYTES:
+            self._room *= 2
+        else:
+            self._forgotten += sample - returned
             self.known, self._sources, self._sizes, self._cached_bytes = {}, [], [], 0
 
     def _drop_from(self, start: int) -> None:
