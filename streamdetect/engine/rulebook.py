@@ -2,14 +2,13 @@
 
 import re
 from datetime import timedelta
-from fnmatch import fnmatchcase
-from functools import lru_cache
 
 import numpy as np
 
 from streamdetect.domain.config.rules import Rule
 from streamdetect.domain.points import Kind, Source
 from streamdetect.domain.times import span_micros
+from streamdetect.engine.matching import Matcher
 from streamdetect.kernels import counters
 from streamdetect.kernels.buckets import METHODS
 from streamdetect.kernels.rows import AUTO, NEVER, POLICY
@@ -35,16 +34,7 @@ class Rulebook:
                 policy["interval"] = span_micros(rule.aggregate.interval)
                 policy["method"] = METHODS.index(rule.aggregate.method)
         self.with_maintenance = [number for number, rule in enumerate(self.rules) if rule.maintenance]
-        self._for_name = lru_cache(4096)(self._named)
-        # Ignored series are looked up again with every batch.
-        self.find = lru_cache(65_536 if any(rule.ignore for rule in rules) else 0)(self._find)
-
-    def _named(self, name: str) -> list[int]:
-        return [number for number, rule in enumerate(self.rules) if fnmatchcase(name, rule.match.name)]
-
-    def _find(self, source: Source) -> int:
-        labels = dict(source.labels)
-        return next(n for n in self._for_name(source.name) if self.rules[n].match.covers_labels(labels))
+        self.find = Matcher([rule.match for rule in rules]).first
 
 
 def strictness(sensitivity: float) -> float:
