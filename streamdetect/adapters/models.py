@@ -2,7 +2,8 @@
 
 from pathlib import Path
 
-from streamdetect.domain.errors import StreamdetectError, UsageError
+from streamdetect.adapters.disk import write_whole
+from streamdetect.domain.errors import UsageError
 from streamdetect.scorers.frozen import MAX_BYTES, FrozenModel, open_model
 
 
@@ -18,12 +19,4 @@ def load_model(path: Path | str) -> FrozenModel:
 
 
 def save_model(model: FrozenModel, path: Path | str) -> None:
-    """A daemon that starts meanwhile finds the old model or the new one, never a part."""
-    path = Path(path)
-    draft = path.with_name(f".{path.name}.{model.checksum[:8].decode()}")
-    try:
-        draft.write_bytes(model.content)
-        draft.replace(path)
-    except OSError as error:
-        draft.unlink(missing_ok=True)
-        raise StreamdetectError(f"cannot write {path}: {error.strerror}; choose another place") from None
+    write_whole(path, model.content)

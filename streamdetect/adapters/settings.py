@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any, TypeVar, get_args
 
 import yaml
 from pydantic import BaseModel, ValidationError
@@ -14,6 +14,7 @@ from streamdetect.domain.config import Config
 from streamdetect.domain.errors import UsageError
 
 _PREFIX = "STREAMDETECT_"
+_Model = TypeVar("_Model", bound=BaseModel)
 
 
 class _Loader(yaml.SafeLoader):
@@ -48,10 +49,14 @@ def load_config(path: Path | None, environment: Mapping[str, str], assignments: 
         if not equals:
             raise UsageError(f"--set {key} has no value; write it as --set key=value")
         _assign(tree, key.strip(), text)
+    return checked(Config, tree)
+
+
+def checked(kind: type[_Model], tree: Mapping[str, Any]) -> _Model:
     try:
-        return Config.model_validate(tree)
+        return kind.model_validate(tree)
     except ValidationError as error:
-        problems = dict.fromkeys(map(_explain, error.errors()))
+        problems = dict.fromkeys(_explain(problem, kind) for problem in error.errors())
         raise UsageError("the config is wrong:\n  " + "\n  ".join(problems)) from None
 
 
@@ -101,8 +106,8 @@ def _assign(tree: dict[str, Any], key: str, text: str) -> None:
     tree[last] = _parse(text, key) if is_structure or text == "null" else text
 
 
-def _explain(problem: ErrorDetails) -> str:
-    known = list(_keys(Config))
+def _explain(problem: ErrorDetails, kind: type[BaseModel]) -> str:
+    known = list(_keys(kind))
     where, key = "", ""
     for part in problem["loc"]:
         longer = f"{key}.{part}".lstrip(".")

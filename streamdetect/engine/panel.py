@@ -18,6 +18,10 @@ def _optional_scorers(config: DetectorConfig, roster: Roster) -> Iterator[Scorer
     if config.tadgan.model:
         model = open_model(config.tadgan.content, str(config.tadgan.model))
         yield TadganScorer(model, config.tadgan.stride, roster.source_of)
+    if config.river.model:
+        from streamdetect.scorers.river import RiverScorer  # river takes most of a second to import.
+
+        yield RiverScorer(config.river)
 
 
 class Panel:

@@ -1,23 +1,27 @@
 """The same calls on pandas DataFrames.
 
-Data has a `timestamp` column (or a DatetimeIndex) and one or more number columns; `series` is optional.
+Data is read as `Detector.update_frame` reads it.
 Settings are those of the config's `train` and `analyze` sections, as keywords.
 """
 
+import logging
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from pydantic import ValidationError
 
-from streamdetect.adapters.formats.times import NO_TIME, epoch_micros_array
+from streamdetect.adapters.formats.times import NO_TIME
+from streamdetect.adapters.frames.cells import as_column, times_of
+from streamdetect.adapters.frames.output import moments, pandas
 from streamdetect.adapters.models import load_model, save_model
-from streamdetect.domain.config.base import Section
+from streamdetect.adapters.settings import checked
+from streamdetect.domain.config.files import FilesConfig
 from streamdetect.domain.config.tadgan import AnalyzeConfig, TrainConfig
 from streamdetect.domain.errors import UsageError
 from streamdetect.domain.extras import needs_extra
+from streamdetect.domain.points import Source
 from streamdetect.domain.recorded import Channel, Integers, Interval, Recorded
 from streamdetect.hindsight import tadgan
 from streamdetect.hindsight.evaluation import Evaluation, compare_all
@@ -28,15 +32,14 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
     from pandas import DataFrame
 
+_log = logging.getLogger(__name__)
+
 Model = FrozenModel | Path | str
-_Settings = TypeVar("_Settings", bound=Section)
-_NO_CHANNELS = ("timestamp", "series", "label", "anomaly", "is_anomaly")
-_UNNAMED = "series"
 
 
 def fit(data: "DataFrame", out: Path | str | None = None, **settings: Any) -> FrozenModel:
     """Train TadGAN, and write it to `out` if that is given."""
-    model = tadgan.fit(list(_recorded(data)), _settings(TrainConfig, settings))
+    model = tadgan.fit(list(_recorded(data)), checked(TrainConfig, settings))
     if out:
         save_model(model, out)
     return model
@@ -45,27 +48,27 @@ def fit(data: "DataFrame", out: Path | str | None = None, **settings: Any) -> Fr
 def detect(data: "DataFrame", model: Model | None = None, **settings: Any) -> "DataFrame":
     """The columns series, start, end and score: by a TadGAN model, or with none by the forest."""
     found = [(each.series, *one) for each in _analyses(data, model, settings) for one in each.intervals]
-    frame: DataFrame = _pandas().DataFrame(found, columns=["series", "start", "end", "score"])
-    return frame.assign(**{end: _moments(frame[end].to_numpy(np.int64)) for end in ("start", "end")})
+    frame: DataFrame = pandas().DataFrame(found, columns=["series", "start", "end", "score"])
+    return frame.assign(**{end: moments(frame[end].to_numpy(np.int64)) for end in ("start", "end")})
 
 
 def fit_detect(data: "DataFrame", **settings: Any) -> "DataFrame":
     finding = {key: settings.pop(key) for key in AnalyzeConfig.model_fields if key in settings}
-    _settings(AnalyzeConfig, finding)  # A mistake shows before the training, not after it.
+    checked(AnalyzeConfig, finding)  # A mistake shows before the training, not after it.
     return detect(data, fit(data, **settings), **finding)
 
 
 def analyze(data: "DataFrame", model: Model | None = None, **settings: Any) -> "DataFrame":
     """What lies behind `detect`, a row for each step of each channel."""
-    pandas, pieces = _pandas(), []
+    pieces = []
     for analysis in _analyses(data, model, settings):
         for channel, time, columns, found in analysis.traces:
             flagged = np.zeros(time.size, bool)
             for first, last, _ in found:
                 flagged[first : last + 1] = True
-            names = {"series": analysis.series, "channel": channel, "timestamp": _moments(time)}
-            pieces.append(pandas.DataFrame(names | columns | {"flagged": flagged}))
-    steps: DataFrame = pandas.concat(pieces, ignore_index=True)
+            names = {"series": analysis.series, "channel": channel, "timestamp": moments(time)}
+            pieces.append(pandas().DataFrame(names | columns | {"flagged": flagged}))
+    steps: DataFrame = pandas().concat(pieces, ignore_index=True)
     return steps
 
 
@@ -73,7 +76,8 @@ def evaluate(data: "DataFrame", labels: "DataFrame", detected: "DataFrame") -> d
     """The pooled figures of `streamdetect evaluate`, with each series' own under "series"."""
     recorded = list(_recorded(data))
     names = [each.series for each in recorded]
-    known, found = _intervals(labels, names), _intervals(detected, names)
+    unnamed = len(names) == 1 and "series" not in getattr(data, "columns", ())
+    known, found = _intervals(labels, names, unnamed), _intervals(detected, names, unnamed)
     results = compare_all(recorded, known, found)
     pooled = sum(results.values(), Evaluation())
     return pooled.figures() | {"series": {name: each.figures() for name, each in results.items()}}
@@ -99,7 +103,7 @@ def plot(steps: "DataFrame") -> "Figure":
 
 
 def _analyses(data: "DataFrame", model: Model | None, settings: dict[str, Any]) -> list[Analysis]:
-    config = _settings(AnalyzeConfig, settings)
+    config = checked(AnalyzeConfig, settings)
     if model is None:
         from streamdetect.hindsight import forest
 
@@ -109,35 +113,29 @@ def _analyses(data: "DataFrame", model: Model | None, settings: dict[str, Any]) 
 
 
 def _recorded(data: "DataFrame") -> Iterator[Recorded]:
-    pandas = _pandas()
-    if isinstance(data, pandas.Series):
-        data = data.to_frame("value")
-    if not isinstance(data, pandas.DataFrame):
-        raise UsageError(f"the data must be a pandas DataFrame, not a {type(data).__name__}")
-    if isinstance(data.index, pandas.DatetimeIndex) and "timestamp" not in data:
-        data = data.assign(timestamp=data.index)
-    data = data.reset_index(drop=True)  # An index may share a column's name.
-    names = [name for name in data.select_dtypes("number") if name not in _NO_CHANNELS]
-    if "timestamp" not in data or not names:
-        raise UsageError(f"the data needs a column `timestamp` and one of numbers; it has {list(data)[:20]}")
-    if not np.isfinite(data[names].to_numpy(np.float64, na_value=np.nan)).any():
-        raise UsageError(f"the data has no finite number in {names[:20]}; check how it was read or filtered")
-    data = data.assign(timestamp=_micros(data["timestamp"])).sort_values("timestamp", kind="stable")
-    for series, rows in data.groupby("series", dropna=False) if "series" in data else [(_UNNAMED, data)]:
-        time, channels = rows["timestamp"].to_numpy(), []
-        for name in names:
-            value = rows[name].to_numpy(np.float64, na_value=np.nan)
-            if (finite := np.isfinite(value)).any():
-                channels.append(Channel(str(name) if names[1:] else "", time[finite], value[finite]))
-        if channels:
-            yield Recorded(str(series), channels)
+    from streamdetect.adapters.frames.tables import FrameReader  # It brings in DuckDB.
+
+    batch, timeless = FrameReader().read(data, FilesConfig())
+    if timeless:
+        _log.warning("Passed over %s rows that have no timestamp", f"{timeless:,}")
+    batch = batch[np.flatnonzero(np.isfinite(batch.value))]
+    if not len(batch):
+        raise UsageError("the data has no finite number with a time; check how it was read or filtered")
+    places: dict[Source, int] = {}
+    index = np.array([places.setdefault(source, len(places)) for source in batch.sources])[batch.index]
+    runs = np.split(np.argsort(index, kind="stable"), np.cumsum(np.bincount(index))[:-1])
+    channels = defaultdict(list)
+    for source, rows in zip(places, runs, strict=False):
+        if rows.size:
+            channels[source.series].append(Channel(source.channel, batch.time[rows], batch.value[rows]))
+    return (Recorded(series, channels[series]) for series in sorted(channels))
 
 
-def _intervals(frame: "DataFrame", names: list[str]) -> dict[str, list[Interval]]:
+def _intervals(frame: "DataFrame", names: list[str], unnamed: bool) -> dict[str, list[Interval]]:
     if "start" not in frame or "end" not in frame:
         raise UsageError(f"intervals need the columns start and end; these have {list(frame)[:20]}")
     series = list(map(str, frame.get("series", [names[0]] * len(frame))))
-    if names == [_UNNAMED] and len(set(series)) == 1:
+    if unnamed and len(set(series)) == 1:
         series = names * len(frame)
     elif len(frame) and (not set(series) & set(names) or (names[1:] and "series" not in frame)):
         raise UsageError(
@@ -152,30 +150,7 @@ def _intervals(frame: "DataFrame", names: list[str]) -> dict[str, list[Interval]
 
 
 def _micros(column: Any) -> Integers:
-    pandas = _pandas()
-    if pandas.api.types.is_numeric_dtype(column):
-        times = epoch_micros_array(column.to_numpy())
-    else:
-        moments = pandas.to_datetime(column, utc=True, format="ISO8601", errors="coerce")
-        times = np.where(moments.isna(), NO_TIME, moments.dt.as_unit("us").array.asi8)
-    if (unread := times == NO_TIME).any():
-        raise UsageError(f"{column[unread].iloc[0]!r} is no ISO 8601 or epoch time; use pandas.to_datetime")
+    times = times_of(as_column(column, "an interval's end"))
+    if (times == NO_TIME).any():
+        raise UsageError("an interval has no start or no end; fill it in, or drop its row")
     return times
-
-
-def _moments(times: Integers) -> Any:
-    return _pandas().to_datetime(times, unit="us", utc=True)
-
-
-def _settings(kind: type[_Settings], given: dict[str, Any]) -> _Settings:
-    try:
-        return kind.model_validate(given)
-    except ValidationError as error:
-        problems = (f"{'.'.join(map(str, each['loc']))}: {each['msg']}" for each in error.errors())
-        raise UsageError("a setting is wrong: " + "; ".join(problems)) from None
-
-
-def _pandas() -> Any:
-    with needs_extra("frames", "working on DataFrames"):
-        import pandas
-    return pandas

@@ -7,6 +7,7 @@ from typing import Literal, Self
 from pydantic import Field, field_validator, model_validator
 
 from streamdetect.domain.config.base import Duration, Section
+from streamdetect.domain.config.detector import DetectorConfig
 
 Weekday = Literal["mon", "tue", "wed", "thu", "fri", "sat", "sun"]
 Method = Literal["mean", "median", "min", "max", "sum", "count"]
@@ -58,7 +59,7 @@ class Rule(Section):
     match: Match = Match()
     ignore: bool = Field(False, description="Drop the series' points.")
     sensitivity: float | None = Field(None, ge=0, le=1, description="Replaces `detector.sensitivity`.")
-    scorers: tuple[Literal["forest", "tadgan"], ...] = Field(
+    scorers: tuple[Literal["forest", "tadgan", "river"], ...] = Field(
         (), description="Those that may open an event; empty is all that are set up."
     )
     direction: Literal["up", "down", "both"] = Field("both", description="Which deviations open an event.")
@@ -80,3 +81,9 @@ class Rule(Section):
     @classmethod
     def _false_is_off(cls, written: object) -> object:
         return "off" if str(written).lower() in ("false", "no", "never") else written
+
+
+def check_scorers(rules: tuple[Rule, ...], detector: DetectorConfig) -> None:
+    for name in ("tadgan", "river"):
+        if not getattr(detector, name).model and any(name in rule.scorers for rule in rules):
+            raise ValueError(f"a rule's scorers name {name}, but it has no model; set detector.{name}.model")

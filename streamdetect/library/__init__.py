@@ -1,0 +1,1 @@
+"""The engine for Python programs. The package itself exports these names."""

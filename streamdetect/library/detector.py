@@ -1,0 +1,217 @@
+"""Points in, events out: the daemon's engine, without Kafka."""
+
+import logging
+from collections import Counter
+from collections.abc import Mapping
+from datetime import UTC, date, datetime
+from functools import partial
+from itertools import pairwise
+from operator import attrgetter
+from pathlib import Path
+from typing import Any, Self, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from streamdetect.adapters.disk import write_whole
+from streamdetect.adapters.formats.times import NO_TIME
+from streamdetect.adapters.frames import cells
+from streamdetect.adapters.frames.arrays import Points, check_channel_count, checked_labels, read_arrays
+from streamdetect.adapters.settings import checked
+from streamdetect.domain.config import Config
+from streamdetect.domain.config.files import FilesConfig
+from streamdetect.domain.errors import UsageError
+from streamdetect.domain.events import Event
+from streamdetect.domain.points import Batch, Scores
+from streamdetect.domain.times import EARLIEST
+from streamdetect.engine.core import Engine
+from streamdetect.library import state
+from streamdetect.library.results import joined
+
+_log = logging.getLogger(__name__)
+
+Timestamp: TypeAlias = datetime | date | np.datetime64 | str | float | np.number[Any] | None
+Value: TypeAlias = float | np.number[Any] | None
+
+_ROWS_AT_ONCE = 1 << 17
+_MOST_REMEMBERED = 1 << 17
+_LOST = {
+    "no_timestamp": "it has no timestamp",
+    "late": "it is older than its series' newest point; pass each series in time order",
+    "stray_time": "it is far later than the point before it",
+    "series_limit": "there are too many series; raise max_per_partition",
+}
+
+
+class Detector:
+    """Watches any number of series, and gives the events that `streamdetect detect` gives on their points.
+
+    `config` is the path of a config file. Keywords overrule it: `rules`, and the keys of its sections
+    `detector` and `series`, such as `sensitivity=0.7`. With `keep_scores`, see `take_scores`.
+    A detector must not be used by two threads at once.
+    """
+
+    def __init__(
+        self, config: Path | str | None = None, *, keep_scores: bool = False, **settings: Any
+    ) -> None:
+        self.config: Config = state.configure(config, settings)
+        self._engine = Engine(self.config)
+        self._scores: list[Scores] | None = [] if keep_scores else None
+        self._blanks: dict[tuple[object, ...], Batch] = {}
+        self._frames: Any = None
+        self._timeless, self._newest = 0, EARLIEST
+        self._unwarned = dict(_LOST)
+
+    def update(
+        self,
+        series: str,
+        timestamp: Timestamp,
+        value: Value | Mapping[str, Value],
+        labels: Mapping[str, object] | None = None,
+    ) -> list[Event]:
+        """Score one point. A dict of values is a point with several channels."""
+        time = cells.time_of(timestamp)
+        if type(value) is not float and isinstance(value, Mapping):
+            numbers = list(map(cells.number_of, value.values()))
+            batch = self._blank(series, labels, tuple(value))
+            batch.time[:], batch.value[:] = time, numbers
+        else:
+            batch = self._blank(series, labels, ("",))
+            batch.time[0], batch.value[0] = time, cells.number_of(value)
+        if time == NO_TIME:
+            return self._take(Points(batch[:0], 1))
+        before = self._engine.points
+        events = self._step(batch, time)
+        if self._engine.points == before:
+            self._warn_of_losses()
+        return events
+
+    def update_many(
+        self,
+        series: str | ArrayLike,
+        timestamps: Any,
+        values: Any,
+        labels: Mapping[str, object] | None = None,
+    ) -> list[Event]:
+        """Score arrays of points, in time order. A dict of arrays or a 2-D array holds several channels.
+
+        `series` and each label are one text for all points, or an array with one for each.
+        """
+        return self._take(read_arrays(series, timestamps, values, labels))
+
+    def update_frame(self, data: Any, series: str | None = None, **columns: Any) -> list[Event]:
+        """Score a DataFrame, a pandas Series or a dict of arrays, as `detect` scores a table.
+
+        `series` names the series where the data does not. Keywords are those keys of the config's `files`
+        section that concern columns: `time_column`, `labels`, `ignore` and `number_columns`.
+        """
+        from streamdetect.adapters.frames.tables import COLUMN_KEYS, FrameReader  # It brings in DuckDB.
+
+        if unknown := columns.keys() - COLUMN_KEYS:
+            raise UsageError(f"{min(unknown)} is not a keyword of update_frame; those are {COLUMN_KEYS}")
+        self._frames = self._frames or FrameReader()
+        config = checked(FilesConfig, self.config.files.model_dump() | columns)
+        return self._take(self._frames.read(data, config, series))
+
+    def check_silence(self, now: Timestamp = None) -> list[Event]:
+        """Report the series that have been silent for too long by `now`, which is the present by default."""
+        time = cells.time_of(now)
+        return self._engine.sweep(cells.time_of(datetime.now(UTC)) if time == NO_TIME else time)
+
+    def take_scores(self) -> Scores:
+        """How each point since the last call was seen, in time order."""
+        if self._scores is None:
+            raise UsageError("this detector keeps no scores; make it with keep_scores=True")
+        taken, self._scores = self._scores, []
+        return joined(taken)
+
+    @property
+    def open_events(self) -> list[Event]:
+        """The latest message of each event that has not closed."""
+        return self._engine.open_events()
+
+    @property
+    def warming_up(self) -> list[str]:
+        """The series that have had too few points to alert."""
+        return self._engine.unwarmed()
+
+    @property
+    def skipped(self) -> Counter[str]:
+        """The values that were not scored, by cause."""
+        return self._engine.skipped + Counter(no_timestamp=self._timeless)
+
+    def reconfigure(self, config: Path | str | None = None, **settings: Any) -> list[Event]:
+        """Change settings, and keep what has been learned. Gives closings of events that cannot go on."""
+        self.config = state.configure(config or self.config, settings)
+        return self._engine.reconfigure(self.config, self._newest)
+
+    def save(self, path: Path | str) -> None:
+        """Write the settings and all that has been learned. A crash leaves the old file or the new one."""
+        write_whole(path, self.to_bytes())
+
+    @classmethod
+    def load(cls, path: Path | str, *, keep_scores: bool = False) -> Self:
+        return cls.from_bytes(state.read(path), keep_scores=keep_scores)
+
+    def to_bytes(self) -> bytes:
+        """What `save` writes. It holds no pickle, so loading it runs no code."""
+        return state.encode(self._engine, self._newest)
+
+    @classmethod
+    def from_bytes(cls, saved: bytes, *, keep_scores: bool = False) -> Self:
+        detector = cls(keep_scores=keep_scores)
+        detector._engine, detector._newest = state.decode(saved)
+        detector.config = detector._engine.config
+        return detector
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """For `copy.deepcopy` and for worker processes."""
+        return partial(self.from_bytes, keep_scores=self._scores is not None), (self.to_bytes(),)
+
+    def _blank(self, series: str, labels: Mapping[str, object] | None, channels: tuple[str, ...]) -> Batch:
+        """A batch for one point of this series. Making it costs more than scoring it, so it is kept."""
+        try:
+            return self._blanks[(series, channels, *labels.items()) if labels else (series, channels)]
+        except (KeyError, TypeError, AttributeError, ValueError):
+            pass
+        labels = checked_labels(labels)
+        if not (np.isscalar(series) or series is None):
+            raise UsageError(
+                f"`series` is a name, not a {type(series).__name__}; for many points use update_many"
+            )
+        check_channel_count(len(channels))
+        sources, index = (
+            [cells.source_of(series, labels, name) for name in channels],
+            np.arange(len(channels)),
+        )
+        batch = Batch(sources, index, index.copy(), np.empty(index.size), index == 0)
+        # Only text makes a sound key: 1 and True are equal in Python.
+        if all(isinstance(part, str) for part in (series, *channels, *labels, *labels.values())):
+            if len(self._blanks) >= _MOST_REMEMBERED:
+                self._blanks.clear()
+            self._blanks[series, channels, *labels.items()] = batch
+        return batch
+
+    def _take(self, points: Points) -> list[Event]:
+        batch, events = points.batch, []
+        self._timeless += points.timeless
+        starts = np.flatnonzero(batch.first)
+        cuts = starts[np.diff(starts // _ROWS_AT_ONCE, prepend=-1) > 0].tolist()
+        for start, end in pairwise([*cuts, len(batch)]):
+            events += self._step(batch[start:end], int(batch.time[end - 1]))
+        self._warn_of_losses()
+        return events
+
+    def _step(self, batch: Batch, newest: int) -> list[Event]:
+        if self._scores is None:
+            events = self._engine.step(batch)
+        else:
+            events, scores = self._engine.score(batch)
+            self._scores.append(scores)
+        self._newest = max(self._newest, newest)
+        events += self._engine.sweep()
+        return sorted(events, key=attrgetter("time")) if events else events
+
+    def _warn_of_losses(self) -> None:
+        for cause in sorted(self._unwarned.keys() & self.skipped.keys()):
+            _log.warning("A point was skipped, and `skipped` counts any more: %s", self._unwarned.pop(cause))

@@ -1,0 +1,154 @@
+"""The forest as one of river's anomaly detectors."""
+
+from collections.abc import Hashable, Mapping
+from datetime import timedelta
+from typing import Any
+
+import numpy as np
+from river import base
+
+from streamdetect.adapters.frames.arrays import check_channel_count
+from streamdetect.adapters.frames.cells import number_of
+from streamdetect.adapters.settings import checked
+from streamdetect.domain.config.detector import DetectorConfig, ForestConfig
+from streamdetect.domain.config.rules import Aggregate
+from streamdetect.domain.times import span_micros
+from streamdetect.engine.ledger import to_score
+from streamdetect.kernels.intake import LARGEST
+from streamdetect.kernels.jit import Records
+from streamdetect.kernels.model import run
+from streamdetect.kernels.rows import ROW, VERDICT
+from streamdetect.scorers.forest import ForestScorer
+
+_DEFAULT = ForestConfig()
+
+
+class RiverForest(base.AnomalyDetector):
+    """streamdetect's sliding-window isolation forest, for a time series whose points come evenly and in order.
+
+    Each feature is a channel with its own model, and needs no scaling. The score is that of the most unusual
+    channel, from 0 to 1, with 0.5 at its own threshold. It is 0 while `warming_up`, as river needs a number.
+
+    `interval` is the distance between points, by which daily and weekly patterns are learned. The other
+    parameters are those of `detector.forest` in the config.
+
+    >>> model = RiverForest()
+    >>> for step in range(500):
+    ...     model.learn_one({"load": step % 10})
+    >>> model.score_one({"load": 0}) < 0.5 < model.score_one({"load": 50})
+    True
+    """
+
+    def __init__(
+        self,
+        interval: str | timedelta = "1m",
+        window_size: int = _DEFAULT.window_size,
+        n_trees: int = _DEFAULT.n_trees,
+        max_depth: int = _DEFAULT.max_depth,
+        sample_frac: float = _DEFAULT.sample_frac,
+        refit_every: int = _DEFAULT.refit_every,
+    ) -> None:
+        self.interval, self.window_size, self.n_trees = interval, window_size, n_trees
+        self.max_depth, self.sample_frac, self.refit_every = max_depth, sample_frac, refit_every
+        self._step = span_micros(checked(Aggregate, {"interval": interval}).interval)
+        forest = checked(ForestConfig, {name: getattr(self, name) for name in ForestConfig.model_fields})
+        self._channels = _Channels(DetectorConfig(forest=forest))
+        self._lanes: dict[Hashable, int] = {}
+        self._ages: list[int] = []
+        self._time = 0
+        self._warm = False
+
+    @property
+    def warming_up(self) -> bool:
+        return not self._warm
+
+    def score_one(self, x: Mapping[Any, Any]) -> float:
+        """As if `x` were the next point. Features that have not been learned yet do not count."""
+        most = self._channels.judge(self._read(x), self._ages, self._time, self._step, learn=False)
+        return float(to_score(most)) if most > 0 else 0.0
+
+    def learn_one(self, x: Mapping[Any, Any]) -> None:
+        if not x.keys() <= self._lanes.keys():
+            self._enrol(x)
+        values = self._read(x)
+        self._warm |= self._channels.judge(values, self._ages, self._time, self._step, learn=True) >= 0
+        for lane, _ in values:
+            self._ages[lane] += 1
+        self._time += self._step
+
+    def _enrol(self, x: Mapping[Any, Any]) -> None:
+        new = sorted(x.keys() - self._lanes.keys(), key=repr)  # The order within a dict must not matter.
+        check_channel_count(len(self._lanes) + len(new))
+        for feature in new:
+            self._lanes[feature] = len(self._ages)
+            self._ages.append(0)
+        self._channels.widen(len(self._ages))
+
+    def _read(self, x: Mapping[Any, Any]) -> list[tuple[int, float]]:
+        return [
+            (lane, value)
+            for feature, lane in self._lanes.items()
+            if abs(value := number_of(x.get(feature))) < LARGEST
+        ]
+
+
+class _Channels(ForestScorer):
+    """One series' forests, a point at a time. A lane's slot is its number."""
+
+    def __init__(self, config: DetectorConfig) -> None:
+        super().__init__(config)
+        self.widen(0)
+
+    def widen(self, count: int) -> None:
+        self._bytes: list[tuple[Records, Records]] = []  # The tables may move.
+        for lane in range(count):
+            self._give_model(lane)
+        self._rows, self._verdicts = np.zeros(count, ROW), np.zeros(count, VERDICT)
+        self._slot_of_row = np.zeros(count, np.int64)
+        self._tables = self._models.records, self._forests
+        self._trial = tuple(np.zeros_like(table) for table in self._tables)
+        self._bytes = [
+            (a.view(np.uint8), b.view(np.uint8)) for a, b in zip(self._tables, self._trial, strict=True)
+        ]
+        self._verdict_bytes, self._surprises = self._verdicts.view(np.uint8), self._verdicts["surprise"]
+
+    def judge(
+        self, values: list[tuple[int, float]], ages: list[int], time: int, step: int, learn: bool
+    ) -> float:
+        """The highest surprise, or -1 for none. The kernel always learns, so it may be given copies."""
+        rows, count = self._rows, len(values)
+        for i, (lane, value) in enumerate(values):
+            rows[i] = (
+                time,
+                time,
+                time,
+                step,
+                value,
+                ages[lane],
+                lane + 1,
+                0,
+                0,
+                lane,
+                0,
+                not i,
+                False,
+                False,
+            )
+            self._slot_of_row[i] = lane
+        for table, trial in () if learn else self._bytes:
+            trial[:] = table
+        self._verdict_bytes.fill(0)
+        models, forests = self._tables if learn else self._trial
+        rows = rows if count == rows.size else rows[:count]
+        run.score(rows, self._slot_of_row, models, forests, self._scratch, self._verdicts)
+        return float(max([-1.0, *self._surprises.tolist()[:count]]))  # NaN is never the greater.
+
+    def __getstate__(self) -> tuple[DetectorConfig, int, dict[str, bytes]]:
+        return self._config, self._rows.size, self.save(range(self._rows.size))
+
+    def __setstate__(self, state: tuple[DetectorConfig, int, dict[str, bytes]]) -> None:
+        config, count, saved = state
+        super().__init__(config)
+        self.widen(count)
+        if count:
+            self.load(range(count), saved, config)

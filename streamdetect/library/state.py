@@ -1,0 +1,67 @@
+"""A detector's settings, and its state as bytes."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+from zlib import crc32
+
+import msgspec
+
+from streamdetect.adapters.settings import checked, load_config, read_model
+from streamdetect.domain.config import Config
+from streamdetect.domain.config.detector import SeriesConfig
+from streamdetect.domain.errors import DamagedStateError, UsageError
+from streamdetect.engine.core import Engine
+
+_SECTIONS = {"detector", "series", "rules", "files"}  # The others can hold secrets, and are never saved.
+
+
+class _Saved(msgspec.Struct, array_like=True):
+    own: bytes  # The newest time and the settings, as JSON.
+    checksum: int  # Of `own`; each part has one too.
+    parts: list[bytes]
+
+
+def configure(base: Config | Path | str | None, keywords: Mapping[str, Any]) -> Config:
+    if not isinstance(base, Config | Path | str | None):
+        raise UsageError("`config` is the path of a config file; give settings as keywords, or as **settings")
+    if not isinstance(base, Config):
+        base = load_config(Path(base).expanduser() if base else None, {}, [])
+    tree = base.model_dump(include=_SECTIONS)
+    for key, value in keywords.items():
+        section = "series" if key in SeriesConfig.model_fields else "detector"
+        tree = _merged(tree, {key: value} if key in _SECTIONS else {section: {key: value}})
+    config = checked(Config, tree)
+    read_model(config)
+    return config
+
+
+def _merged(old: Any, new: Any) -> Any:
+    if not (isinstance(old, Mapping) and isinstance(new, Mapping)):
+        return new
+    return {**old, **{key: _merged(old.get(key), value) for key, value in new.items()}}
+
+
+def encode(engine: Engine, newest: int) -> bytes:
+    own = msgspec.json.encode((newest, engine.config.model_dump(mode="json", include=_SECTIONS)))
+    return msgspec.msgpack.encode(_Saved(own, crc32(own), engine.snapshot()))
+
+
+def decode(content: bytes) -> tuple[Engine, int]:
+    try:
+        saved = msgspec.msgpack.decode(content, type=_Saved)
+    except (msgspec.MsgspecError, TypeError):
+        saved = None
+    if not saved or crc32(saved.own) != saved.checksum:
+        raise DamagedStateError(
+            "this is damaged, or was not saved by a Detector; use a backup, or start afresh"
+        )
+    newest, settings = msgspec.json.decode(saved.own)
+    return Engine.restore(configure(None, settings), saved.parts), newest
+
+
+def read(path: Path | str) -> bytes:
+    try:
+        return Path(path).expanduser().read_bytes()
+    except OSError as error:
+        raise UsageError(f"cannot read the state {path}: {error.strerror}; check the path") from None
