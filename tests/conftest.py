@@ -1,9 +1,49 @@
 import contextlib
 import os
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from streamdetect.domain.config import Config
+from streamdetect.engine.core import compile_kernels
 from tests.broker import ADDRESS_VARIABLE, LocalBroker, NoBrokerError, named_or_fresh_broker
+
+CLIENTS = ("kafka-python", "confluent")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_sessionstart(session):
+    """Before pytest-xdist starts its workers: one broker for them all, and the kernels in the cache."""
+    config = session.config
+    if not config.pluginmanager.has_plugin("dsession"):
+        return
+    stack = contextlib.ExitStack()
+    config.add_cleanup(stack.close)
+    with ThreadPoolExecutor(1) as beside:
+        starting = beside.submit(stack.enter_context, named_or_fresh_broker())
+        compile_kernels(Config())
+    with contextlib.suppress(NoBrokerError):  # The tests that need one will say so.
+        os.environ[ADDRESS_VARIABLE] = starting.result()
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(config, items):
+    """Daemon tests mostly wait, so workers take them singly. Other modules stay whole, for their fixtures."""
+    if not hasattr(config, "workerinput"):
+        return
+    for item in items:
+        if "site_on" not in item.fixturenames:
+            item.add_marker(pytest.mark.xdist_group(item.module.__name__))
+    items.sort(key=lambda item: not item.nodeid.startswith(_SLOWEST))
+
+
+_SLOWEST = ("tests/daemon/test_crashes.py", "tests/connections", "tests/test_install.py", "tests/tadgan")
+
+
+@pytest.fixture(params=CLIENTS)
+def client(request):
+    """`kafka.client`. A test that has no use for both names one: `parametrize("client", ["confluent"])`."""
+    return request.param
 
 
 @contextlib.contextmanager

@@ -11,7 +11,7 @@ from streamdetect.adapters.formats import Decoder, RegistryUnavailableError
 from streamdetect.adapters.kafka.cluster import KafkaCluster
 from streamdetect.adapters.kafka.inspect import Access, Inspector, diagnose
 from streamdetect.adapters.kafka.port import BrokerError, Cluster, Record, partitions_of
-from streamdetect.adapters.kafka.security import client_options
+from streamdetect.adapters.kafka.security import load_security
 from streamdetect.daemon.topics import Topics, prepare_topics
 from streamdetect.domain.config import Config
 from streamdetect.domain.errors import StreamdetectError
@@ -52,13 +52,13 @@ def check(config: Config) -> None:
 
 def _examine(config: Config) -> Iterator[Finding]:
     own, decoder = Topics.named_by(config), Decoder(config.input)
-    protocol = client_options(config.kafka)["security_protocol"]
+    protocol, cluster = load_security(config.kafka).protocol, KafkaCluster(config.kafka)
     yield Finding("ok", "config", f"group {config.kafka.group_id}, input format {config.input.format}")
     if cause := diagnose(config.kafka):
         yield Finding("FAIL", "broker", cause)
         return
-    with closing(Inspector(config.kafka)) as inspector, closing(KafkaCluster(config.kafka)) as cluster:
-        yield Finding("ok", "broker", f"{', '.join(inspector.brokers())} ({protocol})")
+    with closing(Inspector(config.kafka)) as inspector, closing(cluster):
+        yield Finding("ok", "broker", f"{', '.join(inspector.brokers())} ({protocol}, {config.kafka.client})")
         access = inspector.access([*config.input.topics, *(spec.name for spec in own.specs())])
         yield from _own_topics(config, own, access, inspector, cluster)
         yield from _rights(config, own, access, inspector)

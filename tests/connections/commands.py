@@ -23,9 +23,14 @@ def arguments(settings):
     return [word for key, value in settings.items() for word in ("--set", f"{key}={value}")]
 
 
-def own_names():
+def own_names(client="kafka-python"):
     group = unique("group")
-    return {"kafka.group_id": group, "output.topic": f"{group}-events", "state.partitions": 1}
+    return {
+        "kafka.client": client,
+        "kafka.group_id": group,
+        "output.topic": f"{group}-events",
+        "state.partitions": 1,
+    }
 
 
 def create_topic(address, partitions=1):

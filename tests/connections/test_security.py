@@ -13,6 +13,9 @@ from kafka.admin import (
     ResourceType,
 )
 
+from streamdetect.adapters.kafka.cluster import KafkaCluster
+from streamdetect.adapters.kafka.port import BrokerError
+from streamdetect.domain.config.daemon import KafkaConfig
 from tests.broker import free_port
 from tests.connections.commands import (
     check,
@@ -61,9 +64,9 @@ def topic(secured):
 
 
 @pytest.fixture
-def via(secured, topic):
+def via(secured, topic, client):
     return lambda listener: (
-        {"kafka.bootstrap_servers": secured.addresses[listener], "input.topic": topic} | own_names()
+        {"kafka.bootstrap_servers": secured.addresses[listener], "input.topic": topic} | own_names(client)
     )
 
 
@@ -84,6 +87,7 @@ def test_check_changes_nothing(secured, via, capsys):
         ("TLS", TRUST),
         ("MISNAMED", TRUST | {"kafka.tls.verify_hostname": "false"}),
         ("MTLS", UNLOCKED),
+        ("MTLS", TRUST | {"kafka.tls.cert_file": "client.pem", "kafka.tls.key_password": KEY_PASSWORD}),
         ("LOGIN", TRUST | login("PLAIN")),
         ("LOGIN", TRUST | login("scram-sha-256")),
         ("LOGIN", TRUST | login("SCRAM-SHA-512", "password.txt")),
@@ -97,6 +101,7 @@ def test_each_way_to_connect(via, capsys, listener, settings):
     assert "s3cret" not in output
 
 
+@pytest.mark.parametrize("client", ["confluent"])  # The diagnosis comes before either client is used.
 @pytest.mark.parametrize(
     ("listener", "settings", "status", "words"),
     [
@@ -133,6 +138,23 @@ def test_a_mistake_gets_its_cause_and_shows_no_secret(via, capsys, listener, set
     found, output = check(capsys, via(listener) | settings)
     assert (found, words in output) == (status, True), output
     assert "s3cret" not in output
+
+
+@pytest.mark.parametrize(
+    ("listener", "tls"),
+    [("TLS", {"enabled": True}), ("TLS", {"ca_file": "foreign-ca.pem"}), ("MISNAMED", {"ca_file": "ca.pem"})],
+)
+def test_the_client_itself_refuses_a_certificate_that_it_cannot_trust(secured, client, listener, tls, caplog):
+    config = KafkaConfig(bootstrap_servers=secured.addresses[listener], client=client, tls=tls)
+    with pytest.raises(BrokerError):
+        KafkaCluster(config).topics(["any"])
+    assert caplog.records == []
+
+
+def test_the_authorities_of_the_system_are_trusted(via, capsys, monkeypatch):
+    monkeypatch.setenv("SSL_CERT_FILE", "ca.pem")
+    status, output = check(capsys, via("TLS") | {"kafka.tls.enabled": "true"})
+    assert status == 0, output
 
 
 def test_a_broker_that_is_away(capsys):

@@ -19,7 +19,7 @@ from tests.connections.commands import (
 from tests.formats import producers
 
 
-def test_run_reads_several_topics_in_every_compression_and_format(broker, tmp_path):
+def test_run_reads_several_topics_in_every_compression_and_format(broker, client, tmp_path):
     topics = {codec: create_topic(broker) for codec in ("gzip", "snappy", "lz4", "zstd")}
     formats = {
         "gzip": ["own", "influx", "connect"],
@@ -37,7 +37,7 @@ def test_run_reads_several_topics_in_every_compression_and_format(broker, tmp_pa
 
     with producers.MockRegistry() as registry:
         registry.status = 503
-        settings = own_names() | {
+        settings = own_names(client) | {
             "kafka.bootstrap_servers": broker,
             "input.topic": ",".join(topics.values()),
             "input.mapping": json.dumps(producers.MAPPING),
@@ -57,7 +57,7 @@ def test_run_reads_several_topics_in_every_compression_and_format(broker, tmp_pa
     assert dict(letter.headers)["reason"] == b"too_deep"
 
 
-def test_check_shows_the_newest_value_of_each_series(broker, capsys):
+def test_check_shows_the_newest_value_of_each_series(broker, client, capsys):
     topic = create_topic(broker, partitions=3)
     old = [f"gone v=1 {SECOND}".encode()] * 10
     new = [
@@ -66,7 +66,8 @@ def test_check_shows_the_newest_value_of_each_series(broker, capsys):
     send(broker, topic, [*old, *new, b"???"])
     rules = json.dumps([{"match": {"name": "*_temp"}, "ignore": True}])
 
-    status, output = check(capsys, {"kafka.bootstrap_servers": broker, "input.topic": topic, "rules": rules})
+    settings = own_names(client) | {"kafka.bootstrap_servers": broker, "input.topic": topic, "rules": rules}
+    status, output = check(capsys, settings)
 
     assert status == 0, output
     assert [line.split() for line in output.splitlines()[-3:]] == [
@@ -96,8 +97,8 @@ def test_check_says_what_each_topic_needs(broker, capsys):
         assert (status, words in output) == (expected, True), output
 
 
-def test_check_finds_a_state_topic_that_would_lose_state(broker, capsys):
-    settings = own_names() | {"kafka.bootstrap_servers": broker, "input.topic": create_topic(broker)}
+def test_check_finds_a_state_topic_that_would_lose_state(broker, client, capsys):
+    settings = own_names(client) | {"kafka.bootstrap_servers": broker, "input.topic": create_topic(broker)}
     names = [
         f"{settings['kafka.group_id']}-{end}"
         for end in ("points", "ledger", "state", "intake", "dlq", "events")

@@ -14,13 +14,13 @@ def _kernels():
 
 
 @pytest.fixture
-def site_on(tmp_path):
+def site_on(tmp_path, client):
     sites = []
 
     with contextlib.ExitStack() as stack:
 
         def open_site(address):
-            sites.append(stack.enter_context(contextlib.closing(Site(address, tmp_path))))
+            sites.append(stack.enter_context(contextlib.closing(Site(address, tmp_path, client=client))))
             return sites[-1]
 
         yield open_site

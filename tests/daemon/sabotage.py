@@ -3,12 +3,13 @@
 import os
 import signal
 import sys
+from dataclasses import replace
+from functools import cache
 
-from kafka import KafkaProducer
+from confluent_kafka import Consumer
 from kafka.structs import ConsumerGroupMetadata
 
 from streamdetect.adapters.kafka.member import KafkaMember
-from streamdetect.adapters.kafka.writer import Writer
 from streamdetect.cli import main
 from streamdetect.daemon import snapshots, worker
 from streamdetect.daemon.restore import Restorer
@@ -31,10 +32,18 @@ def has_events(commit):
     return any(record.topic.endswith("-out") for record in commit.output)
 
 
+@cache
+def no_generation(config):
+    """What a consumer shows that is not a member of its group."""
+    if config.client == "confluent":
+        return Consumer({"group.id": config.group_id, "log_level": 0}).consumer_group_metadata()
+    return ConsumerGroupMetadata(config.group_id)
+
+
 def no_fencing():
-    @around(Writer, "transact")
-    def _(transact, self, commit, group):
-        transact(self, commit, ConsumerGroupMetadata(group.group_id))
+    @around(KafkaMember, "_transact")
+    def _(transact, self, commit, lease):
+        transact(self, commit, replace(lease, generation=no_generation(self._config)))
 
 
 def no_ledger():
@@ -57,19 +66,19 @@ def freeze_before_publishing():
 
 
 def _die_with_events_in(step):
-    @around(Writer, "transact")
-    def _(transact, self, commit, group):
+    @around(KafkaMember, "_transact")
+    def _(transact, self, commit, lease):
         if has_events(commit):
-            setattr(KafkaProducer, step, lambda *_: die())
-        transact(self, commit, group)
+            setattr(type(self._producer), step, lambda *_: die())
+        transact(self, commit, lease)
 
 
 def die_before_offsets():
-    _die_with_events_in("send_offsets_to_transaction")
+    _die_with_events_in("send_marks")
 
 
 def die_before_commit():
-    _die_with_events_in("commit_transaction")
+    _die_with_events_in("commit")
 
 
 def die_in_snapshot():

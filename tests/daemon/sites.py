@@ -102,25 +102,31 @@ class Process:
 class Site:
     """One group with its own topics."""
 
-    def __init__(self, address, directory, settings=QUICK):
+    def __init__(self, address, directory, settings=QUICK, client="kafka-python"):
         self.address, self.directory = address, directory
         self.group = f"test-{secrets.token_hex(4)}"
         self.input, self.output = f"{self.group}-in", f"{self.group}-out"
         self.settings = {
             "kafka.bootstrap_servers": address,
+            "kafka.client": client,
             "kafka.group_id": self.group,
             "input.topic": self.input,
             "output.topic": self.output,
             "http.port": 0,
             **settings,
         }
-        self.cluster = KafkaCluster(KafkaConfig(bootstrap_servers=address))
+        self.cluster = KafkaCluster(KafkaConfig(bootstrap_servers=address, client=client))
         self.processes = []
 
     def close(self):
         for process in self.processes:
             process.kill()
         self.cluster.close()
+
+    def config(self, **options):
+        """For using the adapter directly."""
+        usual = {"bootstrap_servers": self.address, "client": self.settings["kafka.client"]}
+        return KafkaConfig(**usual | options, group_id=self.group)
 
     def admin(self):
         return KafkaAdminClient(bootstrap_servers=self.address)

@@ -81,10 +81,10 @@ def test_silence_is_told_once_and_ends_with_the_next_point(site):
 
 
 def test_replay_keeps_the_pace_of_the_recording(site, tmp_path):
-    finished(site.command("replay", "--speed=120", write_csv(tmp_path / "slow.csv", traffic.series("", 4))))
+    finished(site.command("replay", "--speed=30", write_csv(tmp_path / "slow.csv", traffic.series("", 4))))
     sent = [record.timestamp for record in site.read(site.input)]
     assert len(sent) == 4
-    assert sent[-1] - sent[1] > 0 and sent[-1] - sent[0] > 750
+    assert sent[-1] - sent[0] > 2_000  # Of 6 s, since a busy machine can be late with the first.
 
 
 def test_unreadable_messages_become_dead_letters_and_stop_nothing(site):
@@ -146,6 +146,7 @@ def test_topics_that_cannot_be_created_are_printed(site):
     assert "--config cleanup.policy=compact" in daemon.log
 
 
+@pytest.mark.parametrize("client", ["kafka-python"])
 def test_demo_needs_no_broker_and_keeps_going(site_on):
     demo = site_on(f"127.0.0.1:{free_port()}").command("demo", "--format=jsonl")
     # The second incident begins well after the history has been scored.

@@ -158,9 +158,10 @@ def test_one_model_holds_each_channel_as_the_stream_will_see_it(run):
     assert means == {"load": 50, "sent_total": 50}
 
 
-def test_the_topic_gives_the_same_model_as_the_file(run, broker):
+def test_the_topic_gives_the_same_model_as_the_file(run, broker, client):
     wave(300).to_csv("a.csv", index=False)
     kafka = f"--set=kafka.bootstrap_servers={broker}", f"--set=input.topic=train-{uuid.uuid4().hex}"
+    kafka += (f"--set=kafka.client={client}",)
     assert "does not exist" in run("train", "--from-topic", "--out=topic.onnx", *kafka, status=2)
     run("replay", "a.csv", *kafka)
     run("train", "--from-topic", "--out=topic.onnx", *kafka, *QUICK)

@@ -1,111 +1,110 @@
-"""The Cluster port on kafka-python."""
+"""The Cluster port, on the client library that the config names."""
 
+import time
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
 
-from kafka import KafkaAdminClient, TopicPartition, errors
-from kafka.admin import ConfigResource
-from kafka.protocol.consumer import OffsetSpec
-
-from streamdetect.adapters.kafka.clients import RIGHTS, open_client, translated
+from streamdetect.adapters.kafka.client import REQUEST_SECONDS, Admin, Client, Producer
+from streamdetect.adapters.kafka.failures import RIGHTS, Code, failure
 from streamdetect.adapters.kafka.member import KafkaMember
 from streamdetect.adapters.kafka.port import (
     BrokerError,
     Outgoing,
     Partition,
+    Reader,
     Topic,
     TopicDeniedError,
     TopicSpec,
 )
-from streamdetect.adapters.kafka.reader import KafkaReader
-from streamdetect.adapters.kafka.writer import deliver, discard, open_producer
 from streamdetect.domain.config.daemon import KafkaConfig
 from streamdetect.domain.errors import StreamdetectError
+from streamdetect.domain.extras import needs_extra
 
 _REPLICAS = 3
+_PUBLISH_SECONDS = 120
+
+
+def load_client(config: KafkaConfig) -> Client:
+    if config.client == "confluent":
+        with needs_extra("confluent", "kafka.client=confluent"):
+            from streamdetect.adapters.kafka import confluent
+        return confluent.CLIENT
+    from streamdetect.adapters.kafka import kafka_python
+
+    return kafka_python.CLIENT
 
 
 class KafkaCluster:
     """Connects on first use, and again after a failure."""
 
     def __init__(self, config: KafkaConfig) -> None:
-        self._config = config
-        self._client: Any = None
-        self._producer: Any = None
+        self._config, self._client = config, load_client(config)
+        self._admin: Admin | None = None
+        self._producer: Producer | None = None
 
     def topics(self, names: Collection[str]) -> dict[str, Topic]:
         found = {}
-        with self._admin("look up topics") as admin:
-            for topic in admin.describe_topics(list(names)):
-                error = errors.for_code(topic["error_code"])
-                if error is errors.InvalidTopicError:
-                    raise StreamdetectError(f"{topic['name']!r} is not a valid topic name; check the config")
-                if error is errors.TopicAuthorizationFailedError:
-                    raise TopicDeniedError(f"this user has no rights on the topic {topic['name']}; {RIGHTS}")
-                if error is errors.NoError:
-                    found[topic["name"]] = Topic(topic.get("topic_id") or "", len(topic["partitions"]))
-                elif error is not errors.UnknownTopicOrPartitionError:
-                    raise error(topic["name"])
+        with self._connected() as admin:
+            for name, answer in admin.describe(names).items():
+                if isinstance(answer, Topic):
+                    found[name] = answer
+                elif answer.code == Code.INVALID_TOPIC:
+                    raise StreamdetectError(f"{name!r} is not a valid topic name; check the config")
+                elif answer.code == Code.TOPIC_DENIED:
+                    raise TopicDeniedError(f"this user has no rights on the topic {name}; {RIGHTS}")
+                elif answer.code != Code.UNKNOWN_TOPIC:
+                    raise failure(f"look up the topic {name}", answer.cause, answer.code)
         return found
 
     def create(self, specs: Sequence[TopicSpec]) -> None:
-        with self._admin("create topics") as admin:
-            replicas = min(_REPLICAS, len(admin.describe_cluster()["brokers"]))
-            wanted = {
-                name: {"num_partitions": partitions, "replication_factor": replicas, "configs": settings}
-                for name, partitions, settings in specs
-            }
-            for topic in admin.create_topics(wanted, raise_errors=False)["topics"]:
-                error = errors.for_code(topic["error_code"])
-                if issubclass(error, errors.RetriableError):
-                    raise error(topic["name"])
-                if error not in (errors.NoError, errors.TopicAlreadyExistsError):
-                    cause = topic["error_message"] or error.message
-                    raise TopicDeniedError(f"cannot create the topic {topic['name']}: {cause}")
-            admin.wait_for_topics(list(wanted))
+        with self._connected() as admin:
+            for name, refusal in admin.create(specs, min(_REPLICAS, admin.brokers())).items():
+                if refusal.code != Code.TOPIC_EXISTS:
+                    kind = BrokerError if refusal.can_pass else TopicDeniedError
+                    raise kind(f"cannot create the topic {name}: {refusal.cause}")
+        deadline = time.monotonic() + REQUEST_SECONDS
+        while len(self.topics([spec.name for spec in specs])) < len(specs):  # Brokers hear of them later.
+            if time.monotonic() > deadline:
+                raise BrokerError("the new topics are not ready yet")
+            time.sleep(0.05)
 
     def setting(self, topic: str, name: str) -> str | None:
-        with self._admin(f"read the settings of {topic}") as admin:
-            found = admin.describe_configs([ConfigResource("topic", topic, [name])], config_filter="all")
-        value: str | None = found["topic"][topic].get(name, {}).get("value")
-        return value
+        with self._connected() as admin:
+            return admin.setting(topic, name)
 
     def starts(self, partitions: Collection[Partition]) -> dict[Partition, int]:
-        return self._offsets(partitions, OffsetSpec.EARLIEST)
+        with self._connected() as admin:
+            return admin.offsets(partitions, end=False) if partitions else {}
 
     def ends(self, partitions: Collection[Partition]) -> dict[Partition, int]:
-        return self._offsets(partitions, OffsetSpec.LATEST)
+        with self._connected() as admin:
+            return admin.offsets(partitions, end=True) if partitions else {}
 
-    def reader(self, patience: float) -> KafkaReader:
-        return KafkaReader(self._config, patience)
+    def reader(self, patience: float) -> Reader:
+        return self._client.reader(self._config, patience)
 
     def join(self, topic: str) -> KafkaMember:
-        return KafkaMember(self._config, topic)
+        return KafkaMember(self._config, self._client, topic)
 
     def publish(self, records: Iterable[Outgoing]) -> None:
-        self._producer = self._producer or open_producer(self._config)
-        with translated("publish"):
-            deliver(self._producer, records)
-
-    def close(self) -> None:
-        if self._producer:
-            discard(self._producer)
-        if self._client:
-            self._client.close()
-        self._client = self._producer = None
-
-    @contextmanager
-    def _admin(self, doing: str) -> Iterator[Any]:
-        self._client = self._client or open_client(KafkaAdminClient, self._config)
+        self._producer = self._producer or self._client.producer(self._config, _PUBLISH_SECONDS, None)
         try:
-            with translated(doing):
-                yield self._client
-        except BrokerError:
+            self._producer.deliver(records)
+        except StreamdetectError:
             self.close()
             raise
 
-    def _offsets(self, partitions: Collection[Partition], which: Any) -> dict[Partition, int]:
-        with self._admin("look up offsets") as admin:
-            found = admin.list_partition_offsets({TopicPartition(*each): which for each in partitions})
-        return {Partition(*partition): answer.offset for partition, answer in found.items()}
+    def close(self) -> None:
+        for part in (self._producer, self._admin):
+            if part:
+                part.close()
+        self._admin = self._producer = None
+
+    @contextmanager
+    def _connected(self) -> Iterator[Admin]:
+        self._admin = self._admin or self._client.admin(self._config)
+        try:
+            yield self._admin
+        except BrokerError:
+            self.close()
+            raise

@@ -1,7 +1,9 @@
-"""Questions that change nothing on a broker: why a connection fails, and what this user may do."""
+"""Questions that change nothing on a broker: why a connection fails, and what this user may do.
+
+kafka-python asks them whichever client is set, because librdkafka cannot send a single request.
+"""
 
 import re
-import secrets
 from collections.abc import Collection
 from contextlib import closing
 from typing import Any, NamedTuple
@@ -14,8 +16,9 @@ from kafka.protocol.metadata import MetadataRequest
 from kafka.protocol.producer import EndTxnRequest
 from kafka.protocol.sasl import SaslHandshakeRequest
 
-from streamdetect.adapters.kafka.clients import open_client, translated
-from streamdetect.adapters.kafka.security import client_options
+from streamdetect.adapters.kafka.kafka_python.connection import open_client, security_options, translated
+from streamdetect.adapters.kafka.kafka_python.producer import Producer
+from streamdetect.adapters.kafka.member import new_transactional_id
 from streamdetect.domain.config.daemon import KafkaConfig
 from streamdetect.domain.errors import UsageError
 
@@ -31,7 +34,7 @@ class Access(NamedTuple):
 def diagnose(config: KafkaConfig) -> str | None:
     """The cause and fix of a failure to connect, which the clients report as a timeout; None if all works."""
     try:
-        options = client_options(config)
+        options = security_options(config)
     except UsageError as error:
         return str(error)
     causes = []
@@ -43,6 +46,11 @@ def diagnose(config: KafkaConfig) -> str | None:
         else:
             return _check_advertised(brokers, options)
     return causes[0]
+
+
+def broker_can_fence(config: KafkaConfig) -> bool:
+    with closing(Producer(config, _TIMEOUT_MS / 1000, None)) as producer:
+        return producer.can_fence()
 
 
 class Inspector:
@@ -89,13 +97,15 @@ class Inspector:
         return self._answer(request) is not errors.GroupAuthorizationFailedError
 
     def may_use_transactions(self) -> bool:
-        unused = f"{self._config.group_id}-{secrets.token_hex(6)}"
+        unused = new_transactional_id(self._config)
         request = EndTxnRequest(transactional_id=unused, producer_id=-1, producer_epoch=-1, committed=False)
         return self._answer(request) is not errors.TransactionalIdAuthorizationFailedError
 
     def _answer(self, request: Any) -> Any:
         with translated("ask about rights"):
-            return errors.for_code(_ask(self.brokers()[0], client_options(self._config), request).error_code)
+            return errors.for_code(
+                _ask(self.brokers()[0], security_options(self._config), request).error_code
+            )
 
 
 def _ask(address: str, options: dict[str, Any], request: Any = None) -> Any:

@@ -3,19 +3,17 @@
 import time
 import zlib
 from collections.abc import Collection, Iterable, Sequence
-from typing import NamedTuple
 
-from streamdetect.adapters.kafka.port import Commit, Lease, Mark, Outgoing, Partition, Topic, TopicSpec
-
-
-class Stored(NamedTuple):
-    topic: str
-    partition: int
-    offset: int
-    timestamp: int
-    key: bytes | None
-    value: bytes | None
-    headers: Sequence[tuple[str, bytes]]
+from streamdetect.adapters.kafka.port import (
+    Commit,
+    Lease,
+    Mark,
+    Outgoing,
+    Partition,
+    Stored,
+    Topic,
+    TopicSpec,
+)
 
 
 class MemoryCluster:
@@ -48,7 +46,7 @@ class MemoryCluster:
         return MemoryReader(self)
 
     def join(self, topic: str) -> "MemoryMember":
-        return MemoryMember(self, Lease(1, "only", frozenset(range(self._specs[topic].partitions))))
+        return MemoryMember(self, Lease(1, frozenset(range(self._specs[topic].partitions))))
 
     def publish(self, records: Iterable[Outgoing]) -> None:
         now = time.time_ns() // 1_000_000

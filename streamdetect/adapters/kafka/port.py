@@ -4,6 +4,8 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
+import msgspec
+
 from streamdetect.domain.errors import StreamdetectError
 
 
@@ -48,6 +50,18 @@ class Record(Protocol):
     def headers(self) -> Sequence[tuple[str, bytes]]: ...
 
 
+class Stored(msgspec.Struct, frozen=True, gc=False):
+    """A Record, for clients whose own is not one."""
+
+    topic: str
+    partition: int
+    offset: int
+    timestamp: int
+    key: bytes | None
+    value: bytes | None
+    headers: Sequence[tuple[str, bytes]]
+
+
 class Outgoing(NamedTuple):
     topic: str
     key: bytes | None
@@ -78,8 +92,7 @@ class TopicSpec(NamedTuple):
 class Lease:
     """The partitions that a member owns in one generation of its group."""
 
-    generation: int
-    member: str
+    generation: object  # In the client's own form, with the member's id.
     partitions: frozenset[int]
 
 
@@ -110,7 +123,7 @@ class Member(Protocol):
     """A place in the consumer group, and the right to write that comes with it."""
 
     def lease(self) -> Lease | None:
-        """None while the group is rebalancing."""
+        """None while a rebalance leaves it unknown."""
 
     def marks(self, partitions: Collection[Partition]) -> dict[Partition, Mark] | None:
         """What is committed, or None while a transaction that could change it is still open."""

@@ -4,12 +4,13 @@ from collections.abc import Collection, Mapping, Sequence
 
 from kafka import KafkaConsumer, TopicPartition
 
-from streamdetect.adapters.kafka.clients import open_client, translated
+from streamdetect.adapters.kafka.client import FETCH_BYTES, RECORDS_PER_POLL
+from streamdetect.adapters.kafka.kafka_python.connection import open_client, translated
 from streamdetect.adapters.kafka.port import Partition, Record
 from streamdetect.domain.config.daemon import KafkaConfig
 
 
-class KafkaReader:
+class Reader:
     def __init__(self, config: KafkaConfig, patience: float) -> None:
         self._consumer = open_client(
             KafkaConsumer,
@@ -20,8 +21,8 @@ class KafkaReader:
             enable_auto_commit=False,
             metrics_enabled=False,
             fetch_max_wait_ms=int(patience * 1000),
-            fetch_max_bytes=16 << 20,
-            max_poll_records=20_000,
+            fetch_max_bytes=FETCH_BYTES,
+            max_poll_records=RECORDS_PER_POLL,
             retry_backoff_ms=20,
         )
         self._positions: dict[Partition, int] = {}

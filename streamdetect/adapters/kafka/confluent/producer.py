@@ -1,0 +1,76 @@
+"""A producer on librdkafka."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import confluent_kafka
+from confluent_kafka import KafkaError, KafkaException
+
+from streamdetect.adapters.kafka.client import BATCH_BYTES, REQUEST_SECONDS
+from streamdetect.adapters.kafka.confluent.connection import offsets_of, open_client, translated
+from streamdetect.adapters.kafka.failures import START_TRANSACTIONS, failure
+from streamdetect.adapters.kafka.inspect import broker_can_fence
+from streamdetect.adapters.kafka.port import Mark, Outgoing, Partition
+from streamdetect.domain.config.daemon import KafkaConfig
+
+
+class Producer:
+    def __init__(self, config: KafkaConfig, seconds: float, transactional_id: str | None) -> None:
+        self._config, self._seconds = config, seconds
+        errors: list[KafkaError] = []
+        self._errors = errors
+        options = {
+            "acks": "all",
+            "enable.idempotence": config.guarantee == "exactly_once",
+            "max.in.flight.requests.per.connection": 1,
+            "partitioner": "murmur2_random",  # As Java and kafka-python place keys; its own way is CRC32.
+            "batch.size": BATCH_BYTES,
+            "message.max.bytes": 1 << 20,
+            "linger.ms": min(1_000, seconds * 500),  # Every delivery ends in a flush.
+            "message.timeout.ms": int(seconds * 1000),
+            "queue.buffering.max.messages": 0,
+            "topic.metadata.propagation.max.ms": REQUEST_SECONDS * 1000,
+            "delivery.report.only.error": True,
+            "on_delivery": lambda error, _: errors.append(error),
+        }
+        if transactional_id:
+            options |= {"transactional.id": transactional_id, "transaction.timeout.ms": int(seconds * 1000)}
+        self._client = open_client(confluent_kafka.Producer, config, options)
+
+    def can_fence(self) -> bool:
+        return broker_can_fence(self._config)  # librdkafka does not tell.
+
+    def start_transactions(self) -> None:
+        with translated(START_TRANSACTIONS):
+            # With no connection yet, it would wait half a second before it looks for one again.
+            self._client.cluster_id(self._seconds)
+            self._client.init_transactions(self._seconds)
+
+    def begin(self) -> None:
+        with translated("commit"):
+            self._client.begin_transaction()
+
+    def deliver(self, records: Iterable[Outgoing]) -> None:
+        produce = self._client.produce
+        with translated("publish"):
+            for topic, key, value, partition, headers in records:
+                produce(topic, value, key, -1 if partition is None else partition, headers=list(headers))
+            unsent = self._client.flush(self._seconds)
+            if self._errors:  # flush() counts a failed send as done.
+                raise KafkaException(self._errors[0])
+        if unsent:
+            raise failure("publish", f"no answer in {self._seconds:g} s")
+
+    def send_marks(self, marks: Mapping[Partition, Mark], generation: Any) -> None:
+        with translated("commit"):
+            self._client.send_offsets_to_transaction(offsets_of(marks), generation, self._seconds)
+
+    def commit(self) -> None:
+        with translated("commit"):
+            self._client.commit_transaction(self._seconds)
+
+    def close(self) -> None:
+        # Its own close() waits for a broker that may be away.
+        self._client.purge()
+        self._client.poll(0)
+        self._client = None

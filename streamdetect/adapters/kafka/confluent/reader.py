@@ -1,0 +1,125 @@
+"""The Reader port on librdkafka."""
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from itertools import compress, count, pairwise, repeat
+from operator import itemgetter, ne
+from typing import Any
+
+from confluent_kafka import Consumer, KafkaError, KafkaException, Message, TopicPartition
+
+from streamdetect.adapters.kafka.client import FETCH_BYTES, RECORDS_PER_POLL, REQUEST_SECONDS
+from streamdetect.adapters.kafka.confluent.connection import open_client, translated
+from streamdetect.adapters.kafka.port import OutOfRangeError, Partition, Record, Stored
+from streamdetect.domain.config.daemon import KafkaConfig
+
+
+class Reader:
+    """Keeps the positions itself, and assigns a partition only while it is wanted.
+
+    librdkafka's position, seek and pause each act later, on another thread, and can undo one another.
+    """
+
+    def __init__(self, config: KafkaConfig, patience: float) -> None:
+        options = {
+            "group.id": config.group_id,  # Required, although a reader never joins or commits.
+            "enable.auto.commit": False,
+            "enable.auto.offset.store": False,
+            "auto.offset.reset": "error",
+            "isolation.level": "read_committed",
+            "enable.partition.eof": True,  # It tells the position past markers and aborted records.
+            "check.crcs": True,
+            "socket.timeout.ms": REQUEST_SECONDS * 1000,
+            "fetch.wait.max.ms": int(patience * 1000),
+            "fetch.max.bytes": FETCH_BYTES,
+            "fetch.error.backoff.ms": 100,
+            "queued.max.messages.kbytes": FETCH_BYTES >> 10,
+            "queued.min.messages": 2 * RECORDS_PER_POLL,
+            "fetch.queue.backoff.ms": 10,  # By default, a full queue stops fetching for a second.
+        }
+        self._consumer = open_client(Consumer, config, options)
+        self._positions: dict[Partition, int] = {}
+        self._assigned: set[Partition] = set()
+
+    def seek(self, partition: Partition, offset: int) -> None:
+        self._positions[partition] = offset
+        with translated("read"):
+            self._assign(self._assigned - {partition})
+
+    def poll(self, partitions: Collection[Partition], seconds: float) -> Mapping[Partition, Sequence[Record]]:
+        with translated("read"):
+            self._assign(set(partitions))
+            # consume() would wait until it has them all.
+            messages = self._consumer.consume(RECORDS_PER_POLL, 0)
+            if not messages and (first := self._consumer.poll(seconds)) is not None:
+                messages = [first, *self._consumer.consume(RECORDS_PER_POLL, 0)]
+            ends = {}
+            if any(map(Message.error, messages)):
+                ends = self._ends([message for message in messages if message.error()])
+                messages = [message for message in messages if not message.error()]
+        fetched = _by_partition(messages)
+        self._positions.update((partition, records[-1].offset + 1) for partition, records in fetched.items())
+        self._positions.update((each, max(end, self._positions[each])) for each, end in ends.items())
+        return fetched
+
+    def position(self, partition: Partition) -> int:
+        return self._positions[partition]
+
+    def close(self) -> None:
+        self._consumer.close()
+
+    def _assign(self, wanted: set[Partition]) -> None:
+        if gone := self._assigned - wanted:
+            self._consumer.incremental_unassign([TopicPartition(*each) for each in gone])
+        if new := wanted - self._assigned:
+            self._consumer.incremental_assign([TopicPartition(*each, self._positions[each]) for each in new])
+        self._assigned = wanted
+
+    def _ends(self, notices: list[Any]) -> dict[Partition, int]:
+        """How far partitions were read to their end. Raises if a notice is an error."""
+        ends = {}
+        for notice in notices:
+            code, partition = notice.error().code(), Partition(notice.topic(), notice.partition())
+            if code == KafkaError._PARTITION_EOF:
+                ends[partition] = notice.offset()
+            # A reader needs no rights on its group, and a missing topic is for the caller to notice.
+            elif code not in _HARMLESS:
+                self._assign(set())  # The records that came with the error will be read again.
+                if code == KafkaError._AUTO_OFFSET_RESET:
+                    raise OutOfRangeError([partition])
+                raise KafkaException(KafkaError(code, f"{_place(notice)}{notice.error().str()}"))
+        return ends
+
+
+_HARMLESS = (KafkaError.GROUP_AUTHORIZATION_FAILED, KafkaError.UNKNOWN_TOPIC_OR_PART)
+
+
+def _place(notice: Any) -> str:
+    return f"{Partition(notice.topic(), notice.partition())}: " if notice.topic() else ""
+
+
+def _by_partition(messages: list[Any]) -> dict[Partition, list[Stored]]:
+    """Column by column, so that no Python code runs for each message."""
+    topics: list[Any] = list(map(Message.topic, messages))
+    numbers: list[Any] = list(map(Message.partition, messages))
+    cuts = {0, len(messages)}.union(*(_changes(column) for column in (topics, numbers)))
+    fetched: dict[Partition, list[Stored]] = {}
+    for start, stop in pairwise(sorted(cuts)):
+        partition, run = Partition(topics[start], numbers[start]), messages[start:stop]
+        fetched.setdefault(partition, []).extend(_records(partition, run))
+    return fetched
+
+
+def _changes(column: list[Any]) -> Iterable[int]:
+    return compress(count(1), map(ne, column, column[1:]))
+
+
+def _records(partition: Partition, messages: list[Any]) -> Iterable[Stored]:
+    columns: list[Iterable[Any]] = [
+        *map(repeat, partition),
+        map(Message.offset, messages),
+        map(itemgetter(1), map(Message.timestamp, messages)),
+        map(Message.key, messages),
+        map(Message.value, messages),
+        [headers or () for headers in map(Message.headers, messages)],
+    ]
+    return map(Stored, *columns)

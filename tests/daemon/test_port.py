@@ -1,0 +1,259 @@
+"""What the daemon relies on in the port, on both clients, and the faults that each would otherwise show."""
+
+import logging
+import subprocess
+import sys
+import threading
+from contextlib import ExitStack, closing
+from itertools import cycle
+
+import pytest
+from confluent_kafka import Consumer
+from kafka import KafkaConsumer, KafkaProducer, OffsetAndMetadata, TopicPartition
+from kafka.producer.producer_batch import ProducerBatch
+from kafka.producer.transaction_manager import TransactionManager
+from kafka.structs import ConsumerGroupMetadata, MemberState
+
+from streamdetect.adapters.kafka.cluster import KafkaCluster
+from streamdetect.adapters.kafka.port import (
+    BrokerError,
+    Commit,
+    Mark,
+    Outgoing,
+    OutOfRangeError,
+    Partition,
+    TopicSpec,
+)
+from streamdetect.daemon.topics import scan
+from streamdetect.domain.config.daemon import KafkaConfig
+from streamdetect.domain.errors import StreamdetectError
+from tests.broker import free_port
+from tests.conftest import CLIENTS
+from tests.daemon.sites import wait_for
+
+only_kafka_python = pytest.mark.parametrize("client", ["kafka-python"])
+only_confluent = pytest.mark.parametrize("client", ["confluent"])
+
+
+@pytest.fixture
+def join(site):
+    site.create_input(2)
+    with ExitStack() as stack:
+        yield lambda **options: stack.enter_context(
+            closing(KafkaCluster(site.config(**options)).join(site.input))
+        )
+
+
+@pytest.fixture
+def reader(site):
+    site.create_input(2)
+    with closing(site.cluster.reader(patience=0.01)) as reader:
+        yield reader
+
+
+def owning(member, count):
+    return wait_for(lambda: (lease := member.lease()) and len(lease.partitions) == count and lease)
+
+
+def writing(site, value, number=0):
+    return Commit([Outgoing(site.input, None, value, 0)], marks={Partition(site.input, number): Mark(7, "t")})
+
+
+def settled_marks(site, member):
+    both = [Partition(site.input, number) for number in (0, 1)]
+    return wait_for(lambda: (found := member.marks(both)) is not None and [found])[0]
+
+
+def committed(site, member):
+    marks = settled_marks(site, member)
+    return [record.value for record in site.read(site.input)], [each.partition for each in marks]
+
+
+def test_a_past_generation_is_refused_and_its_offsets_do_not_join_the_next_transaction(site, join):
+    member = join()
+    old = owning(member, 2)
+    owning(join(), 1)
+    current = owning(member, 1)
+    with pytest.raises(BrokerError):
+        member.commit(writing(site, b"refused", 0), old)
+    member.commit(writing(site, b"good", 1), current)
+    assert committed(site, member) == ([b"good"], [1])
+
+
+def test_a_rebalance_needs_nothing_from_the_thread_that_scores(join):
+    busy = join()
+    owning(busy, 2)
+    taken = owning(join(), 1)  # While `busy` is not called at all.
+    assert owning(busy, 1).partitions == {0, 1} - taken.partitions
+
+
+def test_a_generation_that_moves_no_partition_renews_the_lease(site, join):
+    member = join()
+    owning(member, 2)
+    owning(join(), 1)
+    old = owning(member, 1)
+    owning(join(), 0)
+    new = wait_for(lambda: (lease := member.lease()) != old and lease)
+    member.commit(writing(site, b"good"), new)
+    assert (new.partitions, committed(site, member)) == (old.partitions, ([b"good"], [0]))
+
+
+def test_marks_are_unknown_while_a_transaction_could_change_them(site, join):
+    member, first = join(), Partition(site.input, 0)
+    with site.producer(transactional_id=site.group) as other:
+        other.init_transactions()
+        other.begin_transaction()
+        other.send_offsets_to_transaction({TopicPartition(*first): OffsetAndMetadata(3, "x", -1)}, site.group)
+        assert member.marks([first]) is None
+        other.commit_transaction()
+    assert settled_marks(site, member) == {first: Mark(3, "x")}
+
+
+def test_a_send_that_the_broker_refuses_fails_its_commit(site, join):
+    site.cluster.create([TopicSpec(site.output, 1, {"max.message.bytes": "200"})])
+    member, commit = join(), writing(site, b"beside it")
+    commit.output.append(Outgoing(site.output, None, bytes(1_000)))
+    with pytest.raises(StreamdetectError, match=r"raise max\.message\.bytes"):
+        member.commit(commit, owning(member, 2))
+    assert committed(site, member) == ([], [])
+    with pytest.raises(StreamdetectError, match=r"raise max\.message\.bytes"):
+        site.cluster.publish(commit.output[1:])
+
+
+def test_a_broker_too_old_to_fence_is_refused(site, join, monkeypatch):
+    member = join()
+    lease = owning(member, 2)
+    monkeypatch.setitem(KafkaProducer.DEFAULT_CONFIG, "api_version", (2, 4))
+    with pytest.raises(StreamdetectError, match="at_least_once"):
+        member.commit(writing(site, b"unfenced"), lease)
+
+
+def test_a_reader_passes_aborted_records_and_stops_at_an_open_transaction(site, reader):
+    first = Partition(site.input, 0)
+    with site.producer(transactional_id=site.group) as producer:
+        producer.init_transactions()
+        for value, end in [(b"kept", producer.commit_transaction), (b"gone", producer.abort_transaction)]:
+            producer.begin_transaction()
+            producer.send(site.input, value, partition=0).get(60)
+            end()
+        producer.begin_transaction()
+        producer.send(site.input, b"open", partition=0).get(60)
+        for _ in range(2):  # It can go back, too.
+            assert [each.value for records in scan(reader, first, 0, 4) for each in records] == [b"kept"]
+        assert (reader.poll([first], 0.2), reader.position(first)) == ({}, 4)
+        assert site.cluster.ends([first]) == {first: 5}
+
+
+def test_a_partition_that_is_left_out_for_a_while_loses_and_repeats_nothing(site, reader):
+    both, count = [Partition(site.input, number) for number in (0, 1)], 25_000
+    site.cluster.publish(Outgoing(site.input, None, bytes(100), n % 2) for n in range(2 * count))
+    offsets = {partition: [] for partition in both}
+    for partition in both:
+        reader.seek(partition, 0)
+    for wanted in cycle([both, both[:1], both[1:]]):
+        for partition, records in reader.poll(wanted, 0.2).items():
+            assert partition in wanted
+            offsets[partition] += (record.offset for record in records)
+        if all(reader.position(partition) == count for partition in both):
+            break
+    assert list(offsets.values()) == [list(range(count))] * 2
+
+
+def test_deleted_records_are_reported_and_cost_no_other_partition_any(site, reader):
+    gone, whole = (Partition(site.input, number) for number in (0, 1))
+    site.cluster.publish(Outgoing(site.input, None, b"", n % 2) for n in range(10))
+    with site.admin() as admin:
+        admin.delete_records({TopicPartition(*gone): 3})
+    reader.seek(gone, 0)
+    reader.seek(whole, 0)
+    read = []
+    with pytest.raises(OutOfRangeError) as raised:
+        wait_for(lambda: read.extend(reader.poll([gone, whole], 0.1).get(whole, ())))
+    wait_for(lambda: read.extend(reader.poll([whole], 0.1).get(whole, ())) or len(read) >= 5)
+    assert (list(raised.value.partitions), [record.offset for record in read]) == ([gone], [0, 1, 2, 3, 4])
+
+
+@only_confluent
+def test_both_clients_place_keys_and_see_topics_and_records_alike(site):
+    site.create_input(7)
+    keys, seen = [b"", *(f"cpu{{host={number}}}".encode() for number in range(200))], []
+    with ExitStack() as stack:
+        clusters = [stack.enter_context(closing(KafkaCluster(site.config(client=name)))) for name in CLIENTS]
+        for cluster in clusters:
+            cluster.publish(Outgoing(site.input, key, None, headers=[("h", key)]) for key in keys)
+        for site.cluster in clusters:
+            records = site.read(site.input)
+            fields = [
+                (r.topic, r.partition, r.offset, r.timestamp, r.key, r.value, r.headers) for r in records
+            ]
+            seen.append((site.cluster.topics([site.input]), sorted(fields)))
+    assert seen[0] == seen[1]
+    assert (len(records), len({(record.key, record.partition) for record in records})) == (402, 201)
+
+
+def test_a_failed_connection_leaves_no_thread_behind_and_prints_nothing(client, capfd, caplog):
+    before = set(threading.enumerate())
+    caplog.set_level(logging.DEBUG, "streamdetect")
+    with pytest.raises(BrokerError):
+        KafkaCluster(KafkaConfig(bootstrap_servers=f"127.0.0.1:{free_port()}", client=client)).topics(["any"])
+    wait_for(lambda: set(threading.enumerate()) <= before, 20)
+    ours = {record.levelname for record in caplog.records if record.name.startswith("streamdetect")}
+    assert (capfd.readouterr().err, ours) == ("", {"DEBUG"} if client == "confluent" else set())
+
+
+@pytest.mark.parametrize("command", ["run", "check", "tail"])
+def test_a_missing_extra_is_named(command):
+    script = "import sys; sys.modules['confluent_kafka'] = None; import streamdetect.__main__"
+    settings = ["--set=kafka.client=confluent", f"--set=kafka.bootstrap_servers=127.0.0.1:{free_port()}"]
+    done = subprocess.run([sys.executable, "-c", script, command, *settings], capture_output=True, text=True)
+    assert (done.returncode, "pip install 'streamdetect[confluent]'" in done.stderr) == (1, True), done.stderr
+
+
+@only_confluent
+def test_a_member_evicted_while_it_is_given_partitions_gets_no_lease(site, join):
+    member = join()
+    owning(member, 2)
+    with closing(Consumer({"group.id": site.group, "log_level": 0})) as outsider:
+        member._seat._grant(outsider, [])
+    assert member.lease() is None
+
+
+@only_kafka_python
+def test_a_join_is_never_thrown_away_between_polls(join):
+    assert owning(join(), 2).generation.generation_id == 1
+
+
+@only_kafka_python
+def test_a_commit_that_gets_no_answer_ends_and_is_aborted(site, join, monkeypatch):
+    member = join(session_timeout="6s")
+    lease = owning(member, 2)
+    commit = KafkaProducer.commit_transaction
+
+    def unanswered(producer):
+        patch.setattr(TransactionManager, "next_request_handler", lambda *_, **__: None)
+        commit(producer)
+
+    with monkeypatch.context() as patch, pytest.raises(BrokerError, match="no answer"):
+        patch.setattr(KafkaProducer, "commit_transaction", unanswered)
+        member.commit(writing(site, b"unanswered"), lease)
+    assert committed(site, member) == ([], [])
+
+
+@only_kafka_python
+def test_an_expired_send_fails_its_commit(site, join, monkeypatch):
+    member = join()
+    lease = owning(member, 2)
+    with monkeypatch.context() as patch, pytest.raises(BrokerError):
+        patch.setattr(ProducerBatch, "has_reached_delivery_timeout", lambda *_, **__: True)
+        member.commit(writing(site, b"expired"), lease)
+    assert committed(site, member) == ([], [])
+
+
+@only_kafka_python
+def test_an_evicted_or_rejoining_member_has_no_lease(site, join, monkeypatch):
+    member = join()
+    current = owning(member, 2).generation._replace(state=MemberState.STABLE)
+    evicted = ConsumerGroupMetadata(site.group, state=MemberState.STABLE)
+    for shown in (current._replace(generation_id=current.generation_id + 1), evicted):
+        monkeypatch.setattr(KafkaConsumer, "group_metadata", lambda _, shown=shown: shown)
+        assert member.lease() is None
