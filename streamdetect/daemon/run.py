@@ -12,6 +12,7 @@ from contextlib import ExitStack, closing, contextmanager
 from streamdetect.adapters.kafka.cluster import KafkaCluster
 from streamdetect.adapters.kafka.inspect import diagnose
 from streamdetect.adapters.kafka.port import Cluster
+from streamdetect.daemon.alerts import forwarding
 from streamdetect.daemon.loop import Daemon
 from streamdetect.daemon.reload import reload_on_hangup
 from streamdetect.daemon.topics import Topics
@@ -51,6 +52,7 @@ def started(
 
     with ExitStack() as stack:
         daemon = stack.enter_context(closing(Daemon(config, cluster, lambda: diagnose(config.kafka))))
+        daemon.on_published = stack.enter_context(forwarding(daemon.lookout, daemon.metrics))
         if read_config:
             reload_on_hangup(daemon, read_config)
         _log.info("Status page and metrics on %s", _listen(stack, config, daemon))
@@ -68,11 +70,11 @@ def started(
 def _listen(stack: ExitStack, config: Config, daemon: Daemon) -> str:
     host, port = config.http.host, config.http.port
     try:
-        return stack.enter_context(serve(host, port, daemon.metrics, lambda: daemon.status))
+        return stack.enter_context(serve(host, port, daemon.metrics, daemon.lookout))
     except OSError as error:
         if error.errno == errno.EADDRINUSE and "port" not in config.http.model_fields_set:
             _log.warning("Port %d is in use, perhaps by another instance; set http.port to choose one", port)
-            return stack.enter_context(serve(host, 0, daemon.metrics, lambda: daemon.status))
+            return stack.enter_context(serve(host, 0, daemon.metrics, daemon.lookout))
         raise UsageError(
             f"cannot listen on {host}:{port}: {error.strerror}; set another http.host or http.port"
         ) from None

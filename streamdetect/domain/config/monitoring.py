@@ -13,8 +13,7 @@ from streamdetect.domain.config.input import Fields
 from streamdetect.domain.config.rules import Match
 from streamdetect.domain.config.security import Certificates, Login
 
-# The labels that the daemon itself puts on a metric or an alert about a series.
-OWN_LABELS = frozenset({"alertname", "channel", "event", "group", "kind", "metric", "series", "severity"})
+ALERT_LABELS = frozenset({"alertname", "detector", "metric", "series", "severity"})  # The daemon's own.
 
 
 def _check_address(url: str) -> str:
@@ -48,12 +47,12 @@ class AlertmanagerConfig(Login):
         None, description="Where people reach the daemon's page; alerts link to it."
     )
     hold: Duration = Field(
-        timedelta(minutes=2),
-        le=timedelta(hours=1),
-        description="How long an alert outlasts its event; keep it above the route's `group_wait`.",
+        timedelta(minutes=6),
+        le=timedelta(minutes=45),
+        description="Shortest time that an alert fires; keep it above `group_wait` and `group_interval`.",
     )
     max_alerts: int = Field(
-        1000, ge=1, le=100_000, description="Most alerts at once; one more stands for the rest."
+        1000, ge=1, le=100_000, description="Most alerts of each severity; one more stands for the rest."
     )
 
     @field_validator("urls")
@@ -67,7 +66,7 @@ class AlertmanagerConfig(Login):
         for name in labels:
             if not re.fullmatch(r"(?!__)[a-zA-Z_][a-zA-Z0-9_]*", name):
                 raise ValueError(f"{name!r} cannot name a label; use letters, digits and `_`, a letter first")
-            if name in OWN_LABELS:
+            if name in ALERT_LABELS:
                 raise ValueError(f"the daemon sets the label {name} itself; choose another name")
         return labels
 
