@@ -16,6 +16,7 @@ def add_commands(add_command: Callable[[str, str], ArgumentParser]) -> None:
     demo = add_command("demo", "Run on a made-up fleet with incidents; needs no broker.")
     _add_format(demo)
     demo.add_argument("--seconds", type=_positive, metavar="N", help="stop after N seconds")
+    demo.add_argument("--feed", action="store_true", help="only write the fleet to the broker's input topic")
     demo.set_defaults(command=_demo)
 
     replay = add_command("replay", "Write the points in files to the input topic, keyed by series.")
@@ -51,9 +52,14 @@ def _run(arguments: Namespace, config: "Config") -> None:
 
 
 def _demo(arguments: Namespace, config: "Config") -> None:
-    from streamdetect.daemon.demo import demo
+    if arguments.feed:
+        from streamdetect.daemon.feed import feed
 
-    demo(arguments.format, arguments.seconds, config)
+        feed(arguments.seconds, config)
+    else:
+        from streamdetect.daemon.demo import demo
+
+        demo(arguments.format, arguments.seconds, config)
 
 
 def _replay(arguments: Namespace, config: "Config") -> None:

@@ -37,6 +37,7 @@ def add_commands(add_command: Callable[[str, str], ArgumentParser]) -> None:
     analyze.add_argument("--method", choices=("forest", "tadgan"), default="forest", help="default: forest")
     analyze.add_argument("--format", choices=("table", "csv"), default="table", help="default: table")
     analyze.add_argument("--scores", type=Path, metavar="OUT.csv", help="also write each step's scores")
+    analyze.add_argument("--report", type=Path, metavar="OUT.html", help="also write a page of charts")
     analyze.set_defaults(command=_analyze)
 
     evaluate = add_command("evaluate", "Score detections against labelled intervals.")
@@ -68,7 +69,15 @@ def _analyze(arguments: Namespace, config: "Config") -> None:
     _check_method(arguments)
     from streamdetect.offline.analyze import analyze
 
-    analyze(arguments.files, config, arguments.method, arguments.model, arguments.format, arguments.scores)
+    analyze(
+        arguments.files,
+        config,
+        arguments.method,
+        arguments.model,
+        arguments.format,
+        arguments.scores,
+        arguments.report,
+    )
 
 
 def _evaluate(arguments: Namespace, config: "Config") -> None:

@@ -20,10 +20,11 @@ def add_commands(add_command: Callable[[str, str], ArgumentParser]) -> None:
     )
     detect.add_argument("--format", choices=("table", "jsonl"), default="table", help="default: table")
     detect.add_argument("--scores", type=Path, metavar="OUT.csv", help="also write each point's score")
+    detect.add_argument("--report", type=Path, metavar="OUT.html", help="also write a page of charts")
     detect.set_defaults(command=_detect)
 
 
 def _detect(arguments: Namespace, config: "Config") -> None:
     from streamdetect.offline.detect import detect
 
-    detect(arguments.files, config, arguments.format, arguments.scores)
+    detect(arguments.files, config, arguments.format, arguments.scores, arguments.report)

@@ -12,7 +12,9 @@ from streamdetect.domain.errors import StreamdetectError
 from streamdetect.domain.recorded import Recorded
 from streamdetect.hindsight import forest, tadgan
 from streamdetect.hindsight.results import COLUMNS, Analysis, column, where_possible
+from streamdetect.offline import analyze_report
 from streamdetect.offline.recordings import record_files
+from streamdetect.offline.report import check_report, save_report
 from streamdetect.views import findings
 from streamdetect.views.progress import Progress
 
@@ -20,16 +22,29 @@ _HEADING = ",".join(("series", "channel", "timestamp", *COLUMNS)).encode() + b"\
 
 
 def analyze(
-    paths: Sequence[str], config: Config, method: str, model: Path | None, format: str, scores: Path | None
+    paths: Sequence[str],
+    config: Config,
+    method: str,
+    model: Path | None,
+    format: str,
+    scores: Path | None,
+    report: Path | None,
 ) -> None:
     paths = checked_inputs(paths)
     if scores:
         check_output("--scores", scores, paths, _HEADING)
-    results = analyses(record_files(paths, config), config, method, model)
+    if report:
+        check_report(report, paths, scores)
+    recorded = record_files(paths, config)
+    results = analyses(recorded, config, method, model)
     found = [(each.series, interval) for each in results for interval in each.intervals]
-    sys.stdout.write(findings.intervals(found, format))
-    if scores:
-        _write_scores(results, scores)
+    try:
+        sys.stdout.write(findings.intervals(found, format))
+    finally:  # A reader that has had enough, such as `head`, must not cost the files.
+        if scores:
+            _write_scores(results, scores)
+        if report:
+            save_report(analyze_report.render(results, len(recorded) - len(results), method, paths), report)
     print(f"Analysed {len(results):,} series. Intervals: {len(found):,}.", file=sys.stderr)
 
 

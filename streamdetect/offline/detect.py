@@ -3,40 +3,59 @@
 import sys
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager, suppress
+from dataclasses import fields
+from itertools import compress
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from streamdetect.adapters.files import read_files
+from streamdetect.adapters.files.inputs import STANDARD_INPUT
 from streamdetect.adapters.files.paths import check_output, checked_inputs
 from streamdetect.domain.config import Config
 from streamdetect.domain.errors import StreamdetectError
 from streamdetect.domain.events import Event
-from streamdetect.domain.points import Batch
+from streamdetect.domain.points import Batch, Scores
 from streamdetect.engine.core import Engine, compile_kernels
 from streamdetect.engine.rulebook import Rulebook
+from streamdetect.offline.detect_report import DetectReport
+from streamdetect.offline.report import check_report, save_report
 from streamdetect.views import scores
 from streamdetect.views.problems import ProblemLog
 from streamdetect.views.progress import Progress
 from streamdetect.views.terminal import EventPrinter, printable
 
 
-def detect(paths: Sequence[str], config: Config, format: str, scores_path: Path | None) -> None:
+def detect(
+    paths: Sequence[str], config: Config, format: str, scores_path: Path | None, report_path: Path | None
+) -> None:
     paths = checked_inputs(paths)
     if scores_path:
         check_output("--scores", scores_path, paths, scores.HEADING)
+    if report_path:
+        check_report(report_path, paths, scores_path)
     problems, printer, opened = ProblemLog(), EventPrinter(format, sys.stdout), Counter[str]()
-
-    def publish(events: list[Event]) -> None:
-        printer.write(events)
-        opened.update(event.kind for event in events if event.type == "opened")
-
     engine, rulebook = Engine(config), Rulebook(config.rules, config.detector.sensitivity)
     idle_rules = set(range(len(config.rules)))
-    with read_files(paths, config, problems.report, Progress().report) as files:
+
+    def publish(events: list[Event]) -> None:
+        opened.update(event.kind for event in events if event.type == "opened")
+        if not report:
+            return printer.write(events)
+        report.note(events)
+        with suppress(
+            BrokenPipeError
+        ):  # A reader that has had enough, such as `head`, must not cost the report.
+            printer.write(events)
+
+    with (
+        _reporting(report_path, paths, engine, problems) as report,
+        read_files(paths, config, problems.report, Progress().report) as files,
+    ):
         compile_kernels(config)
-        with _stepper(engine, scores_path) as step:
+        with _stepper(engine, scores_path, report) as step:
             for batches in files:
                 for batch in batches:
                     if idle_rules:
@@ -52,18 +71,40 @@ def detect(paths: Sequence[str], config: Config, format: str, scores_path: Path 
 
 
 @contextmanager
-def _stepper(engine: Engine, scores_path: Path | None) -> Iterator[Callable[[Batch], list[Event]]]:
-    """The engine's step, which also writes the scores if they are wanted."""
-    if not scores_path:
-        yield engine.step
+def _reporting(
+    path: Path | None, inputs: Sequence[str], engine: Engine, problems: ProblemLog
+) -> Iterator[DetectReport | None]:
+    if not path:
+        yield None
         return
+    with closing(DetectReport(inputs)) as report:
+        try:
+            yield report
+        except KeyboardInterrupt:
+            if STANDARD_INPUT in inputs:  # A stream may have no other end.
+                save_report(report.render(engine, problems.counts, interrupted=True), path)
+            raise
+        save_report(report.render(engine, problems.counts, interrupted=False), path)
+
+
+@contextmanager
+def _stepper(
+    engine: Engine, scores_path: Path | None, report: DetectReport | None
+) -> Iterator[Callable[[Batch], list[Event]]]:
+    """The engine's step, which also passes the scores on if they are wanted."""
 
     def step(batch: Batch) -> list[Event]:
-        events, seen = engine.score(batch)
-        file.writelines(scores.csv_rows(seen))
-        file.flush()
+        events, seen = engine.score(batch, every_channel=report is not None)
+        if report:
+            report.keep(seen)
+        if scores_path:
+            file.writelines(scores.csv_rows(_leading(seen)))
+            file.flush()
         return events
 
+    if not scores_path:
+        yield step if report else engine.step
+        return
     try:
         with scores_path.open("wb") as file:
             file.write(scores.HEADING)
@@ -74,6 +115,15 @@ def _stepper(engine: Engine, scores_path: Path | None) -> Iterator[Callable[[Bat
         raise StreamdetectError(
             f"cannot write {scores_path}: {error.strerror}; choose another place"
         ) from None
+
+
+def _leading(seen: Scores) -> Scores:
+    """One row a point."""
+    if seen.lead.all():
+        return seen
+    columns = (getattr(seen, column.name) for column in fields(seen))
+    kept: list[Any] = [list(compress(c, seen.lead)) if isinstance(c, list) else c[seen.lead] for c in columns]
+    return Scores(*kept)
 
 
 def _summary(engine: Engine, opened: Counter[str], unreadable: Counter[str]) -> str:

@@ -53,9 +53,7 @@ def test_run_replay_tail_and_the_endpoints(site, tmp_path):
     assert daemon.metric("series", state="watched") == 1
     assert daemon.metric("events_total") == len(events)
     assert daemon.get("/healthz")[0] == 200
-    page = daemon.get("/")[1]
-    assert "&lt;b onclick=x&gt;&amp;" in page
-    assert name not in page
+    assert json.loads(daemon.get("/api/overview")[1])["featured"] == name
 
     old = site.command("tail", "--from-start", "--format=jsonl")
     old.until(lambda: old.output.count("\n") == len(events))
@@ -150,7 +148,7 @@ def test_topics_that_cannot_be_created_are_printed(site):
 def test_demo_needs_no_broker_and_keeps_going(site_on):
     demo = site_on(f"127.0.0.1:{free_port()}").command("demo", "--format=jsonl")
     # The second incident begins well after the history has been scored.
-    demo.until(lambda: "requests_per_second on web-2 is 0," in demo.output)
-    demo.until(lambda: demo.metric("points_total") > 72_000 and '"recovered"' in demo.output)
+    demo.until(lambda: "requests_per_second on web-5 is" in demo.output)
+    demo.until(lambda: demo.metric("points_total") > 66 * 1_702 and '"recovered"' in demo.output)
     demo.signal(signal.SIGINT)
     assert {json.loads(line)["type"] for line in finished(demo).splitlines()} >= {"opened", "closed"}

@@ -1,0 +1,82 @@
+"""`demo --feed`: the made-up fleet, written to a real broker as time passes."""
+
+import logging
+import math
+import signal
+import sys
+import time
+from contextlib import closing, suppress
+from datetime import datetime
+from itertools import chain
+
+import msgspec
+
+from streamdetect.adapters.formats import encode_points
+from streamdetect.adapters.kafka.cluster import KafkaCluster
+from streamdetect.adapters.kafka.inspect import diagnose
+from streamdetect.adapters.kafka.port import BrokerError, Cluster, Outgoing, partitions_of
+from streamdetect.daemon.fleet import Fleet
+from streamdetect.daemon.intake import wall_clock
+from streamdetect.daemon.replay import _ensure_topic as ensure_topic
+from streamdetect.daemon.topics import scan
+from streamdetect.domain.config import Config
+from streamdetect.domain.times import SECOND, to_micros
+from streamdetect.views.terminal import printable
+
+_log = logging.getLogger(__name__)
+
+_STEP = 5 * SECOND
+_STEPS_A_DELIVERY = 50
+_RECORDS_SEARCHED = 1_000  # At the end of each partition.
+
+
+class _Stamped(msgspec.Struct):
+    timestamp: datetime
+
+
+def feed(seconds: float | None, config: Config) -> None:
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))  # A container's first process has no default.
+    until, away = time.monotonic() + (seconds or math.inf), False
+    topic = config.input.topics[0]
+    with closing(KafkaCluster(config.kafka)) as cluster:
+        while time.monotonic() < until:
+            try:
+                ensure_topic(cluster, topic)
+                away = False
+                send(cluster, topic, until)
+            except BrokerError as error:
+                if not away:
+                    cause = printable(diagnose(config.kafka) or str(error))
+                    _log.warning("Waiting for Kafka at %s: %s", config.kafka.bootstrap_servers, cause)
+                away = True
+                time.sleep(1)
+
+
+def send(cluster: Cluster, topic: str, until: float) -> None:
+    """Go on from where the topic ends, so that a restart repeats nothing and leaves no gap."""
+    fleet = Fleet(0, _STEP, wall_clock())
+    step = max(fleet.first, fleet.steps_until(_newest(cluster, topic, fleet)))
+    _log.info("Feeding a made-up fleet to %s: its history, then a point every %d s", topic, _STEP // SECOND)
+    while time.monotonic() < until:
+        end = min(fleet.steps_until(wall_clock()), step + _STEPS_A_DELIVERY)
+        if end > step:
+            cluster.publish([Outgoing(topic, *point) for point in encode_points(fleet.points(step, end))])
+            step = end
+        else:
+            time.sleep(0.2)
+
+
+def _newest(cluster: Cluster, topic: str, fleet: Fleet) -> int:
+    """The time of the fleet's newest point on the topic, or 0."""
+    partitions = partitions_of(cluster.topics([topic]))
+    starts, ends = cluster.starts(partitions), cluster.ends(partitions)
+    keys, newest = {source.series.encode() for source in fleet.sources}, 0
+    with closing(cluster.reader(patience=0.1)) as reader:
+        for each in partitions:
+            start = max(starts[each], ends[each] - _RECORDS_SEARCHED)
+            for record in chain.from_iterable(scan(reader, each, start, ends[each])):
+                if record.key in keys:
+                    with suppress(msgspec.DecodeError):
+                        point = msgspec.json.decode(record.value or b"", type=_Stamped)
+                        newest = max(newest, to_micros(point.timestamp))
+    return newest

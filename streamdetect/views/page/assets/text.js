@@ -1,0 +1,45 @@
+// Names, numbers and times as people read them.
+
+/** Spells out the characters that would hide, or turn around the text beside them. */
+function visible(text) {
+  return text.replace(/[\p{Cc}\p{Cf}\p{Cs}\p{Zl}\p{Zp}]/gu, (char) =>
+    "\u200c\u200d".includes(char) ? char : `\\u${char.codePointAt(0).toString(16).padStart(4, "0")}`);
+}
+
+/** A series id as its name and its labels. One that does not parse is all name. */
+function parted(id) {
+  const brace = id.indexOf("{");
+  const pairs = [...id.slice(brace + 1).matchAll(/([^=]*)="((?:[^"\\]|\\.)*)"(?:,|\}$)/gsy)];
+  const whole = pairs.reduce((length, [pair]) => length + pair.length, brace + 1) === id.length;
+  if (brace < 1 || !pairs.length || !whole) return { name: id, labels: [] };
+  const labels = pairs.map(([, key, value]) => `${key}=${value.replace(/\\(["\\])/g, "$1")}`);
+  return { name: id.slice(0, brace), labels };
+}
+
+function number(value, digits = 4) {
+  if (value === null || value === undefined) return "";
+  const size = Math.abs(value);
+  if (size >= 1e15 || (size > 0 && size < 1e-4)) return value.toExponential(digits - 1);
+  const precision = size < 10 ** digits ? { maximumSignificantDigits: digits } : { maximumFractionDigits: 0 };
+  return value.toLocaleString("en", precision);
+}
+
+/** In UTC, to the millisecond. plotly takes a time with no zone as it stands. */
+function stamp(time) {
+  return new Date(time).toISOString().slice(0, -1).replace("T", " ");
+}
+
+function unstamp(text) {
+  const [day, clock = "00:00"] = text.split(" ");
+  return Date.parse(`${day}T${clock.includes(":") ? clock : `${clock}:00`}Z`);
+}
+
+function moment(time) {
+  return stamp(time).slice(0, 19);
+}
+
+function span(time) {
+  const units = [["d", 864e5], ["h", 36e5], ["min", 6e4], ["s", 1e3]];
+  const [unit, length] = units.find(([, length]) => time >= 2 * length) ?? ["s", 1e3];
+  return `${number(time / length, time < 2e3 ? 2 : Math.floor(Math.log10(time / length)) + 1)} ${unit}`;
+}

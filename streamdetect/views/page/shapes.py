@@ -1,0 +1,110 @@
+"""What the browser is given. Times are milliseconds since 1970, and NaN is written as null."""
+
+import math
+from collections.abc import Mapping
+from typing import Literal
+
+import numpy as np
+from msgspec import Struct
+
+from streamdetect.domain.events import Event
+from streamdetect.domain.recorded import Floats, Integers
+from streamdetect.domain.times import to_micros
+
+Tone = Literal["critical", "warning", "good", "info", "muted"]
+
+CURVES = ("value", "expected", "lower", "upper", "score", "threshold")
+_LONGEST_SUMMARY = 400
+
+
+class Tile(Struct):
+    label: str
+    figure: str
+    detail: str = ""
+    tone: Tone = "muted"
+
+
+class Mark(Struct, gc=False):
+    """An event, or an interval of `analyze`."""
+
+    id: str
+    series: str
+    kind: str
+    severity: Tone
+    start: float
+    end: float | None
+    score: float
+    summary: str
+    channel: str | None = None  # The most to blame.
+
+
+class Entry(Struct):
+    """A row of the list of series."""
+
+    id: str
+    state: str
+    tone: Tone
+    figure: float | None = None
+
+
+class Verdict(Struct):
+    state: str
+    tone: Tone
+    sentence: str
+    notes: list[str] = []
+
+
+class Table(Struct):
+    title: str
+    total: int
+    marks: list[Mark]
+    empty: str
+
+
+class Overview(Struct):
+    badge: str
+    tone: Tone
+    subtitle: str
+    tiles: list[Tile]
+    tables: list[Table]
+    notices: list[str]
+    featured: str | None  # The series to open on.
+
+
+Chart = dict[str, list[float]]
+
+
+def mark(event: Event) -> Mark:
+    return Mark(
+        event.id,
+        event.series,
+        event.kind,
+        event.severity,
+        to_micros(event.start) / 1000,
+        to_micros(event.end) / 1000 if event.end else None,
+        event.score,
+        clipped(event.summary, _LONGEST_SUMMARY),
+        event.channels[0].name if event.channels else None,
+    )
+
+
+def clipped(text: str, most: int) -> str:
+    """The middle goes: a summary ends in its numbers."""
+    return text if len(text) <= most else f"{text[: most // 2]}…{text[-most // 2 :]}"
+
+
+def chart(time: Integers, curves: Mapping[str, Floats]) -> Chart:
+    """Values stay exact. The other curves lose the digits that no zoom would show."""
+    steps = np.abs(np.diff(curves["value"]))
+    steps = steps[steps > 0]
+    places = 2 - math.floor(math.log10(np.median(steps))) if steps.size else None
+    drawn: Chart = {"time": (time / 1000 if (time % 1000).any() else time // 1000).tolist()}
+    for name, curve in curves.items():
+        decimals = {"value": None, "score": 4, "threshold": 4}.get(name, places)
+        exact = decimals is None or abs(decimals) > 20
+        drawn[name] = (curve if exact else curve.round(decimals or 0)).tolist()
+    return drawn
+
+
+def counted(count: int, one: str, many: str = "") -> str:
+    return f"{count:,} {one if count == 1 else many or one + 's'}"

@@ -1,0 +1,50 @@
+"""Headless Chromium, and tabs that note whatever goes wrong in them."""
+
+import shutil
+from contextlib import closing, contextmanager
+
+from playwright.sync_api import expect, sync_playwright
+
+FLAGS = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
+
+expect.set_options(timeout=30_000)
+
+
+def find_chromium():
+    return next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
+
+
+@contextmanager
+def launched():
+    with (
+        sync_playwright() as playwright,
+        closing(playwright.chromium.launch(executable_path=find_chromium(), args=FLAGS)) as browser,
+    ):
+        yield browser
+
+
+class Tab:
+    def __init__(self, browser, url, **options):
+        self.page = page = browser.new_page(**{"viewport": {"width": 1360, "height": 860}} | options)
+        self.home, self.faults, self.requests = url.partition("?")[0], [], []
+        page.on("console", lambda line: line.type in ("error", "warning") and self.faults.append(line.text))
+        page.on("pageerror", lambda error: self.faults.append(str(error)))
+        page.on("dialog", lambda dialog: (self.faults.append(f"dialog: {dialog.message}"), dialog.dismiss()))
+        page.on("request", lambda request: self.requests.append(request.url))
+        page.goto(url)
+
+    def __getitem__(self, selector):
+        return self.page.locator(selector)
+
+    def drawn(self):
+        """Wait for the chart, and return the traces that plotly was given."""
+        self["#chart .scatterlayer .js-line"].first.wait_for(state="attached")
+        return self["#chart"].evaluate("chart => chart.data")
+
+    def time_range(self):
+        return self["#chart"].evaluate("chart => chart.layout.xaxis.range")
+
+    def close(self):
+        self.page.close()
+        assert self.faults == []
+        assert [url for url in self.requests if not url.startswith(self.home)] == []

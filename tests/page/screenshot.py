@@ -1,0 +1,33 @@
+"""Takes the README's picture: python -m tests.page.screenshot"""
+
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+from PIL import Image
+
+from tests.page.browser import Tab, launched
+
+PICTURE = Path(__file__).parents[2] / "docs" / "images" / "page.png"
+
+
+def main():
+    command = [sys.executable, "-m", "streamdetect", "demo", "--set", "http.port=0"]
+    pipes = {"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE, "text": True}
+    with launched() as browser, subprocess.Popen(command, **pipes) as demo:
+        try:
+            url = re.search(r"http://\S+", next(line for line in demo.stderr if "http://" in line))[0]
+            next(line for line in demo.stderr if "Scored" in line)
+            tab = Tab(browser, url, viewport={"width": 1280, "height": 860})
+            tab.drawn()
+            tab.page.wait_for_timeout(30_000)  # Until the first incident is over.
+            tab.page.screenshot(path=PICTURE)
+            tab.close()
+        finally:
+            demo.terminate()
+    Image.open(PICTURE).convert("RGB").quantize(256, Image.Quantize.MAXCOVERAGE).save(PICTURE, optimize=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,94 @@
+"""Why a series is not alerting, asked of a real loop."""
+
+from dataclasses import replace
+
+import pytest
+
+from streamdetect.domain.times import to_datetime
+from tests.page.served import raised, served
+from tests.points import minutes, noise, series
+
+WINDOW = {"start": to_datetime(int(minutes(400)[-1])).isoformat(), "end": "2999-01-01T00:00:00Z"}
+RULES = [
+    {"match": {"name": "debug_*"}, "ignore": True},
+    {"match": {"name": "one_way"}, "direction": "down"},
+    {"match": {"name": "small"}, "min_deviation": 100},
+    {"match": {"name": "relative"}, "min_relative_deviation": 5},
+    {"match": {"name": "brief"}, "min_duration": "30m"},
+    {"match": {"name": "nights"}, "maintenance": [WINDOW]},
+    {"match": {"name": "gone"}, "no_data": "1s"},
+]
+
+
+@pytest.fixture(scope="module")
+def site():
+    with served(rules=RULES) as site:
+        odd = ("debug_a", "one_way", "small", "relative", "brief", "nights", "spike")
+        site.send(
+            *(series(raised(40), name=name) for name in odd),
+            *(series(noise(400), name=name) for name in ("calm", "gone", "tardy")),
+            series(raised(4.2, last=1), name="slight"),
+            series([*raised(40), 50, 50], name="back"),
+            series(noise(100), name="young"),
+        )
+        site.send(series(noise(500), minutes(500) - 10**12, name="tardy"), seconds=5)
+        yield site
+
+
+@pytest.mark.parametrize(
+    ("name", "state", "words"),
+    [
+        ("spike", "critical", "Alerting: spike is"),
+        ("back", "critical", "within its band now"),
+        ("calm", "normal", "within its band"),
+        ("slight", "normal", "above its band, but not by enough"),
+        ("young", "warming up", "100 of the"),
+        ("debug_a", "ignored", "rule 1 (debug_*) ignores it"),
+        ("one_way", "muted", "above its band, but rule 2 (one_way) only alerts on direction down"),
+        ("small", "muted", "asks for 100 (min_deviation)"),
+        ("relative", "muted", "(min_relative_deviation)"),
+        ("brief", "pending", "30m (min_duration)"),
+        ("nights", "muted", "maintenance window of rule 6"),
+        ("gone", "no data", "has sent nothing"),
+        ("tardy", "skipping", "skipped, as late"),
+        ("nowhere", "never seen", "No point of this series has been seen"),
+    ],
+)
+def test_each_cause_has_its_sentence(site, name, state, words):
+    verdict = site.ask("series", series=name)["verdict"]
+    assert words in verdict["sentence"]
+    assert verdict["state"] == state
+
+
+def test_the_notes_give_the_timeout_that_really_holds():
+    with served() as site:
+        site.send(series(noise(400), minutes(1)[0] + 10**6 * (minutes(400) - minutes(1)) // (60 * 10**6)))
+        assert "Silence for 30 s is an event" in site.ask("series", series="cpu")["verdict"]["notes"][-1]
+
+
+def test_a_series_over_the_limit_says_so():
+    with served(series={"max_per_partition": 1}, state={"partitions": 1}) as site:
+        site.send(series(noise(10), name="first"))
+        site.send(series(noise(10), name="second"))
+        assert "limit of 1 series" in site.ask("series", series="second")["verdict"]["sentence"]
+
+
+def test_an_instance_names_its_partitions_and_those_of_others():
+    with served(state={"partitions": 8}) as site:
+        assert "cannot tell yet" in site.ask("series", series="cpu")["verdict"]["sentence"]
+        join = site.rig.cluster.join
+
+        def join_beside_another(topic):
+            member = join(topic)
+            member._lease = replace(member.lease(), partitions=frozenset({0, 1, 2, 5}))
+            return member
+
+        site.rig.cluster.join = join_beside_another
+        site.send(*(series(noise(10), name=f"s{n}") for n in range(20)))
+        tile = site.ask("overview")["tiles"][-1]
+        assert (tile["figure"], tile["detail"]) == ("4 of 8", "covers 0 to 2, 5")
+        here = {entry["id"] for entry in site.ask("search")["entries"]}
+        assert 0 < len(here) < 20
+        for name in (f"s{n}" for n in range(20)):
+            state = site.ask("series", series=name)["verdict"]["state"]
+            assert state == ("warming up" if name in here else "elsewhere")

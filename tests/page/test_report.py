@@ -1,0 +1,171 @@
+"""`--report`, from the command to Chromium."""
+
+import csv
+import errno
+import json
+import os
+import re
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from playwright.sync_api import expect
+
+from streamdetect.adapters.formats import encode_points
+from streamdetect.cli import main
+from streamdetect.views.page import report
+from tests.page.served import HOSTILE, as_shown, raised
+from tests.points import minutes, noise, series
+
+
+@pytest.fixture(autouse=True)
+def _in_a_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def lines(*batches):
+    return b"".join(message + b"\n" for batch in batches for _, message in encode_points(batch))
+
+
+def save(*batches, name="in.jsonl"):
+    Path(name).write_bytes(lines(*batches))
+    return name
+
+
+def run(*arguments):
+    assert main([*arguments, "--report", "out.html"]) == 0
+    return Path("out.html").resolve().as_uri()
+
+
+def content(path="out.html"):
+    return json.loads(re.search(r'id="data">(.*?)</script>', Path(path).read_text("utf-8"))[1])
+
+
+def spiked(count, at, by=40, seed=0):
+    values = noise(count, seed)
+    values[at : at + 4] += by
+    return values
+
+
+def test_detect_draws_several_files_and_channels_beside_unchanged_scores(open_tab, capsys):
+    pump = np.column_stack([noise(600, 1), spiked(600, 400)])
+    files = (
+        save(series(noise(600))),
+        save(series(pump, name="pump", channels=["flow", "heat"]), name="b.jsonl"),
+    )
+    main(["detect", *files, "--scores", "alone.csv"])
+    alone = capsys.readouterr().out
+    tab = open_tab(run("detect", *files, "--scores", "both.csv"), offline=True)
+    assert (capsys.readouterr().out, Path("both.csv").read_text()) == (alone, Path("alone.csv").read_text())
+
+    assert pump[:, 1].tolist() in [trace["y"] for trace in tab.drawn()]
+    expect(tab["#verdict"]).to_contain_text("1 eventpump is back to normal")
+    tab["#channel"].select_option("flow")
+    assert pump[:, 0].tolist() in [trace["y"] for trace in tab.drawn()]
+    tab[".event"].click()
+    expect(tab["#channel"]).to_have_value("heat")
+    assert tab.time_range()[0][:16] == "2026-01-05 05:40"
+    tab["#search"].fill("cpu")
+    tab["#search"].press("Enter")
+    expect(tab["#verdict"]).to_contain_text("No event was found")
+
+
+@pytest.mark.parametrize("command", ["detect", "analyze"])
+def test_names_stay_text(open_tab, command):
+    batches = [series(spiked(900, 600), name=name) for name in HOSTILE]
+    tab = open_tab(run(command, save(*batches, name="<img src=x>.jsonl")))
+    tab.drawn()
+    expect(tab["#subtitle"]).to_have_text("<img src=x>.jsonl")
+    shown = set()
+    for link in tab["#list a"].all():
+        link.click()
+        expect(link).to_have_attribute("aria-current", "true")
+        expect(tab["#figure"]).to_be_visible()
+        shown.add(tab["#name"].text_content()[:200])
+    assert shown == {as_shown(name)[:200] for name in HOSTILE}
+    assert (tab["img"].count(), tab["script"].count(), tab["a[href^=https]"].count()) == (0, 3, 0)
+
+
+def test_a_run_that_scores_nothing_still_has_a_report(open_tab):
+    Path("ignore.yaml").write_text("rules: [{ignore: true}]")
+    tab = open_tab(run("detect", save(series(noise(10))), "--config", "ignore.yaml"))
+    expect(tab["#blank"]).to_have_text("No point was scored, so there is nothing to draw.")
+    expect(tab["#tiles"]).to_contain_text("10 ignored")
+
+
+def test_analyze_shows_the_intervals_that_it_prints(capsys):
+    run("analyze", save(series(spiked(900, 600)), series(noise(3), name="short")), "--format", "csv")
+    printed = list(csv.DictReader(capsys.readouterr().out.splitlines()))
+    starts = [np.datetime64(row["start"][:-1], "ms").astype(int) for row in printed]
+    assert [mark["start"] for mark in content()["series"][0]["marks"]] == starts != []
+    assert content()["overview"]["notices"] == ["1 series was too short or too slow to analyse."]
+
+
+def test_a_big_input_is_cut_down_and_says_how(monkeypatch):
+    for name, limit in {"MOST_SERIES": 3, "MOST_CHARTS": 3, "MOST_POINTS": 3_000, "MOST_MARKS": 3}.items():
+        monkeypatch.setattr(report, name, limit)
+    monkeypatch.setattr("streamdetect.offline.detect_report._ROWS_AT_ONCE", 1_000)
+    long = spiked(20_000, 12_345, by=500)
+    others = [series(raised(8 + n), name=f"odd{n}") for n in range(14)]
+    run("detect", save(series(noise(400), name="calm"), *others, name="a.jsonl"), save(series(long)))
+    found = content()
+    assert [each["entry"]["id"] for each in found["series"]] == ["cpu", "odd13", "odd12"]
+    assert "Charts of 13 series are left out, 12 of them with events" in found["overview"]["notices"][0]
+    assert sum(len(each["charts"][0][1]["time"]) for each in found["series"]) <= 3_000
+    chart = found["series"][0]["charts"][0][1]
+    assert {long.min(), *long[12_300:12_400]} <= set(chart["value"])
+    assert (chart["time"][0], chart["time"][-1]) == tuple(minutes(20_000)[[0, -1]] // 1000)
+    assert "of 20,000 values" in found["series"][0]["verdict"]["notes"][0]
+
+
+@pytest.mark.parametrize("command", ["detect", "analyze"])
+@pytest.mark.parametrize(
+    "path", ["in.jsonl", "link.html", "other.html", "no/out.html", ".", "-", "scores.csv", "x" * 300]
+)
+def test_a_bad_path_fails_before_the_work_and_harms_nothing(command, path, capsys):
+    Path("link.html").symlink_to(save(series(raised(40))))
+    Path("other.html").write_text("<!doctype html>\nmine")
+    before = {each: each.read_bytes() for each in Path().iterdir()}
+    assert main([command, "in.jsonl", "--scores", "scores.csv", "--report", path]) == 2
+    out, err = capsys.readouterr()
+    assert (out, "--report" in err) == ("", True)
+    assert {each: each.read_bytes() for each in Path().iterdir()} == before
+
+
+def test_a_full_disk_leaves_the_earlier_report(monkeypatch, capsys):
+    run("detect", save(series(raised(40))))
+    earlier = Path("out.html").read_bytes()
+
+    def write_half(path, data):
+        path.write_text("half")
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    monkeypatch.setattr(Path, "write_bytes", write_half)
+    assert main(["detect", "in.jsonl", "--report", "out.html"]) == 1
+    assert "cannot write out.html: No space left" in capsys.readouterr().err
+    assert sorted(each.name for each in Path().iterdir()) == ["in.jsonl", "out.html"]
+    assert Path("out.html").read_bytes() == earlier
+
+
+@pytest.mark.parametrize("ending", ["interrupt", "reader leaves"])
+def test_standard_input_gets_its_report_however_it_ends(ending):
+    command = [sys.executable, "-m", "streamdetect", "detect", "-", "--format=jsonl", "--report=out.html"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+        process.stdin.write(lines(series(raised(40))))
+        process.stdin.flush()
+        assert b"opened" in process.stdout.readline()
+        if ending == "interrupt":
+            process.send_signal(signal.SIGINT)
+        else:
+            process.stdout.close()
+            process.stdin.write(lines(series(raised(40), name="later")))
+            process.stdin.close()
+        assert process.wait(120) == (130 if ending == "interrupt" else 0)
+    overview = content()["overview"]
+    assert overview["subtitle"] == "standard input"
+    assert (overview["tables"][0]["total"], len(overview["notices"])) == (
+        (1, 1) if ending == "interrupt" else (2, 0)
+    )
