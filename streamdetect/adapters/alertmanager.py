@@ -30,7 +30,8 @@ class Alertmanager:
     def __init__(self, url: str, config: AlertmanagerConfig) -> None:
         """Raises UsageError if a file that the config names cannot be used."""
         self.url, self._config = url, config
-        self._context = tls_context(config.tls, "alertmanager.tls") if url.startswith("https:") else None
+        is_tls = urlsplit(url).scheme == "https"
+        self._context = tls_context(config.tls, "alertmanager.tls") if is_tls else None
         self._headers()
 
     def post(self, alerts: Sequence[object]) -> None:

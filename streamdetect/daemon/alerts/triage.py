@@ -24,6 +24,7 @@ class _Doubt:
     since: float
     reached: float  # The series' own time then.
     inherited: bool = False  # An earlier owner may have fired for it.
+    leaps: int = 0  # Watches in which that time ran faster than ours. One may be a batch that came late.
 
 
 class Triage:
@@ -86,12 +87,12 @@ class Triage:
         for doubt in list(islice(ripe, _MOST_VERDICTS)):
             event, key = doubt.event, key_of(doubt.event)
             newest, step = self._clock_of(event)
-            if event.type == "closed" and newest - event.time.timestamp() > LEASE:
+            if event.type == "closed" and (doubt.leaps > 1 or newest - event.time.timestamp() > LEASE):
                 self._dismiss(key)
                 continue
             del self._doubts[key]
-            if newest - doubt.reached > 2 * (now - doubt.since) + step:  # Its time runs faster than ours.
-                self._doubts[key] = _Doubt(event, now, newest, doubt.inherited)
+            if newest - doubt.reached > 2 * (now - doubt.since) + step:
+                self._doubts[key] = _Doubt(event, now, newest, doubt.inherited, doubt.leaps + 1)
             else:
                 self._board.show(event, now)
 

@@ -1,6 +1,7 @@
 """What the daemon tells Prometheus and Alertmanager."""
 
 import re
+from contextlib import suppress
 from datetime import timedelta
 from pathlib import Path
 from typing import Annotated, Self
@@ -19,11 +20,12 @@ ALERT_LABELS = frozenset({"alertname", "detector", "metric", "series", "severity
 def _check_address(url: str) -> str:
     if "@" in url:
         raise ValueError("a login in the address would show in logs; leave it out of there")
-    parts = urlsplit(url)
-    is_plain = re.fullmatch(r"[!-~]+", url) and not re.search("[?#]", url)
-    if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0 or not is_plain:
-        raise ValueError("write the address as https://host:port or http://host:port")
-    return url.rstrip("/")
+    with suppress(ValueError):  # Its errors quote the address, which may hold a password after all.
+        parts = urlsplit(url)
+        is_plain = re.fullmatch(r"[!-~]+", url) and not re.search("[?#]", url)
+        if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0 and is_plain:
+            return url.rstrip("/")
+    raise ValueError("write the address as https://host:port or http://host:port")
 
 
 class MetricsConfig(Section):

@@ -1,0 +1,178 @@
+"""The daemon against the real Alertmanager, and its requests against a server that notes them."""
+
+import logging
+import socket
+import ssl
+import subprocess
+import sys
+import time
+from urllib.parse import parse_qs, urlsplit
+
+import pytest
+import trustme
+
+from streamdetect.adapters.alertmanager import NotDeliveredError
+from streamdetect.adapters.settings import load_config
+from streamdetect.daemon import alerts
+from streamdetect.domain.config import Config
+from streamdetect.domain.config.monitoring import AlertmanagerConfig
+from streamdetect.domain.errors import UsageError
+from streamdetect.views.metrics import Metrics
+from tests.monitoring.programs import Alertmanager, eventually, listening
+from tests.monitoring.scene import Scene, opened
+from tests.monitoring.site import CALM, HOSTILE_LABELS, HOSTILE_NAME, SPIKE, Site
+
+
+@pytest.fixture
+def pager():
+    with listening() as server:
+        yield server
+
+
+@pytest.fixture
+def alertmanager(tmp_path, pager):
+    return Alertmanager(tmp_path / "alertmanager", pager.url)
+
+
+def pages(pager, name):
+    told = [alert for post in pager.posts for alert in post["body"]["alerts"]]
+    return [alert["status"] for alert in told if alert["labels"]["metric"] == name]
+
+
+def names(alertmanager):
+    return sorted(alert["labels"]["metric"] for alert in alertmanager.firing())
+
+
+def test_an_alert_fires_survives_a_restart_and_resolves(alertmanager, pager):
+    ours = {
+        "urls": [alertmanager.url],
+        "hold": "3s",
+        "page_url": "http://page.invalid",
+        "labels": {"team": "a"},
+    }
+    site, labels = Site(alertmanager=ours), HOSTILE_LABELS | {"team": "b"}
+    site.send("history", CALM + SPIKE + CALM, age=3 * 86_400)
+    with alertmanager:
+        with site.running():
+            site.send(HOSTILE_NAME, CALM + SPIKE, labels)
+            [alert] = eventually(alertmanager.firing)
+            [event] = eventually(lambda: site.daemon.status.open_events)
+            site.send("blip", CALM + SPIKE + CALM)
+            eventually(lambda: pages(pager, "blip") == ["firing", "resolved"])
+        with site.running():
+            [again] = eventually(lambda: [a for a in alertmanager.firing() if a["endsAt"] > alert["endsAt"]])
+            assert (again["fingerprint"], again["startsAt"]) == (alert["fingerprint"], alert["startsAt"])
+            site.send(HOSTILE_NAME, CALM, labels)
+            eventually(lambda: "resolved" in pages(pager, HOSTILE_NAME))
+
+    assert pages(pager, HOSTILE_NAME) == ["firing", "resolved"]
+    assert site.events("history") == ["opened", "closed"] and pages(pager, "history") == []
+    assert alert["labels"].items() >= {
+        ("alertname", "StreamAnomaly"), ("severity", "critical"), ("team", "a"), ("exported_team", "b"),
+        ("exported_alertname", "theirs"), ("exported_severity", "theirs"), ("exported_series", "theirs"),
+        ("job", "theirs"), ("host_name", "plain"), ("exported_host_name", "dotted"),
+        ("exported___name__", "up"),
+    }  # fmt: skip
+    assert alert["annotations"]["event"] == event.id
+    assert parse_qs(urlsplit(alert["generatorURL"]).query) == {"series": [event.series]}
+
+
+def test_one_that_is_away_or_hangs_loses_nothing(alertmanager, monkeypatch):
+    monkeypatch.setattr(alerts, "_RETRY_SECONDS", 0.2)
+    monkeypatch.setattr(alerts, "_RESEND_SECONDS", 1)
+    with socket.create_server(("127.0.0.1", 0)) as deaf:
+        urls = [f"http://127.0.0.1:{deaf.getsockname()[1]}", alertmanager.url]
+        with Site(alertmanager={"urls": urls, "hold": "2s"}).running() as site:
+            site.send("lasting", CALM + SPIKE)
+            site.send("blip", CALM + SPIKE + CALM)
+            eventually(lambda: site.events("lasting") + site.events("blip") == ["opened", "opened", "closed"])
+            eventually(lambda: site.metric("alertmanager_posts_total", alertmanager=urls[1], result="failed"))
+            with alertmanager:
+                eventually(lambda: names(alertmanager) == ["blip", "lasting"])
+                eventually(lambda: names(alertmanager) == ["lasting"])
+            with alertmanager:  # It starts with no alerts.
+                eventually(lambda: names(alertmanager) == ["lasting"])
+            deaf.close()
+
+
+def test_the_command_alerts(alertmanager):
+    options = ["--set", "http.port=0", "--set", f"alertmanager.urls={alertmanager.url}"]
+    command = [sys.executable, "-m", "streamdetect", "demo", *options]
+    with alertmanager, subprocess.Popen(command, stdout=subprocess.DEVNULL) as demo:
+        try:
+            assert "StreamAnomaly" in {a["labels"]["alertname"] for a in eventually(alertmanager.firing, 180)}
+        finally:
+            demo.kill()
+
+
+def test_it_follows_a_reload_and_keeps_what_works(pager, tmp_path, caplog):
+    scene = Scene()
+    scene.report(open_events=[opened("a", time.time())])
+    with alerts.forwarding(scene, Metrics(scene)) as forward:
+        scene.config = Config(alertmanager={"urls": f"{pager.url}/prefix/api/v2/alerts"})
+        first = eventually(lambda: [post for post in pager.posts if post["body"]])[0]
+        assert (first["path"], first["body"][0]["labels"]["series"]) == ("/prefix/api/v2/alerts", "a")
+        scene.config = Config(alertmanager={"urls": pager.url, "token_file": tmp_path / "missing"})
+        eventually(lambda: "cannot read alertmanager.token_file" in caplog.text)
+        forward([opened("last", time.time())])
+    assert pager.posts[-1]["body"][-1]["labels"]["series"] == "last"
+
+
+def post(url, **settings):
+    alerts.connect(AlertmanagerConfig(urls=[url], **settings))[0].post([])
+
+
+def test_logins_are_sent_and_a_token_file_is_read_anew(pager, tmp_path):
+    post(pager.url, username="ann", password="sécret")
+    token = tmp_path / "token"
+    token.write_text("first\r\n", "utf-8-sig")
+    [target] = alerts.connect(AlertmanagerConfig(urls=[pager.url], token_file=token))
+    target.post([])
+    token.write_text("second\n")
+    target.post([])
+    sent = [each["headers"]["Authorization"] for each in pager.posts]
+    assert sent == ["Basic YW5uOnPDqWNyZXQ=", "Bearer first", "Bearer second"]
+
+
+def test_a_private_authority_must_be_named(tmp_path):
+    authority, context = trustme.CA(), ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    authority.issue_cert("127.0.0.1").configure_cert(context)
+    authority.cert_pem.write_to_path(tmp_path / "ca.pem")
+    with listening(context) as server:
+        with pytest.raises(NotDeliveredError, match="certificate verify failed"):
+            post(server.url)
+        post(server.url, tls={"ca_file": tmp_path / "ca.pem"})
+        assert len(server.posts) == 1
+
+
+@pytest.mark.parametrize("status", [302, 400, 401, 404, 500])
+def test_a_failure_is_logged_once_and_without_the_secret(pager, caplog, monkeypatch, status):
+    monkeypatch.setattr(alerts, "_RETRY_SECONDS", 0.01)
+    monkeypatch.setattr(alerts, "_STEP_SECONDS", 0.01)
+    caplog.set_level(logging.DEBUG)
+    pager.status, scene = status, Scene(alertmanager={"urls": pager.url, "token": "hunter2"})
+    scene.report(open_events=[opened("a", time.time())])
+    with alerts.forwarding(scene, Metrics(scene)):
+        eventually(lambda: len(pager.posts) > (0 if status == 400 else 3))
+    assert caplog.text.count(f"HTTP {status}") == 1 and "hunter2" not in caplog.text
+    assert status != 400 or len(pager.posts) <= 2
+
+
+@pytest.mark.parametrize(
+    ("assignments", "advice"),
+    [
+        (["urls=alertmanager:9093"], "write the address as"),
+        (["urls=http://ann:hunter2@host.invalid"], "would show in logs"),
+        (["urls=http://[1:2]"], "write the address as"),
+        (["urls=http://ann:hunter2/x"], "write the address as"),
+        (["urls=http://host.invalid/?token=hunter2"], "write the address as"),
+        (["urls=http://host.invalid", "token=Bearer hunter2"], "without `Bearer`"),
+        (["token=hunter2", "username=ann", "password=hunter2"], "keep one"),
+        (["labels.severity=page"], "sets the label severity itself"),
+        (["labels={on-call: a}"], "cannot name a label"),
+    ],
+)
+def test_wrong_settings_are_explained(assignments, advice):
+    with pytest.raises(UsageError, match=advice) as raised:
+        alerts.connect(load_config(None, {}, [f"alertmanager.{each}" for each in assignments]).alertmanager)
+    assert "hunter2" not in str(raised.value)

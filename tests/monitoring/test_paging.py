@@ -1,0 +1,269 @@
+"""What on-call people get, on a clock of our own."""
+
+from itertools import groupby
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from streamdetect.daemon.alerts.board import Board
+from streamdetect.daemon.alerts.triage import Triage
+from streamdetect.views.metrics import Metrics
+from tests.monitoring.scene import Scene, closed, opened, raised
+
+MINUTE, HOUR, DAY = 60, 3600, 86_400
+HOLD = 6 * MINUTE
+
+
+class Night:
+    """One instance, the ledger, and an Alertmanager that keeps the last end posted for each alert."""
+
+    def __init__(self, **alertmanager):
+        self.now, self.scene = 1_800_000_000.0, Scene(alertmanager=alertmanager)
+        self.open, self.recent, self.ends, self.seen = {}, [], {}, []
+        self.report, self.is_away = {}, False
+        self.restart()
+
+    def restart(self):
+        metrics = Metrics(self.scene)
+        self.board = Board(self.scene, metrics)
+        self.triage = Triage(self.scene, metrics, self.board)
+        self._synced = self._resent = 0
+        self.wait(1)
+
+    def record(self, *events):
+        for event in events:
+            self.open[event.id] = event
+            if event.type == "closed":
+                self.recent.append(self.open.pop(event.id))
+
+    def commit(self, *events):
+        self.record(*events)
+        for event in events:
+            self.triage.take(event, self.now)
+        self.wait(1)
+
+    def wait(self, seconds):
+        until = self.now + seconds
+        while self.now < until:
+            self.now = min(until, self.now + 5)
+            owned = self.report.get("partitions", (0, 1))
+            ours = [
+                [e for e in events if self.scene.partition_of(e.series) in owned]
+                for events in (self.open.values(), self.recent)
+            ]
+            self.scene.report(open_events=ours[0], recent_events=ours[1], **self.report)
+            self.triage.see(self.scene.status, self.now)
+            self.triage.advance(self.now)
+            self.board.advance(self.now)
+            if not self.is_away:
+                self._post()
+            self.seen.append(self.firing)
+
+    def _post(self):
+        everything = self.triage.is_sure and self.now - self._resent >= 30
+        for alert, posted in self.board.due(self._synced, everything, self.now):
+            assert posted.starts <= posted.ends and posted.starts.timestamp() <= self.now
+            name = posted.labels.get("series", "storm")
+            self.ends[f"{name} {posted.labels['severity']}"] = posted.ends.timestamp()
+            if alert:
+                alert.delivered = alert.delivered or self.now
+        self._synced, self._resent = self.now, self.now if everything else self._resent
+
+    @property
+    def firing(self):
+        return sorted(alert for alert, end in self.ends.items() if end > self.now)
+
+    @property
+    def story(self):
+        """Each change in what fires."""
+        return [firing for firing, _ in groupby([[], *self.seen])][1:]
+
+
+@pytest.fixture
+def night():
+    return Night()
+
+
+def test_a_long_incident_is_one_alert_that_ends_with_it(night):
+    night.commit(event := opened("a", night.now))
+    assert night.firing == ["a warning"]
+    night.wait(3 * HOUR)
+    night.commit(closed(event, night.now))
+    assert night.story == [["a warning"], []]
+
+
+def test_an_event_within_one_commit_outlasts_the_default_group_interval(night):
+    event = opened("a", night.now - 5)
+    night.commit(event, closed(event, night.now))
+    night.wait(5 * MINUTE + 30)
+    assert night.firing == ["a warning"]
+    night.wait(MINUTE)
+    assert night.story == [["a warning"], []]
+
+
+def test_a_rise_replaces_the_warning_with_no_gap(night):
+    night.commit(event := opened("a", night.now))
+    night.commit(event := raised(event, night.now))
+    night.commit(closed(event, night.now))
+    night.wait(HOUR)
+    assert night.story == [["a warning"], ["a critical"], []]
+
+
+@pytest.mark.parametrize(("pause", "alerts"), [(10, 1), (HOLD + 20, 2)])
+def test_an_earlier_end_never_resolves_a_relapse(night, pause, alerts):
+    night.commit(event := opened("a", night.now), closed(event, night.now))
+    night.wait(pause)
+    night.commit(opened("a", night.now))
+    night.wait(2 * HOUR)
+    assert night.story == ([["a warning"], []] * alerts)[:-1]
+
+
+def test_a_silence_during_an_anomaly_does_not_end_it(night):
+    night.commit(opened("a", night.now, "critical"), silence := opened("a", night.now, kind="no_data"))
+    night.commit(closed(silence, night.now))
+    night.wait(HOUR)
+    assert night.firing == ["a critical"]
+
+
+@pytest.mark.parametrize("behind", [None, 500], ids=["other instance reads", "this one reads"])
+def test_history_pages_only_for_what_is_still_open(night, behind):
+    night.report, at = {"behind": behind}, night.now - 3 * DAY
+    night.commit(quick := opened("quick", at), closed(quick, at + 60), slow := opened("slow", at))
+    night.commit(dead := opened("dead", at), closed(dead, night.now, "expired"), opened("lasting", at))
+    for hour in range(60):
+        night.scene.newest = dict.fromkeys(("slow", "lasting"), at + (hour + 1) * HOUR)
+        night.wait(9)
+    night.commit(closed(slow, at + 61 * HOUR))
+    night.report = {}
+    night.wait(MINUTE)
+    assert night.story == [["lasting warning"]]
+    assert list(night.ends) == ["lasting warning"]
+
+
+@pytest.mark.parametrize("offset", [-5 * HOUR, -3000 * DAY, 5 * HOUR])
+@pytest.mark.parametrize("lasts", [0, 20 * MINUTE])
+def test_a_stream_on_another_clock_pages(night, offset, lasts):
+    night.wait(2 * MINUTE)
+    night.commit(event := opened("a", night.now + offset))
+    for _ in range(lasts // 5):
+        night.scene.newest["a"] = night.now + offset
+        night.wait(5)
+    night.commit(closed(event, night.now + offset))
+    night.wait(HOLD + 20)
+    assert night.story == [["a warning"], []]
+
+
+def test_an_old_file_sent_to_a_live_daemon_pages_nobody(night):
+    night.wait(2 * MINUTE)
+    at = night.now - 100 * DAY
+    night.scene.newest["a"] = at + DAY
+    night.commit(event := opened("a", at), closed(event, at + 60))
+    night.wait(HOUR)
+    assert night.ends == {}
+
+
+@pytest.mark.parametrize("offset", [0, -5 * HOUR])
+def test_a_restart_resolves_nothing_but_what_has_closed(night, offset):
+    night.commit(opened("a", night.now + offset), event := opened("b", night.now + offset))
+    night.wait(HOUR)
+    night.record(closed(event, night.now + offset))  # Committed, but the crash came before the post.
+    night.now += 20 * MINUTE
+    night.restart()
+    assert night.firing == ["a warning"]
+    night.wait(2 * HOUR)
+    assert night.story == [["a warning", "b warning"], ["a warning"]]
+
+
+@pytest.mark.parametrize("lasts", [0, HOUR])
+def test_a_restart_keeps_a_hold_and_fires_no_ended_alert_again(night, lasts):
+    night.commit(event := opened("a", night.now))
+    night.wait(lasts)
+    night.commit(closed(event, night.now))
+    night.restart()
+    assert night.firing == ([] if lasts else ["a warning"])
+    night.wait(HOLD)
+    assert night.story == [["a warning"], []]
+
+
+def test_a_partition_that_moves_away_is_neither_resolved_nor_renewed(night):
+    night.commit(opened("a", night.now), opened("b", night.now))
+    night.report = {"partitions": [0]}
+    night.wait(50 * MINUTE)
+    assert night.firing == ["a warning", "b warning"]
+    night.wait(20 * MINUTE)  # The new owner would have renewed it.
+    assert night.firing == ["a warning"]
+
+
+def test_a_partition_that_comes_back_brings_what_its_other_owner_did(night):
+    night.commit(event := opened("b1", night.now))
+    night.wait(HOUR)
+    night.report = {"partitions": [0]}
+    night.wait(10)
+    night.record(closed(event, night.now), opened("b2", night.now))
+    night.report = {}
+    night.wait(1)
+    assert night.firing == ["b2 warning"]
+
+
+def test_a_lone_instance_keeps_its_alerts_through_a_kafka_outage(night):
+    night.commit(opened("a", night.now))
+    night.report = {"phase": "waiting for Kafka", "partitions": []}
+    night.wait(3 * HOUR)
+    assert night.story == [["a warning"]]
+
+
+def test_an_alertmanager_that_was_away_hears_what_it_missed(night):
+    night.commit(before := opened("before", night.now))
+    night.is_away = True
+    night.commit(closed(before, night.now), opened("open", night.now))
+    night.commit(missed := opened("missed", night.now), closed(missed, night.now))
+    night.wait(30 * MINUTE)
+    night.is_away = False
+    night.wait(1)
+    assert night.firing == ["missed warning", "open warning"]
+    night.wait(HOLD + 5)
+    assert night.firing == ["open warning"]
+
+
+def test_a_storm_is_capped_and_leaves_room_for_critical_alerts():
+    night = Night(max_alerts=3)
+    storm = [opened(f"a{number}", night.now) for number in range(500)]
+    night.commit(*storm)
+    night.commit(opened("fire", night.now, "critical"))
+    night.wait(20 * MINUTE)
+    assert night.story[-1] == ["a0 warning", "a1 warning", "a2 warning", "fire critical", "storm critical"]
+    for first in range(0, 499, 50):
+        night.commit(*(closed(event, night.now) for event in storm[first : min(first + 50, 499)]))
+        night.wait(10)
+    night.wait(10 * MINUTE)
+    assert night.firing == ["a499 warning", "fire critical"]
+    assert len(night.ends) == 6
+
+
+ACTS = st.sampled_from(["open", "raise", "close", "restart", "away", "back", "wait"])
+
+
+@settings(derandomize=True, deadline=None, max_examples=60)
+@given(st.lists(st.tuples(ACTS, st.sampled_from("ab"), st.sampled_from([1, 40, 400])), max_size=14))
+def test_in_the_end_exactly_the_open_events_fire(acts):
+    night, events = Night(), {}
+    for act, name, seconds in acts:
+        event = events.get(name)
+        if act == "open" and not event:
+            night.commit(events.setdefault(name, opened(name, night.now)))
+        elif act == "raise" and event and event.severity == "warning":
+            events[name] = raised(event, night.now)
+            night.commit(events[name])
+        elif act == "close" and event:
+            night.commit(closed(events.pop(name), night.now))
+        elif act == "restart":
+            night.restart()
+        elif act in ("away", "back"):
+            night.is_away = act == "away"
+        night.wait(seconds)
+        if not night.is_away:
+            assert {f"{e.series} {e.severity}" for e in events.values()} <= set(night.firing)
+    night.is_away = False
+    night.wait(HOUR + HOLD + 10)
+    assert night.firing == sorted(f"{event.series} {event.severity}" for event in events.values())
