@@ -4,7 +4,7 @@ import heapq
 import math
 import threading
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from itertools import chain
 
 from prometheus_client import Metric
@@ -57,7 +57,7 @@ class SeriesCollector(Collector):
         return list(families.values())
 
     def _samples(self, status: Status, config: MetricsConfig) -> Iterator[Sample]:
-        recent = self._recent(status.recent_events, config.recent.total_seconds())
+        recent = self._recent(status, config.recent.total_seconds())
         events = list(chain(status.open_events, recent))
         ranked = heapq.nsmallest(max(config.max_events, config.max_series), events, key=self._rank)
         self._shown = {event.id for event in ranked}
@@ -86,13 +86,14 @@ class SeriesCollector(Collector):
             -event.start.timestamp(),
         )
 
-    def _recent(self, closings: Sequence[Event], seconds: float) -> list[Event]:
+    def _recent(self, status: Status, seconds: float) -> list[Event]:
         """Counted from when a closing was first seen, as a stream's clock can be far from ours."""
-        now, seen = time.time(), self._closed_at
-        self._closed_at = closed_at = {
+        now, seen, closings = time.time(), self._closed_at, status.recent_events
+        closed_at = {
             event.id: min(now, event.time.timestamp()) if seen is None else seen.get(event.id, now)
             for event in closings
         }
+        self._closed_at = closed_at if status.ready else None  # What a restore brings is not news.
         latest = {event.id: event for event in closings}
         return [event for event in latest.values() if now - closed_at[event.id] < seconds]
 

@@ -19,7 +19,7 @@ from streamdetect.domain.config.monitoring import AlertmanagerConfig
 from streamdetect.domain.errors import UsageError
 from streamdetect.views.metrics import Metrics
 from tests.monitoring.programs import Alertmanager, eventually, listening
-from tests.monitoring.scene import Scene, opened
+from tests.monitoring.scene import Scene, opened, raised
 from tests.monitoring.site import CALM, HOSTILE_LABELS, HOSTILE_NAME, SPIKE, Site
 
 
@@ -93,6 +93,22 @@ def test_one_that_is_away_or_hangs_loses_nothing(alertmanager, monkeypatch):
             with alertmanager:  # It starts with no alerts.
                 eventually(lambda: names(alertmanager) == ["lasting"])
             deaf.close()
+
+
+def test_a_rise_pages_as_critical_and_announces_no_end(alertmanager, pager):
+    def told():
+        sent = [alert for post in pager.posts for alert in post["body"]["alerts"]]
+        return [(alert["labels"]["severity"], alert["status"]) for alert in sent]
+
+    scene = Scene(alertmanager={"urls": alertmanager.url})
+    scene.report()
+    with alertmanager, alerts.forwarding(scene, Metrics(scene)) as forward:
+        forward([event := opened("a", time.time())])
+        eventually(told)
+        forward([raised(event, time.time())])
+        eventually(lambda: len(told()) > 1)
+        assert [alert["labels"]["severity"] for alert in alertmanager.firing()] == ["critical"]
+    assert told() == [("warning", "firing"), ("critical", "firing")]
 
 
 def test_the_command_alerts(alertmanager):
@@ -173,6 +189,6 @@ def test_a_failure_is_logged_once_and_without_the_secret(pager, caplog, monkeypa
     ],
 )
 def test_wrong_settings_are_explained(assignments, advice):
-    with pytest.raises(UsageError, match=advice) as raised:
+    with pytest.raises(UsageError, match=advice) as refusal:
         alerts.connect(load_config(None, {}, [f"alertmanager.{each}" for each in assignments]).alertmanager)
-    assert "hunter2" not in str(raised.value)
+    assert "hunter2" not in str(refusal.value)

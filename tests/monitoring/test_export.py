@@ -77,6 +77,7 @@ def test_channels_count_against_the_cap():
 def test_a_closed_event_is_exported_for_a_while_on_any_clock(monkeypatch):
     scene, metrics = scene_of(["stale", "late"])
     now = time.time()
+    assert exported(metrics) == []  # It is still starting.
     scene.report(recent_events=(recent := [closed(opened("stale", now - 9000), now - 9000)]))
     assert exported(metrics) == []
     scene.report(recent_events=[*recent, closed(opened("late", now - 9000), now - 9000)])

@@ -186,6 +186,14 @@ def test_a_restart_keeps_a_hold_and_fires_no_ended_alert_again(night, lasts):
     assert night.story == [["a warning"], []]
 
 
+def test_a_restart_ends_a_held_alert_that_a_milder_event_has_followed(night):
+    night.commit(event := opened("a", night.now, "critical"), closed(event, night.now))
+    night.commit(opened("a", night.now))
+    night.restart()
+    night.wait(HOLD)
+    assert night.firing == ["a warning"]
+
+
 def test_a_partition_that_moves_away_is_neither_resolved_nor_renewed(night):
     night.commit(opened("a", night.now), opened("b", night.now))
     night.report = {"partitions": [0]}
@@ -244,7 +252,7 @@ def test_a_storm_is_capped_and_leaves_room_for_critical_alerts():
 ACTS = st.sampled_from(["open", "raise", "close", "restart", "away", "back", "wait"])
 
 
-@settings(derandomize=True, deadline=None, max_examples=60)
+@settings(derandomize=True, deadline=None, max_examples=100)
 @given(st.lists(st.tuples(ACTS, st.sampled_from("ab"), st.sampled_from([1, 40, 400])), max_size=14))
 def test_in_the_end_exactly_the_open_events_fire(acts):
     night, events = Night(), {}
@@ -265,5 +273,5 @@ def test_in_the_end_exactly_the_open_events_fire(acts):
         if not night.is_away:
             assert {f"{e.series} {e.severity}" for e in events.values()} <= set(night.firing)
     night.is_away = False
-    night.wait(HOUR + HOLD + 10)
+    night.wait(HOLD + 10 if all(act != "away" for act, *_ in acts) else HOUR + HOLD)
     assert night.firing == sorted(f"{event.series} {event.severity}" for event in events.values())

@@ -54,6 +54,9 @@ class Board:
         alerts = (firing[key] for firing in self._firing.values() if key in firing)
         return key in self._over_limit or any(alert.event.type != "closed" for alert in alerts)
 
+    def knows(self, event: Event) -> bool:
+        return key_of(event) in self._firing[event.severity] or (key_of(event), event.severity) in self._ended
+
     def show(self, event: Event, now: float) -> None:
         """Fire for an event, or bring its alert up to date. A closed one fires until the hold is over."""
         key, firing = key_of(event), self._firing[event.severity]
@@ -88,7 +91,7 @@ class Board:
     def take_over_closed(self, event: Event, now: float) -> None:
         """See out the alert that an earlier owner may have left firing, without firing an ended one again."""
         key, began = key_of(event), event.start.timestamp()
-        if key in self._firing[event.severity] or (key, event.severity) in self._ended:
+        if self.knows(event):
             return
         if began <= now < began + self._lookout.config.alertmanager.hold.total_seconds():
             self.show(event, now)

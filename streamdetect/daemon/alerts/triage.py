@@ -134,7 +134,8 @@ class Triage:
         self._doubts = {key: doubt for key, doubt in self._doubts.items() if is_ours(key)}
         known = {key: doubt.event for key, doubt in self._doubts.items() if doubt.event.type != "closed"}
         known |= self._board.open_events()
-        closings = {key_of(event): event for event in sorted(status.recent_events, key=lambda e: e.time)}
+        recent = sorted(status.recent_events, key=lambda event: event.time)
+        closings = {key_of(event): event for event in recent}
         for key in known.keys() - ledger.keys():
             event, closing = known[key], closings.get(key)
             self.take(closing if closing and closing.id == event.id else _lost(event), now)
@@ -142,12 +143,20 @@ class Triage:
         for event in sorted((e for key, e in ledger.items() if key not in known), key=lambda e: e.time):
             self._open(event, now, inherited=True)
 
-        gained = owned.difference(before or ())
-        for key, closing in closings.items():
-            if gained and key not in ledger and key not in self._doubts and partition_of(key[0]) in gained:
-                reached = min(now, self._clock_of(closing)[0])
-                if reached - closing.time.timestamp() < LEASE:
-                    self._board.take_over_closed(closing, now)
+        if gained := owned.difference(before or ()):
+            ours = [closing for closing in recent if partition_of(closing.series) in gained]
+            self._see_out(ours, closings | ledger, now)
+
+    def _see_out(self, closings: Sequence[Event], newest: dict[Key, Event], now: float) -> None:
+        """The alerts of these may still be firing, with nobody else to end them."""
+        for closing in closings:
+            successor = newest[key_of(closing)]
+            if min(now, self._clock_of(closing)[0]) - closing.time.timestamp() > LEASE:
+                continue
+            if successor is closing and key_of(closing) not in self._doubts:
+                self._board.take_over_closed(closing, now)
+            elif successor.severity != closing.severity and not self._board.knows(closing):
+                self._board.end(closing, now)
 
 
 def _is_fresh(event: Event, now: float) -> bool:
