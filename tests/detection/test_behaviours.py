@@ -126,3 +126,15 @@ def test_a_missing_job_says_what_was_due():
     assert 5 * 1440 + 120 <= rows([event])[0] <= 5 * 1440 + 150
     assert (event.direction, event.expected) == ("down", pytest.approx(110, abs=5))
     assert event.value < event.lower
+
+
+@pytest.mark.parametrize("step", [6, 30])
+@pytest.mark.parametrize("spike", [8, -8])
+def test_a_spike_is_caught_soon_after_a_new_normal(step, spike):
+    caught = 0
+    for seed in SEEDS:
+        values = noise(2000, seed)
+        values[1500:] += step
+        values[1900] = 50 + step + spike
+        caught += rows(of_type(detect(series(values))))[1:] == [1900]
+    assert caught >= 0.9 * len(SEEDS)

@@ -86,7 +86,23 @@ def advance(model: Record, row: Record, value: float, surprise: float, away: boo
         if settled <= 0:
             memory.close_block(model["memory"], row["step"], 1)
             model["next_refit"] = 0
+        elif _was_a_clean_step(model):
+            # A series that wanders often moves again soon, or back. Plain noise has no such aftermath.
+            threshold.forgive(model["threshold"])
+            memory.forget_levels(model["memory"])
     return bool(settled >= SETTLING)
+
+
+@helper
+def _was_a_clean_step(model: Record) -> bool:
+    """Whether plain noise has moved to another level and lies flat there."""
+    ring, moved = model["ring"], model["memory"]["mean"] - model["memory"]["centre"]
+    half, rise, squares = min(ring["count"], SETTLING) // 2, 0.0, 0.0
+    for lag in range(1, half + 1):
+        rise += (cycle.back(ring, lag) - cycle.back(ring, lag + half)) / half
+        squares += (cycle.back(ring, lag) - cycle.back(ring, lag + 1)) ** 2 / half
+    noise = math.sqrt(squares / 2)
+    return bool(threshold.is_plain_noise(model["threshold"]) and abs(rise) < 0.8 * noise < abs(moved) / 4)
 
 
 @helper

@@ -7,7 +7,7 @@ import numpy as np
 
 from streamdetect.domain.times import HOUR, MINUTE
 from streamdetect.kernels.jit import Record, Records, helper
-from streamdetect.kernels.model.views import COUNT
+from streamdetect.kernels.model.views import COUNT, JUMP
 
 BLOCKS = 48
 BLOCK_POINTS = 128  # A block grows to about this many points,
@@ -70,6 +70,16 @@ def note_views(memory: Record, seen: Records) -> None:
         memory["record"][side] = seen[side] if seen[side] > memory["record"][side] else memory["record"][side]
     for view in range(COUNT):
         peaks[view] = seen[view] if seen[view] > peaks[view] else peaks[view]
+
+
+@helper
+def forget_levels(memory: Record) -> None:
+    """Make all blocks look as if they had been on the present level."""
+    peaks = memory["peaks"]
+    for side in range(2):
+        level = memory["mean"] * (1 - 2 * side)
+        for block in range(memory["count"]):
+            peaks[block, side] = level + peaks[block, JUMP + side]
 
 
 @helper

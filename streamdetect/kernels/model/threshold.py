@@ -47,9 +47,20 @@ THRESHOLD = np.dtype(
 def height(state: Record, age: int, record: bool) -> float:
     """For a record value, what the series has done before is no excuse."""
     youth = YOUTH / math.sqrt(age) + INFANCY * max(0.0, 1 - age / 256)
-    whiteness = max(0.0, 1 - abs(state["product"]) / (WHITE_BELOW * state["square"] + 1e-300))
+    whiteness = _whiteness(state)
     own = RECORD_LOWEST + RECORD_WHITE * whiteness if record else LOWEST + state["habit"] + state["fatigue"]
     return float(own + youth + whiteness * (WHITE + WHITE_YOUTH * youth))
+
+
+@helper
+def _whiteness(state: Record) -> float:
+    return float(max(0.0, 1 - abs(state["product"]) / (WHITE_BELOW * state["square"] + 1e-300)))
+
+
+@helper
+def is_plain_noise(state: Record) -> bool:
+    """Independent misses of ordinary size; a series that mostly stands still has far smaller ones."""
+    return bool(_whiteness(state) > 0.7 and state["square"] > 0.75)
 
 
 @helper
@@ -92,3 +103,8 @@ def note_incident(state: Record) -> None:
 @helper
 def note_end(state: Record) -> None:
     state["echo"] = ECHO
+
+
+@helper
+def forgive(state: Record) -> None:
+    state["echo"] = state["fatigue"] = 0.0
