@@ -7,6 +7,7 @@ from collections.abc import Callable
 from queue import SimpleQueue
 
 from streamdetect.adapters.formats import Decoder
+from streamdetect.daemon.alerts import connect
 from streamdetect.daemon.loop import Daemon
 from streamdetect.daemon.topics import Topics
 from streamdetect.domain.config import Config
@@ -38,6 +39,7 @@ def reload(daemon: Daemon, load: Callable[[], Config]) -> None:
         # Whatever would stop the loop must show here.
         Topics.named_by(config)
         Decoder(config.input)
+        connect(config.alertmanager)
         compile_kernels(config)
     except Exception as error:
         cause = "; ".join(printable(line.strip()) for line in str(error).split("\n"))

@@ -10,7 +10,7 @@ _MOST_LABELS = 3
 
 def summarise(event: Event, rate: bool = False) -> str:
     subject = _subject(event)
-    lasted = _span(span_micros((event.end or event.time) - event.start))
+    lasted = span(span_micros((event.end or event.time) - event.start))
     if event.kind == "no_data":
         return (
             f"{subject} reports again after {lasted}"
@@ -54,7 +54,7 @@ def _numbers(value: float, lower: float, upper: float) -> list[str]:
     return [f"{round(number, max(decimals, 0)) + 0.0:,.15g}" for number in (value, lower, upper)]
 
 
-def _span(micros: int) -> str:
+def span(micros: int) -> str:
     for unit, length in (("d", DAY), ("h", HOUR), ("min", MINUTE), ("s", SECOND)):
         if micros >= 2 * length:
             return f"{round(micros / length)} {unit}"
