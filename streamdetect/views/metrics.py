@@ -1,6 +1,7 @@
 """The daemon's Prometheus metrics. docs/monitoring.md lists them."""
 
 from collections.abc import Sequence
+from importlib.metadata import version
 from itertools import product
 from typing import get_args
 
@@ -14,7 +15,6 @@ from prometheus_client import (
     disable_created_metrics,
 )
 
-from streamdetect import __version__
 from streamdetect.domain.events import EventKind
 from streamdetect.kernels.intake import SKIP_CAUSES
 from streamdetect.views.series_metrics import SeriesCollector
@@ -36,7 +36,9 @@ class Metrics:
         self.registry = registry = CollectorRegistry()
         self._lookout = lookout
         ProcessCollector(namespace="streamdetect", registry=registry)
-        Info("streamdetect_build", "The running version.", registry=registry).info({"version": __version__})
+        Info("streamdetect_build", "The running version.", registry=registry).info(
+            {"version": version("streamdetect")}
+        )
         registry.register(SeriesCollector(lookout))
 
         def counter(name: str, meaning: str, **labels: Sequence[str]) -> Counter:
