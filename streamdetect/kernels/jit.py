@@ -3,6 +3,7 @@
 import logging
 import os
 from collections.abc import Callable
+from contextlib import suppress
 from hashlib import blake2b
 from pathlib import Path
 from typing import Any, TypeAlias, TypeVar, cast
@@ -21,6 +22,10 @@ _sources = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.r
 _root = Path(os.environ.get("NUMBA_CACHE_DIR") or user_cache_path("streamdetect"))
 CACHE = _root / blake2b(_sources + numba.__version__.encode(), digest_size=8).hexdigest()
 
+with suppress(OSError):
+    CACHE.mkdir(parents=True, exist_ok=True)
+_CAN_CACHE = os.access(CACHE, os.W_OK)  # Else numba would look for a folder of its own, without that name.
+
 
 class _Notice(event.Listener):  # type: ignore[misc]
     """Says once why the program is about to pause."""
@@ -30,9 +35,12 @@ class _Notice(event.Listener):  # type: ignore[misc]
     def on_start(self, _: object) -> None:
         if not self.given:
             self.given = True
-            logging.getLogger(__name__).info(
-                "compiling the detector, about 20 seconds; later starts skip this"
+            later = (
+                "later starts skip this"
+                if _CAN_CACHE
+                else f"{_root} is not writable, so set NUMBA_CACHE_DIR to keep it"
             )
+            logging.getLogger(__name__).info("compiling the detector, about 20 seconds; %s", later)
 
     def on_end(self, _: object) -> None:
         pass
@@ -45,9 +53,7 @@ def kernel(function: Function) -> Function:
     """Compile a function that Python calls. fastmath stays off: replays must agree between machines."""
     usual, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(CACHE)
     try:
-        return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
-    except RuntimeError:  # Nowhere to write: compile at every start.
-        return cast(Function, numba.njit(nogil=True, error_model="numpy")(function))
+        return cast(Function, numba.njit(cache=_CAN_CACHE, nogil=True, error_model="numpy")(function))
     finally:
         numba.config.CACHE_DIR = usual
 

@@ -1,6 +1,7 @@
 """The compiled engine against its own source run by Python, where every index is checked."""
 
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -30,3 +31,30 @@ def test_interpreted_and_compiled_kernels_give_the_same_events():
     compiled = events()
     assert "new_normal" in compiled
     assert events(NUMBA_DISABLE_JIT="1") == compiled
+
+
+ONE_KERNEL = """
+import logging, numpy as np
+logging.basicConfig(level=logging.INFO)
+from streamdetect.kernels.rows import ROW, by_series
+print(by_series(np.zeros(3, ROW), 1).size)
+"""
+
+
+def test_compiling_is_announced_and_never_writes_to_the_install(tmp_path):
+    install, package = tmp_path / "install", Path(__file__).parents[2] / "streamdetect"
+    shutil.copytree(package, install / "streamdetect", ignore=shutil.ignore_patterns("__pycache__"))
+    (tmp_path / "file").touch()
+    before = set(install.rglob("*"))
+
+    def notice(cache):
+        environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / cache)}
+        command = [sys.executable, "-B", "-c", ONE_KERNEL]
+        done = subprocess.run(command, cwd=install, env=environment, text=True, capture_output=True)
+        assert done.stdout == "3\n", done.stderr
+        return done.stderr
+
+    assert "is not writable" in notice("file/cache")
+    assert "later starts skip this" in notice("cache")
+    assert notice("cache") == ""
+    assert set(install.rglob("*")) == before
