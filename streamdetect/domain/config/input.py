@@ -2,12 +2,11 @@
 
 import re
 from typing import Annotated, Literal, Self
-from urllib.parse import urlsplit
 
 from pydantic import BeforeValidator, Field, StringConstraints, field_validator, model_validator
 
 from streamdetect.domain.config.base import Section
-from streamdetect.domain.config.security import Certificates, Login
+from streamdetect.domain.config.security import Certificates, Login, check_address
 
 Format = Literal[
     "auto",
@@ -64,14 +63,7 @@ class RegistryConfig(Login):
     @field_validator("url")
     @classmethod
     def _is_plain_http(cls, url: str | None) -> str | None:
-        if url is None:
-            return None
-        if "@" in url:
-            raise ValueError("a login in the address would show in logs; set username and password instead")
-        parts = urlsplit(url)
-        if parts.scheme not in ("http", "https") or not parts.hostname or parts.query or parts.port == 0:
-            raise ValueError("write the address as https://host:port or http://host:port")
-        return url.rstrip("/")
+        return None if url is None else check_address(url)
 
 
 class InputConfig(Section):

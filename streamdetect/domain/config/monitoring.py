@@ -1,31 +1,18 @@
 """What the daemon tells Prometheus and Alertmanager."""
 
 import re
-from contextlib import suppress
 from datetime import timedelta
 from pathlib import Path
 from typing import Annotated, Self
-from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, Field, SecretStr, field_validator, model_validator
 
 from streamdetect.domain.config.base import Duration, Section
 from streamdetect.domain.config.input import Fields
 from streamdetect.domain.config.rules import Match
-from streamdetect.domain.config.security import Certificates, Login
+from streamdetect.domain.config.security import Certificates, Login, check_address
 
 ALERT_LABELS = frozenset({"alertname", "detector", "metric", "series", "severity"})  # The daemon's own.
-
-
-def _check_address(url: str) -> str:
-    if "@" in url:
-        raise ValueError("a login in the address would show in logs; leave it out of there")
-    with suppress(ValueError):  # Its errors quote the address, which may hold a password after all.
-        parts = urlsplit(url)
-        is_plain = re.fullmatch(r"[!-~]+", url) and not re.search("[?#]", url)
-        if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0 and is_plain:
-            return url.rstrip("/")
-    raise ValueError("write the address as https://host:port or http://host:port")
 
 
 class MetricsConfig(Section):
@@ -45,7 +32,7 @@ class AlertmanagerConfig(Login):
     token_file: Path | None = Field(None, description="A file that holds it instead.")
     tls: Certificates = Certificates()
     labels: dict[str, str] = Field({}, description="Added to every alert, such as `{team: payments}`.")
-    page_url: Annotated[str, AfterValidator(_check_address)] | None = Field(
+    page_url: Annotated[str, AfterValidator(check_address)] | None = Field(
         None, description="Where people reach the daemon's page; alerts link to it."
     )
     hold: Duration = Field(
@@ -60,7 +47,7 @@ class AlertmanagerConfig(Login):
     @field_validator("urls")
     @classmethod
     def _are_addresses(cls, urls: tuple[str, ...]) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(_check_address(url).removesuffix("/api/v2/alerts") for url in urls))
+        return tuple(dict.fromkeys(check_address(url).removesuffix("/api/v2/alerts") for url in urls))
 
     @field_validator("labels")
     @classmethod

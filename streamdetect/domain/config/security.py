@@ -1,11 +1,25 @@
 """Encryption and credentials, for the brokers and the schema registry."""
 
+import re
+from contextlib import suppress
 from pathlib import Path
 from typing import Literal, Self
+from urllib.parse import urlsplit
 
 from pydantic import Field, SecretStr, field_validator, model_validator
 
 from streamdetect.domain.config.base import Section
+
+
+def check_address(url: str) -> str:
+    if "@" in url:
+        raise ValueError("a login in the address would show in logs; set username and password instead")
+    with suppress(ValueError):  # Its errors quote the address, which may hold a password after all.
+        parts = urlsplit(url)
+        is_plain = re.fullmatch(r"[!-~]+", url) and not re.search("[?#]", url)
+        if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0 and is_plain:
+            return url.rstrip("/")
+    raise ValueError("write the address as https://host:port or http://host:port")
 
 
 class Certificates(Section):
