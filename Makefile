@@ -19,8 +19,9 @@ broker: .venv/.plain
 	$(BIN)/pip install --quiet testcontainers
 	$(BIN)/python -m tests.broker
 
-docs: .venv/.plain
+docs: .venv/.dev
 	$(BIN)/python docs/generate.py
+	$(BIN)/python -m deploy.grafana
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv
