@@ -26,7 +26,7 @@ from streamdetect.domain.points import Batch, Scores
 from streamdetect.domain.times import EARLIEST
 from streamdetect.engine.core import Engine
 from streamdetect.library import state
-from streamdetect.library.results import joined
+from streamdetect.library.results import in_time_order
 
 _log = logging.getLogger(__name__)
 
@@ -123,7 +123,7 @@ class Detector:
         if self._scores is None:
             raise UsageError("this detector keeps no scores; make it with keep_scores=True")
         taken, self._scores = self._scores, []
-        return joined(taken)
+        return in_time_order(Scores.join(taken))
 
     @property
     def open_events(self) -> list[Event]:

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from dataclasses import fields
-from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 import msgspec
@@ -17,21 +16,15 @@ from streamdetect.domain.times import to_micros
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-_KINDS = {"series": object, "channel": object, "time": np.int64, "open": bool, "lead": bool}
 
-
-def joined(pieces: list[Scores]) -> Scores:
-    """In time order."""
-    columns: dict[str, Any] = {}
-    for field in fields(Scores):
-        parts, kind = [getattr(piece, field.name) for piece in pieces], _KINDS.get(field.name, float)
-        is_text = kind is object
-        columns[field.name] = (
-            np.fromiter(chain(*parts), kind) if is_text else np.concatenate([np.empty(0, kind), *parts])
-        )
-    order = np.argsort(columns["time"], kind="stable")
-    columns = {name: column[order] for name, column in columns.items()}
-    return Scores(**columns | {name: columns[name].tolist() for name in ("series", "channel")})
+def in_time_order(scores: Scores) -> Scores:
+    order = np.argsort(scores.time, kind="stable")
+    columns = (getattr(scores, field.name) for field in fields(Scores))
+    picked: list[Any] = [
+        [column[i] for i in order.tolist()] if isinstance(column, list) else column[order]
+        for column in columns
+    ]
+    return Scores(*picked)
 
 
 def to_frame(results: Scores | Iterable[Event]) -> "DataFrame":

@@ -24,7 +24,7 @@ _DEFAULT = ForestConfig()
 
 
 class RiverForest(base.AnomalyDetector):
-    """streamdetect's sliding-window isolation forest, for a time series whose points come evenly and in order.
+    """streamdetect's sliding-window isolation forest, for points that come evenly and in order.
 
     Each feature is a channel with its own model, and needs no scaling. The score is that of the most unusual
     channel, from 0 to 1, with 0.5 at its own threshold. It is 0 while `warming_up`, as river needs a number.

@@ -1,9 +1,10 @@
 """Times, numbers and names as Python programs hold them, one at a time or by the column."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, KeysView, Mapping, ValuesView
 from contextlib import contextmanager
 from datetime import date, datetime
 from decimal import Decimal
+from enum import Enum
 from math import nan
 from typing import Any, NamedTuple
 
@@ -19,6 +20,7 @@ from streamdetect.domain.points import Source
 from streamdetect.domain.recorded import Floats, Integers
 from streamdetect.domain.times import EARLIEST, LATEST
 
+_PLAIN_NUMBERS = (float, bool)
 _NO_RECORD = Message(None)
 _FIRST_DAY, _LAST_DAY = np.array([EARLIEST, LATEST], "M8[us]").astype("M8[D]")
 
@@ -35,14 +37,14 @@ class Column(NamedTuple):
 
 def as_column(given: Any, what: str) -> Column:
     """From a sequence, a numpy array, or a column or index of a DataFrame."""
-    kind = getattr(given, "dtype", None)
     if isinstance(given, np.ma.MaskedArray):
         cells, missing = given.data, np.ma.getmaskarray(given)
-    elif hasattr(given, "isna") and not isinstance(kind, np.dtype):
+    elif hasattr(given, "isna") and not isinstance(getattr(given, "dtype", None), np.dtype | None):
         cells, missing = _from_pandas(given), np.asarray(given.isna())
     else:
         # For a list, numpy would round nanoseconds beside a NaN, and make text of numbers beside text.
-        cells = np.asarray(list(given) if isinstance(given, Iterator) else given, None if kind else object)
+        given = list(given) if isinstance(given, Iterator | KeysView | ValuesView) else given
+        cells = np.asarray(given, None if hasattr(given, "__array__") else object)
         missing = np.zeros(cells.shape, bool)
     if cells.ndim != 1:
         raise UsageError(f"{what} must be a list, array or column with a cell for each point")
@@ -58,7 +60,7 @@ def _from_pandas(column: Any) -> NDArray[Any]:
     if kind.kind in "biuf" and hasattr(kind, "numpy_dtype"):
         return np.asarray(cells.to_numpy(kind.numpy_dtype, na_value=kind.numpy_dtype.type(0)))
     if kind.name == "category":
-        return np.array([*map(text_of, kind.categories), ""], object)[cells.codes]
+        return np.take(np.array([*map(text_of, kind.categories), ""], object), np.asarray(cells.codes))
     return np.asarray(cells.to_timestamp() if hasattr(cells, "to_timestamp") else cells)
 
 
@@ -74,12 +76,14 @@ def is_missing(cell: Any) -> bool:
 
 def time_of(cell: Any) -> int:
     """Microseconds since 1970; NO_TIME if the cell is missing. A time that names no zone is UTC."""
-    if type(cell) not in (int, datetime):
+    if type(cell) not in (int, datetime) and not (type(cell) is float and cell == cell):
         if isinstance(cell, np.datetime64):
             return NO_TIME if np.isnat(cell) else int(times_of(Column(cell.reshape(1), np.zeros(1, bool)))[0])
         if is_missing(cell) or (isinstance(cell, str) and not cell.strip()):
             return NO_TIME
-        if isinstance(cell, np.generic):
+        if hasattr(cell, "to_timestamp"):  # A period counts by its start.
+            cell = cell.to_timestamp()
+        if isinstance(cell, np.generic) and not isinstance(cell, np.timedelta64):
             cell = cell.item()
         elif isinstance(cell, Decimal):
             cell = str(cell)
@@ -103,10 +107,11 @@ def times_of(column: Column) -> Integers:
             unread |= (days < _FIRST_DAY) | (days > _LAST_DAY)
     elif cells.dtype.kind in "iuf":
         _check_precision(cells)
-        read = epoch_micros_array(cells.astype(np.float64 if cells.dtype.kind == "f" else np.int64))
+        epochs: NDArray[Any] = cells.astype(np.float64 if cells.dtype.kind == "f" else np.int64)
+        read = epoch_micros_array(epochs)
         unread = read == NO_TIME
     else:
-        times[~column.missing] = list(map(time_of, cells.tolist()))
+        times[~column.missing] = list(map(time_of, cells))
         return times
     if unread.any():
         raise UsageError(f"the timestamp {cells[unread][0]} is not in the years 1 to 9999; check its unit")
@@ -121,10 +126,12 @@ def _check_precision(epochs: NDArray[Any]) -> None:
 
 def number_of(cell: Any) -> float:
     """NaN if the cell is missing."""
-    if isinstance(cell, float | bool):
+    if isinstance(cell, _PLAIN_NUMBERS):
         return float(cell)
-    with _as_usage_error():
+    try:
         return nan if is_missing(cell) else read_number(cell)
+    except UnreadableError as error:
+        raise UsageError(error.detail) from None
 
 
 def numbers_of(column: Column, what: str) -> Floats:
@@ -142,7 +149,9 @@ def text_of(cell: Any) -> str:
     """As a name or label. 80.0 is 80: one missing cell turns a column of whole numbers into floats."""
     if isinstance(cell, np.datetime64):
         return str(cell)
-    cell = cell.item() if isinstance(cell, np.generic) else cell
+    cell = cell.item() if isinstance(cell, np.generic) else cell.value if isinstance(cell, Enum) else cell
+    if isinstance(cell, bytes):
+        return cell.decode(errors="surrogateescape")
     if is_missing(cell):
         return ""
     if isinstance(cell, float) and cell.is_integer():

@@ -1,5 +1,6 @@
 """Batches from DataFrames. A column means what it would mean in a file, but its type counts too."""
 
+import re
 from collections import Counter
 from collections.abc import Mapping
 from decimal import Decimal
@@ -8,6 +9,7 @@ from pathlib import Path
 from typing import Any, cast
 
 import numpy as np
+from msgspec.structs import replace
 
 from streamdetect.adapters.files.columns import _IDENTIFIER, _ROW_NUMBER, Columns
 from streamdetect.adapters.files.header import CLOCK, DATE, Header, is_called, name_columns, word
@@ -30,6 +32,7 @@ from streamdetect.domain.recorded import Integers
 
 COLUMN_KEYS = ("time_column", "labels", "ignore", "number_columns")
 _MOST_LAYOUTS = 64
+_NUMBER = re.compile(r"\s*([-+]?\d*\.?\d+(e[-+]?\d+)?)?\s*", re.IGNORECASE)
 
 
 class _AsFile:
@@ -66,14 +69,19 @@ class FrameReader:
 
         rows, places = distinct([table[column] for column in columns.keys], size)
         sources = columns.sources(rows)
-        if series is None and not hasattr(data, "columns") and getattr(data, "name", None) != "value":
-            series = getattr(data, "name", None)
-        if series is not None:
-            if columns.series is not None or columns.apart:
+        if columns.series is not None or columns.apart:
+            if series is not None:
                 raise UsageError("the data names its series itself; leave `series` out")
-            sources = [type(each)(text_of(series), each.labels, each.channel, each.kind) for each in sources]
+        elif name := text_of(series) or _name_of(data):
+            sources = [replace(source, name=name) for source in sources]
         numbers = [numbers_of(table[column], repr(names[column])) for column in columns.channels]
         return assemble(list(map(checked, sources)), places, times, numbers, columns.apart)
+
+
+def _name_of(data: Any) -> str:
+    """That of a pandas Series, unless it is only the heading `value`."""
+    name = text_of(data.name) if getattr(data, "ndim", 2) == 1 else ""
+    return "" if word(name) == "value" else name
 
 
 def _columns_of(data: Any) -> tuple[list[str], list[Column]]:
@@ -83,7 +91,7 @@ def _columns_of(data: Any) -> tuple[list[str], list[Column]]:
         named = list(data.items()) if data.ndim == 2 else [("value", data)]
         named = [*_index_of(data.index, [name for name, _ in named]), *named]
     elif hasattr(data, "columns"):
-        named = [(name, data[name]) for name in data.columns]
+        named = [(name, data[name]) for name in getattr(data, "column_names", data.columns)]
     else:
         raise UsageError(
             f"the data must be a pandas DataFrame or Series, or a dict of arrays, not a {type(data).__name__}"
@@ -99,7 +107,8 @@ def _index_of(index: Any, taken: list[Any]) -> list[tuple[Any, Any]]:
     levels = []
     for level in map(index.get_level_values, range(index.nlevels)):
         if level.name is not None:
-            levels.append((level.name, level))
+            is_key = index.nlevels > 1 and level.dtype.kind in "biu"  # As a category, it is no channel.
+            levels.append((level.name, level.astype("category") if is_key else level))
         elif level.dtype.kind == "M" or hasattr(level, "to_timestamp"):
             levels.append(("timestamp", level))
         elif level.dtype.kind not in "iuf" or (len(level) and level.min() > 1e9):
@@ -129,10 +138,10 @@ def _times(header: Header, table: list[Column]) -> Integers:
 def _decide(columns: Columns, table: list[Column], times: Integers) -> None:
     """A column stays undecided while it is empty, or may describe the moment rather than name a series."""
     doubtful = []
+    all_text = not columns.channels and not any(_is_number(table[place]) for place in columns.undecided)
     for place in columns.undecided.copy():
         name, column = columns.names[place], table[place]
-        kind, first = column.cells.dtype.kind, column.first
-        is_number = kind in "biufmc" or isinstance(first, Real | Decimal | np.bool_)
+        first, is_number = column.first, _is_number(column) or _spells_numbers(column, all_text)
         if word(name) == "value":
             columns.channels[place] = ()
         elif (first is None and not is_number) or (not is_number and _is_time(first)):
@@ -151,6 +160,17 @@ def _decide(columns: Columns, table: list[Column], times: Integers) -> None:
             columns.undecided.remove(place)
     if not columns.channels and not any(table[place].first is None for place in columns.undecided):
         columns.undecided.clear()
+
+
+def _is_number(column: Column) -> bool:
+    return column.cells.dtype.kind in "biufmc" or isinstance(column.first, Real | Decimal | np.bool_)
+
+
+def _spells_numbers(column: Column, all_text: bool) -> bool:
+    """Beside true numbers, mere digits are a label, such as a status code."""
+    texts = list(map(str, column.cells[~column.missing][:100]))
+    spelled = any(texts) and all(map(_NUMBER.fullmatch, texts))
+    return spelled and (all_text or not "".join(texts).isdigit())
 
 
 def _is_time(cell: object) -> bool:

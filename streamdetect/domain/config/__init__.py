@@ -10,7 +10,7 @@ from streamdetect.domain.config.detector import DetectorConfig, SeriesConfig
 from streamdetect.domain.config.files import FilesConfig
 from streamdetect.domain.config.input import InputConfig
 from streamdetect.domain.config.monitoring import AlertmanagerConfig, MetricsConfig
-from streamdetect.domain.config.rules import Rule
+from streamdetect.domain.config.rules import Rule, check_scorers
 from streamdetect.domain.config.tadgan import AnalyzeConfig, TrainConfig
 
 
@@ -31,6 +31,5 @@ class Config(Section):
 
     @model_validator(mode="after")
     def _chosen_scorers_exist(self) -> Self:
-        if not self.detector.tadgan.model and any("tadgan" in rule.scorers for rule in self.rules):
-            raise ValueError("a rule's scorers name tadgan, but it has no model; set detector.tadgan.model")
+        check_scorers(self.rules, self.detector)
         return self
