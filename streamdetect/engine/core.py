@@ -182,7 +182,8 @@ class Engine:
                 events += self._drop(slot, now or int(batch.time[0]))
             roster.enrol(batch, lanes, unknown)
         rows, notices = self._intake.admit(batch, lanes, now)
-        self._protect(rows["series"])
+        if self._savers:
+            self._protect(rows["series"])
         verdicts, authors = self._panel.score(rows)
         outcomes, changes = np.empty(rows.size, tracker.OUTCOME), np.empty(rows.size, tracker.CHANGE)
         point_count, change_count = tracker.track(
@@ -198,6 +199,8 @@ class Engine:
         self.points += point_count
         outcomes, changes = outcomes[:point_count], changes[:change_count]
         self._state.trails.record(rows, verdicts, outcomes, roster.lanes.records.size)
+        if not (change_count or notices.size):
+            return events, rows, verdicts, outcomes
         news = [(int(notice["origin"]), False, notice) for notice in notices]
         news += [(int(rows["origin"][change["row"]]), True, change) for change in changes]
         for _, is_change, item in sorted(news, key=itemgetter(0, 1)):  # In the order of their points.
@@ -252,9 +255,8 @@ class Engine:
         return events
 
     def _protect(self, slots: ArrayLike) -> None:
-        if self._savers:
-            for saver in self._savers:
-                saver.protect(slots)
+        for saver in self._savers:
+            saver.protect(slots)
 
 
 def compile_kernels(config: Config) -> None:

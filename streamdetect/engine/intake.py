@@ -21,12 +21,13 @@ class Intake:
         self._zone, self._rulebook, self._roster = config.detector.timezone, rulebook, roster
         self._state = np.zeros(1, intake.INTAKE)
         self._state["expire_after"] = span_micros(config.series.expire_after)
+        self._clock, self._due = self._state["clock"], self._state["due"]
         self.rewind()
 
     @property
     def clock(self) -> int:
         """The time that the data has reached."""
-        return int(self._state["clock"][0])
+        return int(self._clock[0])
 
     @property
     def skipped(self) -> Counter[str]:
@@ -35,10 +36,10 @@ class Intake:
     @property
     def anything_due(self) -> bool:
         """Whether the data's clock may have passed some series' timeout."""
-        return self.clock > int(self._state["due"][0])
+        return bool(self._clock[0] > self._due[0])
 
     def nothing_due_before(self, time: int) -> None:
-        self._state["due"] = time
+        self._due[0] = time
 
     def rewind(self) -> None:
         self._state["clock"] = self._state["previous"] = self._state["due"] = -NEVER
@@ -49,10 +50,10 @@ class Intake:
         rows, notices = np.empty(len(batch), ROW), np.empty(2 * len(batch), intake.NOTICE)
         row_count, notice_count = intake.admit(
             lanes,
-            # One layout for each column, or numba would compile again.
-            np.require(batch.time, np.int64, ["C", "W"]),
-            np.require(batch.value, np.float64, ["C", "W"]),
-            np.require(batch.first, np.bool_, ["C", "W"]),
+            # Copies have one layout, so numba never compiles again.
+            batch.time.astype(np.int64),
+            batch.value.astype(np.float64),
+            batch.first.astype(np.bool_),
             NEVER if now is None else now,
             self._state,
             roster.timings.records,

@@ -52,8 +52,10 @@ class Roster:
         """Each row's lane, and the sources that have none yet, in order of arrival."""
         few_rows = len(batch) < len(batch.sources)
         sources = [batch.sources[i] for i in batch.index.tolist()] if few_rows else batch.sources
-        lanes = np.fromiter(map(self._lane_of.get, sources, repeat(_UNKNOWN)), np.int64, len(sources))
-        lanes = lanes if few_rows else lanes[batch.index]
+        found = list(map(self._lane_of.get, sources, repeat(_UNKNOWN)))
+        lanes = np.array(found, np.int64) if few_rows else np.array(found, np.int64)[batch.index]
+        if _UNKNOWN not in found:
+            return lanes, []
         unknown = dict.fromkeys(batch.index[lanes == _UNKNOWN].tolist())
         return lanes, list(dict.fromkeys(batch.sources[i] for i in unknown))
 

@@ -24,9 +24,7 @@ class ForestScorer:
         self._forests: Records = np.zeros(
             0, [("trees", tree_dtype(views.COUNT, forest.max_depth), forest.n_trees)]
         )
-        self._places = np.zeros(
-            0, np.int64
-        )  # For each lane, one more than its slot; 0 while it has no model.
+        self._places = np.zeros(0, np.int64)  # One more than each lane's slot; 0 while it has no model.
         self._scratch = np.zeros(1, SCRATCH)
         for setting in ("window_size", "refit_every", "sample_frac"):
             self._scratch[setting] = getattr(forest, setting)
@@ -70,8 +68,11 @@ class ForestScorer:
             run.forget_seasons(slots, models)
 
     def _slots(self, lanes: Records) -> NDArray[np.int64]:
-        grow(self._places, int(lanes.max(initial=0)) + 1)
-        return self._places[lanes] - 1
+        try:
+            return self._places[lanes] - 1
+        except IndexError:  # Some lane is new.
+            grow(self._places, int(lanes.max()) + 1)
+            return self._places[lanes] - 1
 
     def _give_model(self, lane: int) -> None:
         grow(self._places, lane + 1)
