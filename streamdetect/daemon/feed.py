@@ -10,6 +10,7 @@ from datetime import datetime
 from itertools import chain
 
 import msgspec
+import numpy as np
 
 from streamdetect.adapters.formats import encode_points
 from streamdetect.adapters.kafka.cluster import KafkaCluster
@@ -17,7 +18,7 @@ from streamdetect.adapters.kafka.inspect import diagnose
 from streamdetect.adapters.kafka.port import BrokerError, Cluster, Outgoing, partitions_of
 from streamdetect.daemon.fleet import Fleet
 from streamdetect.daemon.intake import wall_clock
-from streamdetect.daemon.replay import _ensure_topic as ensure_topic
+from streamdetect.daemon.replay import ensure_topic
 from streamdetect.daemon.topics import scan
 from streamdetect.domain.config import Config
 from streamdetect.domain.times import SECOND, to_micros
@@ -27,7 +28,7 @@ _log = logging.getLogger(__name__)
 
 _STEP = 5 * SECOND
 _STEPS_A_DELIVERY = 50
-_RECORDS_SEARCHED = 1_000  # At the end of each partition.
+_RECORDS_SEARCHED = 10_000  # At the end of each partition: more than two deliveries.
 
 
 class _Stamped(msgspec.Struct):
@@ -55,28 +56,33 @@ def feed(seconds: float | None, config: Config) -> None:
 def send(cluster: Cluster, topic: str, until: float) -> None:
     """Go on from where the topic ends, so that a restart repeats nothing and leaves no gap."""
     fleet = Fleet(0, _STEP, wall_clock())
-    step = max(fleet.first, fleet.steps_until(_newest(cluster, topic, fleet)))
+    newest = _newest(cluster, topic, fleet)
+    sent = np.array([newest[source.series.encode()] for source in fleet.sources])
+    # The last delivery may have reached only some of the partitions.
+    step = max(fleet.first, fleet.steps_until(int(sent.max())) - _STEPS_A_DELIVERY)
     _log.info("Feeding a made-up fleet to %s: its history, then a point every %d s", topic, _STEP // SECOND)
     while time.monotonic() < until:
         end = min(fleet.steps_until(wall_clock()), step + _STEPS_A_DELIVERY)
         if end > step:
-            cluster.publish([Outgoing(topic, *point) for point in encode_points(fleet.points(step, end))])
+            batch = fleet.points(step, end)
+            points = encode_points(batch[batch.time > sent[batch.index]])
+            cluster.publish([Outgoing(topic, *point) for point in points])
             step = end
         else:
             time.sleep(0.2)
 
 
-def _newest(cluster: Cluster, topic: str, fleet: Fleet) -> int:
-    """The time of the fleet's newest point on the topic, or 0."""
+def _newest(cluster: Cluster, topic: str, fleet: Fleet) -> dict[bytes, int]:
+    """By key, the time of each series' newest point on the topic, or 0."""
     partitions = partitions_of(cluster.topics([topic]))
     starts, ends = cluster.starts(partitions), cluster.ends(partitions)
-    keys, newest = {source.series.encode() for source in fleet.sources}, 0
+    newest = {source.series.encode(): 0 for source in fleet.sources}
     with closing(cluster.reader(patience=0.1)) as reader:
         for each in partitions:
             start = max(starts[each], ends[each] - _RECORDS_SEARCHED)
             for record in chain.from_iterable(scan(reader, each, start, ends[each])):
-                if record.key in keys:
+                if record.key in newest:
                     with suppress(msgspec.DecodeError):
                         point = msgspec.json.decode(record.value or b"", type=_Stamped)
-                        newest = max(newest, to_micros(point.timestamp))
+                        newest[record.key] = to_micros(point.timestamp)
     return newest

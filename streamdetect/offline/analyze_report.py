@@ -8,7 +8,7 @@ from streamdetect.domain.recorded import Floats, Interval
 from streamdetect.hindsight.results import Analysis, Trace
 from streamdetect.scorers.frozen import FARTHEST
 from streamdetect.views.page.report import Lane, Report, period
-from streamdetect.views.page.shapes import Mark, Tile, clipped, counted
+from streamdetect.views.page.shapes import Mark, Tile, clipped, counted, lasted
 from streamdetect.views.page.thinning import Rows
 
 
@@ -63,7 +63,8 @@ def _mark(id: str, analysis: Analysis, interval: Interval) -> Mark:
     extent = f", with values from {values.min():,.6g} to {values.max():,.6g}" if values.size else ""
     summary = f"{clipped(subject, 300)} is anomalous{extent}"
     channel = blamed.channel or None
-    return Mark(id, analysis.series, "interval", "warning", start / 1000, end / 1000, score, summary, channel)
+    times = start / 1000, end / 1000, lasted(start, end)
+    return Mark(id, analysis.series, "interval", "warning", *times, score, summary, channel)
 
 
 def _strength(trace: Trace, interval: Interval) -> float:

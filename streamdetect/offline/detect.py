@@ -7,7 +7,7 @@ from contextlib import closing, contextmanager, suppress
 from dataclasses import fields
 from itertools import compress
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -20,12 +20,13 @@ from streamdetect.domain.events import Event
 from streamdetect.domain.points import Batch, Scores
 from streamdetect.engine.core import Engine, compile_kernels
 from streamdetect.engine.rulebook import Rulebook
-from streamdetect.offline.detect_report import DetectReport
-from streamdetect.offline.report import check_report, save_report
 from streamdetect.views import scores
 from streamdetect.views.problems import ProblemLog
 from streamdetect.views.progress import Progress
 from streamdetect.views.terminal import EventPrinter, printable
+
+if TYPE_CHECKING:
+    from streamdetect.offline.detect_report import DetectReport
 
 
 def detect(
@@ -34,8 +35,6 @@ def detect(
     paths = checked_inputs(paths)
     if scores_path:
         check_output("--scores", scores_path, paths, scores.HEADING)
-    if report_path:
-        check_report(report_path, paths, scores_path)
     problems, printer, opened = ProblemLog(), EventPrinter(format, sys.stdout), Counter[str]()
     engine, rulebook = Engine(config), Rulebook(config.rules, config.detector.sensitivity)
     idle_rules = set(range(len(config.rules)))
@@ -51,7 +50,7 @@ def detect(
             printer.write(events)
 
     with (
-        _reporting(report_path, paths, engine, problems) as report,
+        _reporting(report_path, scores_path, paths, engine, problems) as report,
         read_files(paths, config, problems.report, Progress().report) as files,
     ):
         compile_kernels(config)
@@ -72,11 +71,15 @@ def detect(
 
 @contextmanager
 def _reporting(
-    path: Path | None, inputs: Sequence[str], engine: Engine, problems: ProblemLog
-) -> Iterator[DetectReport | None]:
+    path: Path | None, scores_path: Path | None, inputs: Sequence[str], engine: Engine, problems: ProblemLog
+) -> Iterator["DetectReport | None"]:
     if not path:
         yield None
         return
+    from streamdetect.offline.detect_report import DetectReport
+    from streamdetect.offline.report import check_report, save_report
+
+    check_report(path, inputs, scores_path)
     with closing(DetectReport(inputs)) as report:
         try:
             yield report
@@ -89,7 +92,7 @@ def _reporting(
 
 @contextmanager
 def _stepper(
-    engine: Engine, scores_path: Path | None, report: DetectReport | None
+    engine: Engine, scores_path: Path | None, report: "DetectReport | None"
 ) -> Iterator[Callable[[Batch], list[Event]]]:
     """The engine's step, which also passes the scores on if they are wanted."""
 

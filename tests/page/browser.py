@@ -5,7 +5,13 @@ from contextlib import closing, contextmanager
 
 from playwright.sync_api import expect, sync_playwright
 
-FLAGS = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
+FLAGS = [
+    "--disable-gpu",
+    "--disable-lcd-text",
+    "--disable-quic",
+    "--disable-background-networking",
+    "--disable-component-update",
+]
 
 expect.set_options(timeout=30_000)
 

@@ -5,8 +5,6 @@ import subprocess
 import sys
 from pathlib import Path
 
-from PIL import Image
-
 from tests.page.browser import Tab, launched
 
 PICTURE = Path(__file__).parents[2] / "docs" / "images" / "page.png"
@@ -19,14 +17,13 @@ def main():
         try:
             url = re.search(r"http://\S+", next(line for line in demo.stderr if "http://" in line))[0]
             next(line for line in demo.stderr if "Scored" in line)
-            tab = Tab(browser, url, viewport={"width": 1280, "height": 860})
+            tab = Tab(browser, url)
             tab.drawn()
             tab.page.wait_for_timeout(30_000)  # Until the first incident is over.
             tab.page.screenshot(path=PICTURE)
             tab.close()
         finally:
             demo.terminate()
-    Image.open(PICTURE).convert("RGB").quantize(256, Image.Quantize.MAXCOVERAGE).save(PICTURE, optimize=True)
 
 
 if __name__ == "__main__":

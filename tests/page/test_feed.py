@@ -1,16 +1,17 @@
 """The made-up fleet, and `demo --feed`."""
 
 import json
-import time
-from collections import defaultdict
 from contextlib import closing
 from datetime import datetime
 
 import numpy as np
 
-from streamdetect.daemon.fleet import HISTORY, Fleet
+from streamdetect.adapters.formats import encode_points
+from streamdetect.adapters.kafka.port import Outgoing
+from streamdetect.daemon.fleet import Fleet
+from streamdetect.daemon.intake import wall_clock
 from streamdetect.domain.times import MINUTE, SECOND, to_micros
-from tests.broker.local import free_port
+from tests.broker import free_port
 from tests.daemon.sites import Site
 from tests.points import START, engine, of_type
 
@@ -22,21 +23,25 @@ def test_whenever_the_feed_starts_an_incident_opens_within_five_minutes():
         assert any(to_micros(event.start) > now for event in of_type(events))
 
 
-def test_a_restarted_feed_goes_on_where_it_was(broker, tmp_path):
+def test_a_feed_that_was_cut_off_in_mid_delivery_goes_on_where_it_was(broker, tmp_path):
+    fleet = Fleet(0, 5 * SECOND, now := wall_clock())
+    present = fleet.steps_until(now)
+    whole, cut = fleet.points(present - 200, present - 100), fleet.points(present - 100, present - 60)
+    earlier = [*encode_points(whole), *(point for point in encode_points(cut) if b"web-" in point[0])]
     with closing(Site(broker, tmp_path)) as site:
-        for seconds in (0.5, 1):
-            assert site.command("demo", "--feed", "--seconds", seconds).exit_status() == 0
-        times = defaultdict(list)
-        for record in site.read(site.input):
-            times[record.key].append(
-                datetime.fromisoformat(json.loads(record.value)["timestamp"]).timestamp()
-            )
-    assert {step for own in times.values() for step in np.diff(own).tolist()} <= {
-        5,
-        255,
-    }  # 255 is the silence.
-    assert time.time() - 5 * HISTORY - 300 < min(map(min, times.values())) < max(map(max, times.values()))
-    assert max(map(max, times.values())) <= time.time()
+        site.create_input(3)
+        site.cluster.publish(Outgoing(site.input, *point) for point in earlier)
+        wanted = set(encode_points(fleet.points(present - 200, present + 1)))
+        wanted = {
+            point for point in wanted if b"canary" not in point[0]
+        }  # It joins shortly before each start.
+        feed = site.command("demo", "--feed")
+        feed.until(lambda: wanted <= {(record.key, record.value) for record in site.read(site.input)})
+        feed.stop()
+        records = site.read(site.input)
+    times = [to_micros(datetime.fromisoformat(json.loads(record.value)["timestamp"])) for record in records]
+    assert len({(record.key, time) for record, time in zip(records, times, strict=True)}) == len(records)
+    assert all(time < (record.timestamp + 1) * 1000 for record, time in zip(records, times, strict=True))
 
 
 def test_the_feed_waits_for_its_broker_and_stops_when_asked(tmp_path):

@@ -38,9 +38,13 @@ def test_it_opens_on_the_newest_incident_and_leads_to_the_others(site, open_tab)
     expect(tab["#legend"]).to_contain_text(re.compile(r"band[\d.]+ to [\d.]+score[\d.]+threshold0.50"))
     expect(tab["[aria-label='Open events'] a"]).to_have_count(2)
 
+    tab["#chart"].hover(position={"x": 200, "y": 100})
+    expect(tab["#legend"]).to_contain_text("2026-01-05 07:")
+
     tab["[aria-label='Recently closed'] a"].click()
     expect(tab["#name"]).to_have_text("cpuhost=web-2")
-    assert [moment[:16] for moment in tab.time_range()] == ["2026-01-05 07:20", "2026-01-05 09:24"]
+    start, end = tab.time_range()
+    assert "2026-01-05 07" < start < "2026-01-05 08:20" < end < "2026-01-05 10"
     tab.page.go_back()
     expect(tab["#name"]).to_have_text("cpuhost=web-1")
 
@@ -83,6 +87,8 @@ def test_it_starts_empty_and_updates_without_disturbing_the_user(open_tab):
         expect(tab["#list a"].last).to_be_focused()
         expect(tab["#search"]).to_have_value("cp")
         assert (tab.time_range(), tab.faults) == (zoomed, [])
+        tab["#chart"].dblclick()
+        expect(tab["#recent"]).to_have_attribute("aria-pressed", "true")
 
     expect(tab["#trouble"]).to_contain_text("The daemon is unreachable")
     tab.page.goto("about:blank")

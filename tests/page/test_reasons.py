@@ -8,7 +8,7 @@ from streamdetect.domain.times import to_datetime
 from tests.page.served import raised, served
 from tests.points import minutes, noise, series
 
-WINDOW = {"start": to_datetime(int(minutes(400)[-1])).isoformat(), "end": "2999-01-01T00:00:00Z"}
+WINDOW = {"start": to_datetime(int(minutes(400)[-5])).isoformat(), "end": "2999-01-01T00:00:00Z"}
 RULES = [
     {"match": {"name": "debug_*"}, "ignore": True},
     {"match": {"name": "one_way"}, "direction": "down"},
@@ -23,10 +23,10 @@ RULES = [
 @pytest.fixture(scope="module")
 def site():
     with served(rules=RULES) as site:
-        odd = ("debug_a", "one_way", "small", "relative", "brief", "nights", "spike")
+        odd = ("debug_a", "one_way", "small", "relative", "brief", "spike")
         site.send(
             *(series(raised(40), name=name) for name in odd),
-            *(series(noise(400), name=name) for name in ("calm", "gone", "tardy")),
+            *(series(noise(400), name=name) for name in ("calm", "gone", "tardy", "nights")),
             series(raised(4.2, last=1), name="slight"),
             series([*raised(40), 50, 50], name="back"),
             series(noise(100), name="young"),
@@ -38,8 +38,8 @@ def site():
 @pytest.mark.parametrize(
     ("name", "state", "words"),
     [
-        ("spike", "critical", "Alerting: spike is"),
-        ("back", "critical", "within its band now"),
+        ("spike", "warning", "Alerting: spike is"),
+        ("back", "warning", "within its band now"),
         ("calm", "normal", "within its band"),
         ("slight", "normal", "above its band, but not by enough"),
         ("young", "warming up", "100 of the"),

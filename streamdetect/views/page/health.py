@@ -8,7 +8,7 @@ from itertools import groupby
 from prometheus_client import Counter
 
 from streamdetect.domain.times import SECOND
-from streamdetect.engine.wording import _span as span
+from streamdetect.engine.wording import span
 from streamdetect.views.metrics import Metrics
 from streamdetect.views.page.shapes import Tile, Tone, counted
 from streamdetect.views.status import Status

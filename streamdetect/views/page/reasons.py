@@ -12,7 +12,7 @@ from streamdetect.domain.facts import SeriesFacts
 from streamdetect.domain.points import Scores
 from streamdetect.domain.times import to_datetime
 from streamdetect.engine.core import SHORTEST_LIVE_SILENCE
-from streamdetect.engine.wording import _span as span
+from streamdetect.engine.wording import span
 from streamdetect.views.page.shapes import Mark, Verdict, counted
 from streamdetect.views.status import Status
 
@@ -58,9 +58,11 @@ def known(facts: SeriesFacts, opened: Sequence[Mark], latest: Scores, config: Co
             "Raise series.max_per_partition, or ignore other series with a rule."
         )
         return Verdict("over the limit", "warning", sentence)
-    if opened:
-        worst = opened[-1]
-        back = worst.kind == "anomaly" and latest.score.size and not _outside(latest)
+    if opened and (worst := opened[-1]).kind == "no_data":
+        sentence = f"Alerting: it has sent nothing since {_moment(round(worst.start * 1000))}."
+        verdict = Verdict(state_of(worst), worst.severity, sentence)
+    elif opened:
+        back = latest.score.size and not _outside(latest)
         calm = " It is within its band now, and the event closes once it stays calm." if back else ""
         verdict = Verdict(state_of(worst), worst.severity, f"Alerting: {worst.summary}.{calm}")
     else:

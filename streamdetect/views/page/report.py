@@ -5,12 +5,13 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from hashlib import blake2b
 from itertools import chain, islice
+from pathlib import Path
 from typing import Protocol
 
 import msgspec
 
 from streamdetect.domain.times import to_datetime
-from streamdetect.engine.wording import _span as span
+from streamdetect.engine.wording import span
 from streamdetect.views.page import document
 from streamdetect.views.page.shapes import (
     Chart,
@@ -112,7 +113,7 @@ class Report:
         self, marks: list[Mark], series: int, tiles: list[Tile], notices: list[str], featured: str | None
     ) -> Overview:
         title, total = f"{self._noun.title()}s", self._counts.total()
-        names = ["standard input" if name == "-" else printable(name) for name in self._inputs[:3]]
+        names = ["standard input" if name == "-" else printable(Path(name).name) for name in self._inputs[:3]]
         more = f" and {len(self._inputs) - 3:,} more" if self._inputs[3:] else ""
         by_time = [_shown(mark) for mark in sorted(marks, key=lambda mark: mark.start)]
         return Overview(
@@ -123,7 +124,7 @@ class Report:
                 Tile(
                     title, f"{total:,}", f"in {len(self._counts):,} series", _tone(marks) if total else "good"
                 ),
-                Tile("Series", f"{series:,}", f"{series - len(self._counts):,} with no {self._noun}"),
+                Tile("Series", f"{series:,}", f"{series - len(self._counts):,} without {self._noun}s"),
                 *tiles,
             ],
             tables=[Table(title, total, by_time, "None was found.")],

@@ -10,6 +10,7 @@ from msgspec import Struct
 from streamdetect.domain.events import Event
 from streamdetect.domain.recorded import Floats, Integers
 from streamdetect.domain.times import to_micros
+from streamdetect.engine.wording import span
 
 Tone = Literal["critical", "warning", "good", "info", "muted"]
 
@@ -33,6 +34,7 @@ class Mark(Struct, gc=False):
     severity: Tone
     start: float
     end: float | None
+    lasted: str
     score: float
     summary: str
     channel: str | None = None  # The most to blame.
@@ -75,17 +77,23 @@ Chart = dict[str, list[float]]
 
 
 def mark(event: Event) -> Mark:
+    start, end = to_micros(event.start), to_micros(event.end) if event.end else None
     return Mark(
         event.id,
         event.series,
         event.kind,
         event.severity,
-        to_micros(event.start) / 1000,
-        to_micros(event.end) / 1000 if event.end else None,
+        start / 1000,
+        None if end is None else end / 1000,
+        "open" if end is None else lasted(start, end),
         event.score,
         clipped(event.summary, _LONGEST_SUMMARY),
         event.channels[0].name if event.channels else None,
     )
+
+
+def lasted(start: int, end: int) -> str:
+    return f"for {span(end - start)}" if end > start else "one point"
 
 
 def clipped(text: str, most: int) -> str:

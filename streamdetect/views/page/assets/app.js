@@ -9,6 +9,7 @@ class App {
   #chosen = false;  // Until the user chooses a series, the source does.
   #alerting = false;
   #channels = [];
+  #listed = 0;
   #turns = { search: 0, series: 0 };
 
   constructor(source) {
@@ -93,6 +94,7 @@ class App {
     fill(byId("tiles"), tiles.map(({ label, figure, detail, tone }) =>
       el(`div.card.${tone}`, el("dt", label), el("dd.figure", figure), el("dd", detail))));
     fill(byId("tables"), tables.map(eventTable));
+    this.#listed = tables[0].total;
     if (!this.#chosen && !this.#alerting) this.#series = featured;
   }
 
@@ -122,6 +124,7 @@ class App {
     fill(byId("blank"), "There are no points to draw.");
     this.#showChannels(channels, channel);
     this.#showFigure(chart.time.length > 0);
+    this.#showOwn(marks);
     this.#alerting = marks.some((mark) => mark.end === null);
     this.#chart.show(chart, marks);
     const wanted = marks.find((mark) => mark.id === this.#event);
@@ -131,6 +134,13 @@ class App {
       this.#event = null;
     }
     fill(byId("notes"), notes.map((note) => el("li", note)));
+  }
+
+  /** A report's table is long, so the series' own rows are repeated above it. */
+  #showOwn(marks) {
+    const isUseful = !this.#source.isLive && marks.length > 0 && marks.length < this.#listed;
+    const inOrder = marks.toSorted((a, b) => a.start - b.start);
+    fill(byId("own"), isUseful && eventTable({ title: "In this series", total: marks.length, marks: inOrder }));
   }
 
   #showChannels(channels, channel) {
@@ -152,7 +162,7 @@ class App {
   }
 
   #showFigure(drawn) {
-    byId("figure").hidden = !drawn;
+    byId("figure").hidden = byId("views").hidden = !drawn;
     byId("blank").hidden = drawn;
   }
 }
@@ -166,19 +176,18 @@ function seriesRow({ id, state, tone, figure }, isCurrent) {
   const { name, labels } = parted(id);
   return el("li", { "data-key": id },
     el(`a.${tone}`, { href: link({ series: id }), title: visible(id).slice(0, 1000), "aria-current": isCurrent },
-      el("b.clip", el("bdi", name.slice(0, 200))), el("span.side", number(figure)),
-      el("small.clip", el("bdi", labels.join(", ").slice(0, 200))), el("small.side", state)));
+      el("b.clip", el("bdi", name.slice(0, 200))), figure !== null && el("span.side", number(figure)),
+      labels.length > 0 && el("small.clip", el("bdi", labels.join(", ").slice(0, 200))), el("small.side", state)));
 }
 
 function eventTable({ title, total, marks, empty }) {
   return el("section.card", { "aria-label": title },
     el("h2", title, el("span", total.toLocaleString("en"))),
     total ? el("ul", marks.map(eventRow)) : el("p.empty", empty),
-    total > marks.length && el("p.foot", `Showing ${marks.length}. Search for a series to see its own on its chart.`));
+    total > marks.length && el("p.foot", `${marks.length.toLocaleString("en")} of them are listed.`));
 }
 
-function eventRow({ id, series, channel, kind, severity, start, end, score, summary }) {
-  const lasted = end === null ? "open" : end > start ? `for ${span(end - start)}` : "one point";
+function eventRow({ id, series, channel, kind, severity, start, lasted, score, summary }) {
   return el("li", { "data-key": id },
     el("a.event", { href: link({ series, channel, event: id }) },
       el(`span.pill.${severity}`, { no_data: "no data", interval: "interval" }[kind] ?? severity),

@@ -60,9 +60,11 @@ class Chart {
       return `rgba(${channels},${opacity})`;
     };
     const range = this.#view(), isNew = !this.#box.on;
-    const traces = [...this.#shades(colour, range), ...this.#curves(colour)];
+    const layout = this.#layout(colour, range, style.fontFamily);
+    const heights = { y: layout.yaxis.range, y2: layout.yaxis2.range };
+    const traces = [...this.#shades(colour, range, heights), ...this.#curves(colour)];
     const options = { displayModeBar: false, showTips: false, doubleClick: false, showAxisDragHandles: false };
-    Plotly.react(this.#box, traces, this.#layout(colour, range, style.fontFamily), options);
+    Plotly.react(this.#box, traces, layout, options);
     if (!isNew) return;
     this.#box.on("plotly_relayout", (change) => {
       const ends = [change["xaxis.range[0]"], change["xaxis.range[1]"]];
@@ -139,18 +141,19 @@ class Chart {
   }
 
   /** As filled traces, since plotly's shapes are slow by the hundred. A brief event is widened to be seen. */
-  #shades(colour, [from, to]) {
+  #shades(colour, [from, to], heights) {
     const least = (to - from) * 3 / this.#box.clientWidth;
     return ["muted", "warning", "critical"].flatMap((tone) => {
       const marks = this.#marks.filter((mark) => (mark.kind === "no_data" ? "muted" : mark.severity) === tone);
-      const x = marks.flatMap(({ start, end }) => {
-        if (end === null) start = Math.min(start, this.#data.time.at(-1));
+      const x = marks.flatMap(({ kind, start, end }) => {
+        // A silence is timed by the wall clock, which the series' own may differ from.
+        if (kind === "no_data" && end === null) start = this.#data.time.at(-1);
         const [left, right] = [start - least, (end ?? Math.max(to, start)) + least].map(stamp);
         return [left, left, right, right, null];
       });
-      const y = marks.flatMap(() => [0, 1, 1, 0, null]);
-      const fillcolor = colour(tone, 0.15);
-      return marks.length ? { x, y, yaxis: "y3", mode: "none", fill: "toself", fillcolor, hoverinfo: "skip" } : [];
+      const look = { mode: "none", fill: "toself", fillcolor: colour(tone, 0.15), hoverinfo: "skip" };
+      return Object.entries(marks.length ? heights : {}).map(([yaxis, [low, high]]) =>
+        ({ x, y: marks.flatMap(() => [low, high, high, low, null]), yaxis, ...look }));
     });
   }
 
@@ -173,9 +176,8 @@ class Chart {
       xaxis: { ...axis, type: "date", anchor: "y2", range: range.map(stamp), fixedrange: false, showgrid: false,
         tickangle: 0, showspikes: true, spikemode: "across", spikethickness: -1, spikedash: "solid",
         spikecolor: colour("soft") },
-      yaxis: { ...axis, domain: [0.28, 1], range: this.#fit(range, [value, lower, upper]), automargin: true },
+      yaxis: { ...axis, domain: [0.25, 1], range: this.#fit(range, [value, lower, upper]), automargin: true },
       yaxis2: { ...axis, domain: [0, 0.19], nticks: 3, ...scores },
-      yaxis3: { domain: [0, 1], range: [0, 1], visible: false, fixedrange: true },
     };
   }
 

@@ -9,7 +9,7 @@ function visible(text) {
 /** A series id as its name and its labels. One that does not parse is all name. */
 function parted(id) {
   const brace = id.indexOf("{");
-  const pairs = [...id.slice(brace + 1).matchAll(/([^=]*)="((?:[^"\\]|\\.)*)"(?:,|\}$)/gsy)];
+  const pairs = [...id.slice(brace + 1).matchAll(/((?:[^=]|=(?!"))*)="((?:[^"\\]|\\.)*)"(?:,|\}$)/gsy)];
   const whole = pairs.reduce((length, [pair]) => length + pair.length, brace + 1) === id.length;
   if (brace < 1 || !pairs.length || !whole) return { name: id, labels: [] };
   const labels = pairs.map(([, key, value]) => `${key}=${value.replace(/\\(["\\])/g, "$1")}`);
@@ -36,10 +36,4 @@ function unstamp(text) {
 
 function moment(time) {
   return stamp(time).slice(0, 19);
-}
-
-function span(time) {
-  const units = [["d", 864e5], ["h", 36e5], ["min", 6e4], ["s", 1e3]];
-  const [unit, length] = units.find(([, length]) => time >= 2 * length) ?? ["s", 1e3];
-  return `${number(time / length, time < 2e3 ? 2 : Math.floor(Math.log10(time / length)) + 1)} ${unit}`;
 }
