@@ -1,0 +1,146 @@
+"""Each further way in, at a small and a large size."""
+
+import io
+from collections.abc import Callable, Iterator
+from contextlib import redirect_stderr, redirect_stdout
+from functools import cache, partial
+from pathlib import Path
+
+import pandas as pd
+
+from benchmarks.speed.fleet import NAME, YOUNG, Fleet, host
+from benchmarks.speed.run import Run, cpu_seconds
+from benchmarks.speed.tables import Table, growth
+from streamdetect import Detector, RiverForest, hindsight
+from streamdetect.cli import main
+from streamdetect.domain.config import Config
+from streamdetect.engine.core import Engine
+
+Timer = Callable[[Run, int], float]  # Seconds of CPU for an item, at a size.
+
+
+def measure(run: Run) -> Iterator[Table]:
+    columns = "Interface", "Small", "Large", "µs a point, small", "µs a point, large", "Growth", "Target"
+    table = Table("interfaces", columns, ["river", "onnxruntime"])
+    cases: list[tuple[str, str, tuple[int, int], Timer]] = [
+        ("38 channels, by value", "series", (3, 30), _channels),
+        ("1,000 rules, a series' first point", "series", (10_000, 100_000), _rules_by_series),
+        ("The same with 20,000 series", "rules", (100, 1_000), _rules_by_rules),
+        ("Series that 1,000 rules ignore", "series", (10_000, 100_000), _ignored),
+        ("1,000 rules with maintenance, 1,000 series", "rules", (100, 1_000), _maintenance),
+        ("The TadGAN scorer", "series", (10, 100), _tadgan),
+        ("A river scorer, HalfSpaceTrees", "series", (2, 20), _river_scorer),
+        ("`Detector.update`, point by point", "points", (5_000, 50_000), _point_by_point),
+        ("`Detector.update_frame`", "points", (200_000, 2_000_000), _frame),
+        ("`RiverForest`, score and learn", "points", (3_000, 30_000), _river_class),
+        ("`analyze`", "points", (20_000, 200_000), partial(_command, "analyze", False)),
+        ("`analyze --report`", "points", (20_000, 200_000), partial(_command, "analyze", True)),
+        ("`detect --report`", "points", (200_000, 2_000_000), partial(_command, "detect", True)),
+    ]
+    for title, unit, sizes, timer in cases:
+        tiny = max(1, sizes[0] // 100)
+        sizes = run.size(sizes, (tiny, 2 * tiny))
+        if not run.quick:
+            timer(run, tiny)  # Imports and compiles.
+        costs = [timer(run, size) * 1e6 for size in sizes]
+        table.add(title, *(f"{size:,} {unit}" for size in sizes), *costs, *growth(sizes, costs))
+    yield table
+
+
+def _stepping(engine: Engine, fleet: Fleet, steps: int, each: int) -> float:
+    seconds = sum(cpu_seconds(engine.step, batch) for batch in fleet.batches(steps, each))
+    return seconds / steps / len(fleet.sources)
+
+
+def _warm_stepping(run: Run, config: Config, fleet: Fleet, steps: int) -> float:
+    engine = Engine(config)
+    engine.step(fleet.batch(run.size(2 * YOUNG, 50)))
+    return _stepping(engine, fleet, run.size(steps, 50), 50)
+
+
+def _channels(run: Run, series: int) -> float:
+    return _warm_stepping(run, Config(), Fleet(series, run.seed, channels=38), 1_000)
+
+
+def _rules(count: int, **effect: object) -> Config:
+    """They differ only in a label, in four styles. Between them, a thousand cover every host."""
+    styles = "web-{}", "web-{}*", "*-{}", "*b-{}*"
+    patterns = [styles[number % 4].format(number) for number in range(count - 1, 0, -1)] + ["web-*"]
+    return Config(rules=[{"match": {"name": NAME, "labels": {"host": each}}, **effect} for each in patterns])
+
+
+def _rules_by_series(run: Run, series: int) -> float:
+    return _stepping(Engine(_rules(run.size(1_000, 10), sensitivity=0.6)), Fleet(series, run.seed), 1, 1)
+
+
+def _rules_by_rules(run: Run, rules: int) -> float:
+    return _stepping(Engine(_rules(rules, sensitivity=0.6)), Fleet(run.size(20_000, 100), run.seed), 1, 1)
+
+
+def _ignored(run: Run, series: int) -> float:
+    engine, fleet = Engine(_rules(run.size(1_000, 10), ignore=True)), Fleet(series, run.seed)
+    engine.step(fleet.batch(1))
+    cost = _stepping(engine, fleet, 3, 1)
+    assert engine.skipped == {"ignored": 4 * series}
+    return cost
+
+
+def _maintenance(run: Run, rules: int) -> float:
+    config = _rules(rules, maintenance=[{"start": "22:00", "end": "23:00"}])
+    return _warm_stepping(run, config, Fleet(run.size(1_000, 10), run.seed), 200)
+
+
+@cache
+def _model(run: Run) -> Path:
+    """Barely trained, which costs the same to run, on a series whose range holds those of the others."""
+    times, values = Fleet(7, run.seed).advance(1_440)
+    hindsight.fit(
+        pd.DataFrame({"timestamp": times, "value": values[:, -1]}), run.folder / "model.onnx", steps=2
+    )
+    return run.folder / "model.onnx"
+
+
+def _tadgan(run: Run, series: int) -> float:
+    config = Config(detector={"tadgan": {"model": _model(run)}})
+    config.detector.tadgan.attach(_model(run).read_bytes())
+    return _warm_stepping(run, config, Fleet(series, run.seed), 500)
+
+
+def _river_scorer(run: Run, series: int) -> float:
+    config = Config(detector={"river": {"model": "HalfSpaceTrees"}})
+    return _warm_stepping(run, config, Fleet(series, run.seed), 1_024)
+
+
+def _point_by_point(run: Run, points: int) -> float:
+    batch, detector = Fleet(5, run.seed).batch(points // 5), Detector()
+    columns = batch.index.tolist(), batch.time.tolist(), batch.value.tolist()
+    rows = [(NAME, time, value, {"host": host(n)}) for n, time, value in zip(*columns, strict=True)]
+    return cpu_seconds(lambda: [detector.update(*row) for row in rows]) / len(rows)
+
+
+def _frame(run: Run, points: int) -> float:
+    batch = Fleet(points // 2_000, run.seed).batch(2_000)
+    names, times = [*map(host, batch.index.tolist())], pd.to_datetime(batch.time, unit="us")
+    frame = pd.DataFrame({"series": names, "timestamp": times, "value": batch.value})
+    return cpu_seconds(Detector().update_frame, frame) / len(frame)
+
+
+def _river_class(run: Run, points: int) -> float:
+    model, rows = (
+        RiverForest(),
+        [{"value": value} for value in Fleet(1, run.seed).batch(points).value.tolist()],
+    )
+    return cpu_seconds(lambda: [(model.score_one(row), model.learn_one(row)) for row in rows]) / points
+
+
+def _command(name: str, reports: bool, run: Run, points: int) -> float:
+    """In this process, as the start of a new one would hide how the work grows."""
+    series = 1 if name == "analyze" else 10
+    path = Fleet(series, run.seed).write(run.folder / "points.csv", points // series)
+    words = [name, str(path), *["--report", str(run.folder / f"{name}-{points}.html")] * reports]
+
+    def work() -> None:
+        with redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()) as log:
+            assert main(words) == 0, log.getvalue()
+
+    return cpu_seconds(work) / points

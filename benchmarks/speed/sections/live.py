@@ -1,0 +1,180 @@
+"""`run` on live traffic: latency, and a large fleet's memory, page, restore and sizing."""
+
+import math
+import signal
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from urllib.parse import quote
+
+import numpy as np
+
+from benchmarks.speed import latency
+from benchmarks.speed.fleet import YOUNG, Fleet, source
+from benchmarks.speed.run import Run, memory
+from benchmarks.speed.stage import (
+    CLIENTS,
+    LIBRARIES,
+    PARTITIONS,
+    Stage,
+    Work,
+    await_shares,
+    broker,
+    scored,
+    stage,
+)
+from benchmarks.speed.tables import Table, at_most, figure, growth
+from streamdetect.domain.config import Config
+from streamdetect.engine.core import Engine
+from tests.daemon.sites import Process
+
+_LEAD_IN_SECONDS = 5  # After a start, points wait until the daemon has seen that they are keyed.
+_ROUTES = {
+    "A scrape of `/metrics`": "/metrics",
+    "The page's overview": "/api/overview",
+    "A search": "/api/search?q=web-{turn}",
+    "A series' chart": f"/api/series?series={quote(source(7).series)}",
+}
+
+
+def measure(run: Run) -> Iterator[Table]:
+    sizes = few, many = run.size((1_000, 100_000), (100, 1_000))
+    columns = "Client", "Series", "Events", "Refits", "Snapshots", "p50 ms", "p99 ms", "Most ms", "Target"
+    delays, answers = Table("latency", columns, LIBRARIES), {}
+    with broker() as address:
+        for client in CLIENTS:
+            with stage(run, address) as site:
+                daemon = _time_events(run, site, client, Fleet(few, run.seed), delays)
+                answers[few] = _time_routes(run, daemon)
+        with stage(run, address) as site:
+            fleet = Fleet(many, run.seed)
+            daemon = _time_events(run, site, CLIENTS[0], fleet, delays)
+            yield delays
+            answers[many] = _time_routes(run, daemon)
+            yield _routes(sizes, answers)
+            yield from _restart_and_share(run, site, daemon, fleet)
+
+
+def _time_events(run: Run, site: Stage, client: str, fleet: Fleet, table: Table) -> Process:
+    rate, seconds = run.size((10_000, 30 if fleet.series > 10_000 else 20), (1_000, 3))
+    config = run.folder / "config.yaml"
+    config.write_text("{}")
+    daemon = site.start(client, f"--config={config}").ready()
+    lead_in = -(-rate * _LEAD_IN_SECONDS // fleet.series)
+    site.warm(fleet, _step_of_most_refits(run) - 1 - lead_in, [daemon])
+    assert daemon.metric("series", state="warming") == 0 or run.quick
+    latency.delays(site, daemon, latency.plan(run, fleet, lead_in * fleet.series, 0), rate)
+
+    spikes = min(fleet.series, 2_000)
+    planned = latency.plan(run, fleet, rate * seconds, spikes)
+    _reload(daemon, config, f"state: {{snapshot_every: {seconds // 2}s}}")
+    counters = "refits_total", "snapshots_total"
+    before = [daemon.metric(name) for name in counters]
+    millis = latency.delays(site, daemon, planned, rate) * 1000
+    refits, snapshots = (int(daemon.metric(name) - old) for name, old in zip(counters, before, strict=True))
+    assert refits and snapshots, "the window had no refit or no snapshot"
+    p50, p99, most = np.percentile(millis, [50, 99, 100]).tolist()
+    events = f"{millis.size:,} of {spikes:,}"
+    table.add(client, fleet.series, events, refits, snapshots, p50, p99, most, at_most(p99, 250, " ms p99"))
+    daemon.until(lambda: daemon.metric("snapshots_total") >= before[1] + PARTITIONS)
+    _reload(daemon, config, "{}")
+    return daemon
+
+
+def _reload(daemon: Process, config: Path, text: str) -> None:
+    before = daemon.metric("config_reloads_total")
+    config.write_text(text)
+    daemon.signal(signal.SIGHUP)
+    daemon.until(lambda: daemon.metric("config_reloads_total") > before)
+    assert not daemon.metric("config_reloads_total", result="refused"), daemon.log
+
+
+def _step_of_most_refits(run: Run) -> int:
+    """Young series that began together are refitted in waves. The window must hold one."""
+    fleet = Fleet(200, run.seed)
+    engine, totals = fleet.warm(Engine(Config()), YOUNG + 10), []
+    for batch in fleet.batches(20, 1):
+        before = engine.refits
+        engine.step(batch)
+        totals.append(engine.refits - before)
+    return YOUNG + 10 + int(np.argmax(totals))
+
+
+def _time_routes(run: Run, daemon: Process) -> dict[str, float]:
+    """A new search each time, as the page keeps its answers for a while."""
+    turns = iter(range(10, 100))
+
+    def millis(path: str) -> float:
+        began = time.perf_counter()
+        assert daemon.get(path.format(turn=next(turns)))[0] == 200
+        return (time.perf_counter() - began) * 1000
+
+    return {title: run.median(lambda path=path: millis(path), 9) for title, path in _ROUTES.items()}
+
+
+def _routes(sizes: tuple[int, int], answers: dict[int, dict[str, float]]) -> Table:
+    table = Table("page", ["Request", *(f"ms, {size:,} series" for size in sizes), "Growth", "Target"])
+    for title in _ROUTES:
+        millis = [answers[size][title] for size in sizes]
+        table.add(
+            title, *millis, *growth(sizes, [each / size for each, size in zip(millis, sizes, strict=True)])
+        )
+    return table
+
+
+def _restart_and_share(run: Run, site: Stage, old: Process, fleet: Fleet) -> Iterator[Table]:
+    table = Table("memory", [f"`run` with {fleet.series:,} warm series", "Result", "Target"], LIBRARIES)
+
+    def add_peak(title: str, daemon: Process) -> int:
+        peak = memory("VmHWM", daemon.process.pid)
+        table.add(title, f"{figure(peak / 1e9)} GB", at_most(peak / 1e9, 4, " GB"))
+        return peak
+
+    peak = add_peak("Peak memory, through snapshots of all partitions", old)
+    old.stop()
+    began, first = time.monotonic(), site.start("confluent")
+    await_shares([first])
+    seconds = time.monotonic() - began
+    first.until(lambda: first.metric("series", state="watched") == fleet.series)
+    peak = max(peak, add_peak("Peak memory of a new process, through the restore", first))
+    table.add("From its start until it is ready", f"{figure(seconds)} s")
+    yield table
+
+    pair = await_shares([first, site.start("confluent", instance=1)])
+    work, steps = Work(pair), 17  # As many as lie between two refits.
+    goal = scored(pair) + steps * fleet.series
+    site.feed(fleet, steps)
+    yield _sizing(*work.finish(goal).stages(), peak / fleet.series)
+
+
+def _sizing(intake: float, scoring: float, bytes_each: float) -> Table:
+    columns = (
+        "Series",
+        "Step",
+        "Points/s",
+        "Memory, GB",
+        "Scoring, cores",
+        "Intake, cores",
+        "Groups",
+        "Instances",
+    )
+    table = Table("sizing", columns, LIBRARIES[1:])
+    busy, most_series = 0.7, 250_000
+    for series in (10_000, 100_000, 1_000_000, 10_000_000):
+        for step in (60, 10):
+            rate = series / step
+            groups = math.ceil(rate * intake / 1e6 / busy)
+            instances = max(
+                math.ceil(rate * (intake + scoring) / 1e6 / busy), math.ceil(series / most_series)
+            )
+            cores = (rate * micros / 1e6 for micros in (scoring, intake))
+            table.add(
+                series, f"{step} s", rate, series * bytes_each / 1e9, *cores, groups, max(instances, groups)
+            )
+    table.notes.append(
+        f"**Calculated, not measured**, from {figure(intake)} µs a point in the intake, {figure(scoring)} µs "
+        f"in scoring and {figure(bytes_each / 1000)} KB a series, with cores {busy:.0%} busy and "
+        f"at most {most_series:,} series an instance. One group decodes at most "
+        f"{figure(1e6 / intake)} messages/s."
+    )
+    return table

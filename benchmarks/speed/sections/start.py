@@ -1,0 +1,20 @@
+"""How soon commands answer."""
+
+from collections.abc import Iterator
+
+from benchmarks.speed.fleet import Fleet
+from benchmarks.speed.run import Run, command
+from benchmarks.speed.tables import Table, at_most
+
+
+def measure(run: Run) -> Iterator[Table]:
+    small = Fleet(1, run.seed).write(run.folder / "small.csv", 10_000)
+    table = Table("start", ["Command", "Seconds", "Target"], ["duckdb"])
+    seconds = run.median(lambda: command("--help").seconds, 5)
+    table.add("`--help`", seconds, at_most(seconds, 0.3))
+    seconds = run.median(lambda: command("detect", small).seconds, 5)
+    table.add("`detect` on 10,000 points", seconds, at_most(seconds, 1.5))
+    if not run.quick:
+        first = command("detect", small, NUMBA_CACHE_DIR=str(run.folder / "empty"))
+        table.add("The same for the very first time, which compiles", first.seconds)
+    yield table
