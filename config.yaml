@@ -5,7 +5,7 @@ kafka:
   bootstrap_servers: 'localhost:9092'
   # Consumer group; also names the daemon's own topics.
   group_id: streamdetect
-  # The client library.
+  # The client library; `confluent` is faster, and needs its extra.
   client: kafka-python
   # `at_least_once` is for brokers without transactions.
   guarantee: exactly_once
@@ -97,6 +97,51 @@ http:
   # Their port; 0 picks a free one.
   port: 9464
 
+metrics:
+  # Series whose value and band are always exported.
+  watch: []
+  # Most series exported one by one; each channel counts as one.
+  max_series: 500
+  # Most events exported one by one.
+  max_events: 200
+  # How long a series stays exported after its event has closed.
+  recent: 1h
+
+alertmanager:
+  # The account to log in with.
+  username: null
+  # Its password; set it in the environment.
+  password: null
+  # A file that holds it instead.
+  password_file: null
+  # Every Alertmanager of the cluster: `http://alertmanager:9093`.
+  urls: []
+  # A bearer token instead; set it in the environment.
+  token: null
+  # A file that holds it instead.
+  token_file: null
+  tls:
+    # PEM file of authorities to trust, not the system's.
+    ca_file: null
+    # PEM certificate of this client, for mutual TLS.
+    cert_file: null
+    # Its PEM key, unless `cert_file` holds that too.
+    key_file: null
+    # Unlocks the key; set it in the environment.
+    key_password: null
+    # A file that holds it instead.
+    key_password_file: null
+    # Require that a certificate names its host.
+    verify_hostname: true
+  # Added to every alert, such as `{team: payments}`.
+  labels: {}
+  # Where people reach the daemon's page; alerts link to it.
+  page_url: null
+  # Shortest time that an alert fires; keep it above `group_wait` and `group_interval`.
+  hold: 6m
+  # Most alerts of each severity; one more stands for the rest.
+  max_alerts: 1000
+
 files:
   # The encoding of text files, such as cp1252 or utf-16.
   encoding: utf-8
@@ -140,6 +185,27 @@ detector:
     model: null
     # Intervals between two windows that the model scores.
     stride: 4
+  river:
+    # One of river's detectors, as a further scorer.
+    model: null
+    # Recent points that each model is built from.
+    history: 512
+    # Points after which a fresh model is built.
+    refit_every: 256
+    # HalfSpaceTrees: trees.
+    n_trees: 10
+    # HalfSpaceTrees: cuts from a root to its leaves.
+    height: 6
+    # LODA: bins in each histogram.
+    n_bins: 10
+    # LODA: histograms.
+    n_random_cuts: 12
+    # LocalOutlierFactor: neighbours.
+    n_neighbors: 5
+    # OneClassSVM: the bound on the share of outliers.
+    nu: 0.1
+    # HalfSpaceTrees and LODA: for their random cuts.
+    seed: 0
 
 series:
   # Most series in one partition or one `detect`; each channel counts as one.
