@@ -18,7 +18,15 @@ from streamdetect.daemon.lanes import Lanes
 from streamdetect.daemon.merge import Keying, Merge, Offsets
 from streamdetect.daemon.probes import Probe, Probes
 from streamdetect.daemon.records import Excuse, Tick, pack
-from streamdetect.daemon.rows import Memo, Rows, hashes_of, name_source, pack_rows, places_in_runs
+from streamdetect.daemon.rows import (
+    Memo,
+    Rows,
+    hashes_of,
+    name_source,
+    pack_rows,
+    places_in_runs,
+    rows_by_number,
+)
 from streamdetect.daemon.topics import Topics
 from streamdetect.domain.config import Config
 from streamdetect.domain.times import SECOND, span_micros
@@ -112,11 +120,11 @@ class Intake:
             return
         now, written = wall_clock(), []
         if rows := self._release(now):
-            partitions = rows.series % np.uint64(self._topics.partitions)
-            for number in np.unique(partitions).tolist():
-                own = rows.take(partitions == number)
-                records = pack_rows(own, now, self._publish_from, self.lanes.first_start)
-                written += [Outgoing(self._topics.points, None, record, number) for record in records]
+            count = self._topics.partitions
+            for number, own in enumerate(rows_by_number(rows.series % np.uint64(count), count)):
+                if len(own):
+                    records = pack_rows(rows.take(own), now, self._publish_from, self.lanes.first_start)
+                    written += [Outgoing(self._topics.points, None, record, number) for record in records]
         lows = (
             self._merge.lows(self.lanes.positions) if written or self._probed or self._dead_letters else None
         )

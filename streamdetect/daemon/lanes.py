@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from streamdetect.adapters.kafka.port import Cluster, Partition, Reader, Topic, partitions_of
 from streamdetect.daemon.records import IntakeHead, Lane, pack, unpack
-from streamdetect.daemon.rows import Rows
+from streamdetect.daemon.rows import Rows, rows_by_number
 from streamdetect.daemon.topics import Topics, scan
 from streamdetect.domain.errors import DamagedStateError
 from streamdetect.views.metrics import Metrics
@@ -51,16 +51,17 @@ class Lanes:
         if not self.rereading().any():
             return rows
         keep = rows.offset >= self._read_before[rows.lane]
-        for number, lane in enumerate(self._saved):
-            again = np.flatnonzero((rows.lane == number) & ~keep)
-            keep[again] = np.isin(_stamps(rows, again, lane.low), np.frombuffer(lane.held, "<i8").cumsum())
+        for lane, own in zip(self._saved, rows_by_number(rows.lane, len(self._saved)), strict=True):
+            if len(again := own[~keep[own]]):
+                held = np.frombuffer(lane.held, "<i8").cumsum()
+                keep[again] = np.isin(_stamps(rows, again, lane.low), held)
         return rows.take(keep)
 
     def pack(self, held: Rows | None) -> bytes:
-        lanes = []
+        lanes, by_lane = [], rows_by_number(held.lane, len(self.partitions)) if held else []
         for number, (partition, position) in enumerate(zip(self.partitions, self.positions, strict=True)):
             lane = Lane(*partition, self.inputs[partition.topic].id, int(position), int(position))
-            if held and len(rows := np.flatnonzero(held.lane == number)):
+            if held and len(rows := by_lane[number]):
                 lane.low = int(held.offset[rows].min())
                 lane.held = np.diff(_stamps(held, rows, lane.low), prepend=0).astype("<i8").tobytes()
             lanes.append(lane)

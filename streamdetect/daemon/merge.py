@@ -9,7 +9,7 @@ that runs ahead therefore fills up with rows that cannot leave, and is paused un
 import numpy as np
 from numpy.typing import NDArray
 
-from streamdetect.daemon.rows import Rows, places_in_runs
+from streamdetect.daemon.rows import Rows, places_in_runs, rows_by_number
 
 Offsets = NDArray[np.int64]  # One for each lane.
 
@@ -64,7 +64,7 @@ class Merge:
         rows = self.held()
         assert rows is not None
         spread, full = _Spread(rows), self.full
-        lanes = [rows.offset[rows.lane == lane] for lane in range(len(self.counts))]
+        lanes = [rows.offset[own] for own in rows_by_number(rows.lane, len(self.counts))]
         # At first in step with what each lane has left, which keeps lanes together that share few series.
         left = unread + np.array([offsets[-1] - offsets[0] + 1 if len(offsets) else 0 for offsets in lanes])
         shares = [left / left.max() / 2, *(np.full(len(lanes), 1 - 0.5**power) for power in range(1, 6))]
@@ -101,11 +101,13 @@ class _Spread:
         self.rows = spread[self._series]
 
     def unblocked(self, ripe: NDArray[np.bool_]) -> NDArray[np.bool_]:
+        if not self.rows.any():
+            return ripe
         earliest_unripe = np.full(self._count, _NEVER)
         # Only a series' next two rows in each lane count: with all, one dated 1970 would block the rest.
         unripe = np.flatnonzero(self.rows & ~ripe & self._first)
         groups = self._lane[unripe] * self._count + self._series[unripe]
-        order = np.argsort(groups, kind="stable")
+        order = np.argsort(groups.astype(np.min_scalar_type(groups.max(initial=0))), kind="stable")
         blocking = unripe[order][places_in_runs(groups[order]) < 2]
         np.minimum.at(earliest_unripe, self._series[blocking], self._time[blocking])
         return ripe & (self._time < earliest_unripe[self._series])
@@ -134,7 +136,7 @@ class Keying:
         if np.any((self._series[slots] == rows.series) & (self._lane[slots] != rows.lane)):
             self._doubted_until = now + _DOUBT_SECONDS
         if self._repeats < _ENOUGH_REPEATS:
-            self._repeats += max(0, int(np.count_nonzero(rows.place == 0)) - len(np.unique(slots[new])))
+            self._repeats += max(0, int(np.count_nonzero(rows.place == 0)) - len(np.unique(rows.series[new])))
 
     def holds(self, now: float) -> bool:
         return self._repeats >= _ENOUGH_REPEATS and now >= self._doubted_until

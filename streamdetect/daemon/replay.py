@@ -34,7 +34,7 @@ def replay(paths: Sequence[str], speed: float | None, config: Config) -> None:
         closing(KafkaCluster(config.kafka)) as cluster,
     ):
         try:
-            _ensure_topic(cluster, topic)
+            ensure_topic(cluster, topic)
             for records in _paced(files, topic, speed) if speed else _at_once(files, topic):
                 cluster.publish(records)
                 sent += len(records)
@@ -44,7 +44,7 @@ def replay(paths: Sequence[str], speed: float | None, config: Config) -> None:
     _log.info("Sent %s points to %s", f"{sent:,}", topic)
 
 
-def _ensure_topic(cluster: Cluster, topic: str) -> None:
+def ensure_topic(cluster: Cluster, topic: str) -> None:
     if not cluster.topics([topic]):
         cluster.create([TopicSpec(topic, _PARTITIONS)])
         _log.info("Created the topic %s", topic)

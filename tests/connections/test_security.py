@@ -73,7 +73,8 @@ def via(secured, topic, client):
 def test_check_changes_nothing(secured, via, capsys):
     def state():
         with KafkaAdminClient(bootstrap_servers=secured.address) as admin:
-            return sorted(admin.list_topics()), admin.list_groups(), admin.list_transactions()
+            topics = set(admin.list_topics()) - {"__consumer_offsets"}  # The broker makes this one itself.
+            return topics, admin.list_groups(), admin.list_transactions()
 
     before = state()
     assert check(capsys, via("PLAINTEXT"))[0] == 0

@@ -88,7 +88,7 @@ def die_in_snapshot():
     def _(confirm, self, number):
         confirm(self, number)
         upload = self.shards[number].upload
-        if upload and sum(upload.manifest.parts) - len(upload.left) >= 2:
+        if upload and sum(upload.manifest.parts) >= 2:
             die()
 
 

@@ -13,7 +13,7 @@ import urllib.request
 from contextlib import closing
 from pathlib import Path
 
-from kafka import KafkaAdminClient, KafkaProducer, TopicPartition
+from kafka import KafkaAdminClient, KafkaProducer, TopicPartition, errors
 from prometheus_client.parser import text_string_to_metric_families
 
 from streamdetect.adapters.kafka.cluster import KafkaCluster
@@ -178,7 +178,11 @@ class Site:
 
         def passed(ends):
             assert any(process.running for process in self.processes), "all daemons have exited"
-            marks = {p: mark.offset for p, mark in admin.list_group_offsets(self.group)[self.group].items()}
+            try:
+                found = admin.list_group_offsets(self.group)[self.group]
+            except errors.RetriableError:  # A new broker has no group coordinator yet.
+                return False
+            marks = {partition: mark.offset for partition, mark in found.items()}
             return all(marks.get(TopicPartition(*partition), -1) >= end for partition, end in ends.items())
 
         with self.admin() as admin:

@@ -8,6 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from streamdetect.adapters.kafka import memory
+from streamdetect.adapters.kafka.port import Partition
 from streamdetect.daemon import merge, rows
 from tests.daemon import traffic
 from tests.daemon.rig import Rig
@@ -137,3 +138,23 @@ def test_a_stray_timestamp_in_a_small_backlog_is_set_aside(monkeypatch, stray):
     rig, points = Rig(monkeypatch, 4), traffic.fleet(2, 1_000)
     send(rig, placed([*points[:900], Point("s0", stray, 100.0), *points[900:]], 4, 1, random.Random(0)))
     assert_whole(rig, points)
+
+
+def test_a_steady_fleet_is_never_forgotten_and_a_passing_one_is():
+    computed = []
+    memo = rows.Memo(lambda key: computed.append(key) or [key])
+    for turn in range(40):
+        for key in [*range(1_000), *((turn, n) for n in range(100))]:
+            assert memo[key] == [key]
+        memo.age()
+    assert len(computed) == 1_000 + 40 * 100
+    assert len(memo) + len(memo._older) < 2_500
+
+
+def test_series_that_take_turns_cost_few_bytes_a_point(monkeypatch):
+    rig, count = Rig(monkeypatch), 4_000
+    rig.send(Point(f"cpu-of-host-{number}", traffic.START, 1.0) for number in range(count))
+    rig.run(2)
+    written = [record for n in (0, 1) for record in rig.cluster.read(Partition("streamdetect-points", n), 0)]
+    assert rig.metric("points_total") == count
+    assert sum(len(record.value) for record in written) < 8 * count

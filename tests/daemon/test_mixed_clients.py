@@ -1,4 +1,4 @@
-"""One client takes over from the other, or shares a group with it. `client` is the one that is there first."""
+"""One client takes over from the other, or shares a group with it. `client` is there first."""
 
 import signal
 

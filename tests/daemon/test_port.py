@@ -4,11 +4,11 @@ import logging
 import subprocess
 import sys
 import threading
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from itertools import cycle
 
+import confluent_kafka
 import pytest
-from confluent_kafka import Consumer
 from kafka import KafkaConsumer, KafkaProducer, OffsetAndMetadata, TopicPartition
 from kafka.producer.producer_batch import ProducerBatch
 from kafka.producer.transaction_manager import TransactionManager
@@ -64,6 +64,14 @@ def settled_marks(site, member):
     return wait_for(lambda: (found := member.marks(both)) is not None and [found])[0]
 
 
+def went_through(member, commit):
+    with suppress(BrokerError):
+        if lease := member.lease():
+            member.commit(commit, lease)
+            return True
+    return False
+
+
 def committed(site, member):
     marks = settled_marks(site, member)
     return [record.value for record in site.read(site.input)], [each.partition for each in marks]
@@ -103,10 +111,32 @@ def test_marks_are_unknown_while_a_transaction_could_change_them(site, join):
     with site.producer(transactional_id=site.group) as other:
         other.init_transactions()
         other.begin_transaction()
-        other.send_offsets_to_transaction({TopicPartition(*first): OffsetAndMetadata(3, "x", -1)}, site.group)
+        other.send_offsets_to_transaction({TopicPartition(*first): OffsetAndMetadata(3, "", -1)}, site.group)
         assert member.marks([first]) is None
         other.commit_transaction()
-    assert settled_marks(site, member) == {first: Mark(3, "x")}
+    assert settled_marks(site, member) == {first: Mark(3)}
+
+
+@pytest.mark.parametrize("guarantee", ["exactly_once", "at_least_once"])
+def test_either_client_reads_a_mark_as_it_was_written(site, join, guarantee):
+    members = [join(guarantee=guarantee), *(join(client=name) for name in CLIENTS)]
+    for length in range(1, 40):  # What lies past a token's end in memory depends on its length.
+        commit = Commit(marks={Partition(site.input, 0): Mark(length, "t" * length)})
+        wait_for(lambda commit=commit: went_through(members[0], commit))
+        assert [settled_marks(site, member) for member in members] == [commit.marks] * 3
+
+
+def test_a_mark_from_another_program_is_read(site, join):
+    first = TopicPartition(site.input, 0)
+    member = join()
+    with site.producer(transactional_id=site.group) as other:
+        other.init_transactions()
+        for length in range(1, 40):
+            other.begin_transaction()
+            other.send_offsets_to_transaction({first: OffsetAndMetadata(3, "x" * length, -1)}, site.group)
+            other.commit_transaction()
+            [mark] = settled_marks(site, member).values()
+            assert (mark.offset, mark.token[:length]) == (3, "x" * length)
 
 
 def test_a_send_that_the_broker_refuses_fails_its_commit(site, join):
@@ -173,6 +203,22 @@ def test_deleted_records_are_reported_and_cost_no_other_partition_any(site, read
     assert (list(raised.value.partitions), [record.offset for record in read]) == ([gone], [0, 1, 2, 3, 4])
 
 
+def test_a_header_whose_name_is_not_text(site, client):
+    class Garbled(str):
+        def encode(self, *_):
+            return b"\xff"
+
+    site.create_input(1)
+    with site.producer() as producer:
+        for name in (Garbled("a"), "b"):
+            producer.send(site.input, b"point", headers=[(name, b"")]).get(60)
+    if client == "confluent":
+        assert [record.headers for record in site.read(site.input)] == [(), [("b", b"")]]
+    else:
+        with pytest.raises(StreamdetectError, match=r"kafka\.client=confluent"):
+            site.read(site.input)
+
+
 @only_confluent
 def test_both_clients_place_keys_and_see_topics_and_records_alike(site):
     site.create_input(7)
@@ -213,9 +259,26 @@ def test_a_missing_extra_is_named(command):
 def test_a_member_evicted_while_it_is_given_partitions_gets_no_lease(site, join):
     member = join()
     owning(member, 2)
-    with closing(Consumer({"group.id": site.group, "log_level": 0})) as outsider:
+    with closing(confluent_kafka.Consumer({"group.id": site.group, "log_level": 0})) as outsider:
         member._seat._grant(outsider, [])
     assert member.lease() is None
+
+
+@only_confluent
+def test_a_call_that_overruns_its_own_timeout_ends_and_is_aborted(site, join, monkeypatch):
+    released = threading.Event()
+
+    class Stuck(confluent_kafka.Producer):
+        def send_offsets_to_transaction(self, *_):
+            released.wait()
+
+    member = join(session_timeout="6s")
+    lease = owning(member, 2)
+    with monkeypatch.context() as patch, pytest.raises(BrokerError, match="no answer"):
+        patch.setattr(confluent_kafka, "Producer", Stuck)
+        member.commit(writing(site, b"unanswered"), lease)
+    assert committed(site, member) == ([], [])
+    released.set()
 
 
 @only_kafka_python

@@ -68,7 +68,9 @@ class Admin:
 
     def marks(self, partitions: Collection[Partition]) -> dict[Partition, Mark] | None:
         wanted = ConsumerGroupTopicPartitions(self._group, [TopicPartition(*each) for each in partitions])
-        asked = self._client.list_consumer_group_offsets([wanted], require_stable=True, request_timeout=1)
+        asked = self._client.list_consumer_group_offsets(
+            [wanted], require_stable=True, request_timeout=REQUEST_SECONDS
+        )
         with translated("read the group's offsets"):
             try:
                 found = self._answer(asked[self._group]).topic_partitions
@@ -76,19 +78,19 @@ class Admin:
                 if errors := [each.error for each in found if each.error]:
                     raise KafkaException(errors[0])
             except KafkaException as raised:
-                if raised.args[0].code() in (KafkaError.UNSTABLE_OFFSET_COMMIT, KafkaError._TIMED_OUT):
+                if raised.args[0].code() == KafkaError.UNSTABLE_OFFSET_COMMIT:
                     return None
                 raise
-        return {
-            Partition(p.topic, p.partition): Mark(p.offset, p.metadata or "") for p in found if p.offset >= 0
-        }
+        return {Partition(p.topic, p.partition): Mark(p.offset, _token(p)) for p in found if p.offset >= 0}
 
     def close(self) -> None:
         self._client = None  # It has no method for this.
 
     def _answer(self, future: Future[Any]) -> Any:
         try:
-            return future.result()
+            return future.result(2 * REQUEST_SECONDS)
+        except TimeoutError:
+            raise KafkaException(KafkaError(KafkaError._TIMED_OUT)) from None
         finally:
             self._client.poll(0)  # Its log piles up until it is polled.
 
@@ -103,6 +105,14 @@ class Admin:
                     raise
                 answers[subject] = Refusal(error.code(), error.str())
         return answers
+
+
+def _token(offset: Any) -> str:
+    """The client reads up to a zero byte. If another program wrote none, it runs on into any bytes."""
+    try:
+        return offset.metadata or ""
+    except UnicodeDecodeError as error:
+        return error.object[: error.start].decode()
 
 
 def _topic(description: Any) -> Topic:

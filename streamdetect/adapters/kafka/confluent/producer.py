@@ -1,6 +1,6 @@
 """A producer on librdkafka."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import confluent_kafka
@@ -8,6 +8,7 @@ from confluent_kafka import KafkaError, KafkaException
 
 from streamdetect.adapters.kafka.client import BATCH_BYTES, REQUEST_SECONDS
 from streamdetect.adapters.kafka.confluent.connection import offsets_of, open_client, translated
+from streamdetect.adapters.kafka.deadline import in_time
 from streamdetect.adapters.kafka.failures import START_TRANSACTIONS, failure
 from streamdetect.adapters.kafka.inspect import broker_can_fence
 from streamdetect.adapters.kafka.port import Mark, Outgoing, Partition
@@ -30,6 +31,8 @@ class Producer:
             "message.timeout.ms": int(seconds * 1000),
             "queue.buffering.max.messages": 0,
             "topic.metadata.propagation.max.ms": REQUEST_SECONDS * 1000,
+            # It is replaced after a failure. Starting over by itself, it would pile up 20 errors a second.
+            "metadata.recovery.strategy": "none",
             "delivery.report.only.error": True,
             "on_delivery": lambda error, _: errors.append(error),
         }
@@ -41,10 +44,9 @@ class Producer:
         return broker_can_fence(self._config)  # librdkafka does not tell.
 
     def start_transactions(self) -> None:
-        with translated(START_TRANSACTIONS):
-            # With no connection yet, it would wait half a second before it looks for one again.
-            self._client.cluster_id(self._seconds)
-            self._client.init_transactions(self._seconds)
+        # With no connection yet, it would wait half a second before it looks for one again.
+        self._in_time("connect", self._client.cluster_id)
+        self._in_time(START_TRANSACTIONS, self._client.init_transactions)
 
     def begin(self) -> None:
         with translated("commit"):
@@ -62,15 +64,17 @@ class Producer:
             raise failure("publish", f"no answer in {self._seconds:g} s")
 
     def send_marks(self, marks: Mapping[Partition, Mark], generation: Any) -> None:
-        with translated("commit"):
-            self._client.send_offsets_to_transaction(offsets_of(marks), generation, self._seconds)
+        self._in_time("commit", self._client.send_offsets_to_transaction, offsets_of(marks), generation)
 
     def commit(self) -> None:
-        with translated("commit"):
-            self._client.commit_transaction(self._seconds)
+        self._in_time("commit", self._client.commit_transaction)
 
     def close(self) -> None:
-        # Its own close() waits for a broker that may be away.
-        self._client.purge()
-        self._client.poll(0)
+        # Its own close() waits for a broker that may be away. The last reference takes the client with it.
+        self._client.purge(blocking=False)
         self._client = None
+
+    def _in_time(self, doing: str, work: Callable[..., None], *arguments: Any) -> None:
+        """The client's own timeout lets it clean up, but after a broker's restart it may not be kept."""
+        with translated(doing):
+            in_time(self._seconds + 1, doing, work, *arguments, self._seconds)

@@ -1,13 +1,13 @@
 """The Reader port on librdkafka."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from itertools import compress, count, pairwise, repeat
-from operator import itemgetter, ne
+from itertools import groupby, repeat
+from operator import itemgetter
 from typing import Any
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, Message, TopicPartition
 
-from streamdetect.adapters.kafka.client import FETCH_BYTES, RECORDS_PER_POLL, REQUEST_SECONDS
+from streamdetect.adapters.kafka.client import CONNECT_SECONDS, FETCH_BYTES, RECORDS_PER_POLL, REQUEST_SECONDS
 from streamdetect.adapters.kafka.confluent.connection import open_client, translated
 from streamdetect.adapters.kafka.port import OutOfRangeError, Partition, Record, Stored
 from streamdetect.domain.config.daemon import KafkaConfig
@@ -29,6 +29,7 @@ class Reader:
             "enable.partition.eof": True,  # It tells the position past markers and aborted records.
             "check.crcs": True,
             "socket.timeout.ms": REQUEST_SECONDS * 1000,
+            "reconnect.backoff.ms": 1_000,  # Nobody polls in an outage, and each try queues an error.
             "fetch.wait.max.ms": int(patience * 1000),
             "fetch.max.bytes": FETCH_BYTES,
             "fetch.error.backoff.ms": 100,
@@ -39,6 +40,7 @@ class Reader:
         self._consumer = open_client(Consumer, config, options)
         self._positions: dict[Partition, int] = {}
         self._assigned: set[Partition] = set()
+        self._looked_up: set[str] = set()
 
     def seek(self, partition: Partition, offset: int) -> None:
         self._positions[partition] = offset
@@ -73,6 +75,9 @@ class Reader:
         if new := wanted - self._assigned:
             self._consumer.incremental_assign([TopicPartition(*each, self._positions[each]) for each in new])
         self._assigned = wanted
+        for topic in {each.topic for each in new} - self._looked_up:
+            self._looked_up.add(topic)
+            self._consumer.list_topics(topic, CONNECT_SECONDS)  # By itself, it looks once a second.
 
     def _ends(self, notices: list[Any]) -> dict[Partition, int]:
         """How far partitions were read to their end. Raises if a notice is an error."""
@@ -98,28 +103,29 @@ def _place(notice: Any) -> str:
 
 
 def _by_partition(messages: list[Any]) -> dict[Partition, list[Stored]]:
-    """Column by column, so that no Python code runs for each message."""
-    topics: list[Any] = list(map(Message.topic, messages))
-    numbers: list[Any] = list(map(Message.partition, messages))
-    cuts = {0, len(messages)}.union(*(_changes(column) for column in (topics, numbers)))
     fetched: dict[Partition, list[Stored]] = {}
-    for start, stop in pairwise(sorted(cuts)):
-        partition, run = Partition(topics[start], numbers[start]), messages[start:stop]
-        fetched.setdefault(partition, []).extend(_records(partition, run))
+    for topic, same_topic in groupby(messages, Message.topic):
+        for number, run in groupby(same_topic, Message.partition):
+            partition = Partition(str(topic), number or 0)
+            fetched.setdefault(partition, []).extend(_records(partition, list(run)))
     return fetched
 
 
-def _changes(column: list[Any]) -> Iterable[int]:
-    return compress(count(1), map(ne, column, column[1:]))
-
-
 def _records(partition: Partition, messages: list[Any]) -> Iterable[Stored]:
+    """Column by column, so that the loops run in C."""
     columns: list[Iterable[Any]] = [
         *map(repeat, partition),
         map(Message.offset, messages),
         map(itemgetter(1), map(Message.timestamp, messages)),
         map(Message.key, messages),
         map(Message.value, messages),
-        [headers or () for headers in map(Message.headers, messages)],
+        _headers(messages),
     ]
     return map(Stored, *columns)
+
+
+def _headers(messages: list[Any]) -> list[Any]:
+    try:
+        return [headers or () for headers in map(Message.headers, messages)]
+    except (SystemError, UnicodeDecodeError):  # A name that is not UTF-8. Its message is still of use.
+        return [()] if len(messages) == 1 else [_headers([message])[0] for message in messages]

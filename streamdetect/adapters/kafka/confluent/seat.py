@@ -1,9 +1,9 @@
 """A seat in the group, on librdkafka. Only its thread calls the consumer: a poll locks all others out."""
 
-import contextlib
 import threading
 from collections.abc import Collection, Mapping
 from concurrent.futures import Future
+from contextlib import closing, suppress
 from queue import Empty, SimpleQueue
 from typing import Any
 
@@ -23,7 +23,6 @@ _POLL_SECONDS = 0.05
 class Seat:
     def __init__(self, config: KafkaConfig, topic: str) -> None:
         self._config = config
-        self._admin = Admin(config)
         self._owned: frozenset[int] = frozenset()
         self._granted: Lease | None = None
         self._failure: Exception | None = None
@@ -50,7 +49,8 @@ class Seat:
         return self._granted
 
     def marks(self, partitions: Collection[Partition]) -> dict[Partition, Mark] | None:
-        return self._admin.marks(partitions)
+        with closing(Admin(self._config)) as admin:  # Seldom needed, and often just after an outage.
+            return admin.marks(partitions)
 
     def commit_marks(self, marks: Mapping[Partition, Mark]) -> None:
         outcome: Future[None] = Future()
@@ -63,7 +63,6 @@ class Seat:
 
     def close(self) -> None:
         self._closing.set()
-        self._admin.close()
         self._thread.join(2)
 
     def _grant(self, consumer: Any, added: list[Any]) -> None:
@@ -82,14 +81,14 @@ class Seat:
     def _stay_in_group(self, consumer: Any) -> None:
         try:
             while not self._closing.is_set():
-                with contextlib.suppress(BrokerError), translated(f"join the group {self._config.group_id}"):
+                with suppress(BrokerError), translated(f"join the group {self._config.group_id}"):
                     if (notice := consumer.poll(0)) is not None:
                         raise KafkaException(notice.error())
-                with contextlib.suppress(Empty):
+                with suppress(Empty):
                     _commit(consumer, *self._commits.get(timeout=_POLL_SECONDS))
         except Exception as error:
             self._failure = error
-        with contextlib.suppress(KafkaException):
+        with suppress(KafkaException):
             consumer.close()
 
 

@@ -67,4 +67,8 @@ def open_client(kind: Any, config: KafkaConfig, **options: Any) -> Any:
 
 
 def offsets_of(marks: Mapping[Partition, Mark]) -> dict[Any, Any]:
-    return {TopicPartition(*each): OffsetAndMetadata(*mark, -1) for each, mark in marks.items()}
+    # confluent-kafka ends its metadata with a zero byte, and cannot find the end of one without.
+    return {
+        TopicPartition(*partition): OffsetAndMetadata(mark.offset, mark.token + "\0", -1)
+        for partition, mark in marks.items()
+    }

@@ -1,15 +1,14 @@
 """A producer on kafka-python, with guards against the ways in which it loses records or hangs."""
 
 import contextlib
-import threading
 from collections.abc import Callable, Iterable, Mapping
-from concurrent.futures import Future
 from typing import Any
 
 from kafka import KafkaProducer, errors
 
 from streamdetect.adapters.kafka.client import BATCH_BYTES, REQUEST_SECONDS
-from streamdetect.adapters.kafka.failures import START_TRANSACTIONS, failure
+from streamdetect.adapters.kafka.deadline import in_time
+from streamdetect.adapters.kafka.failures import START_TRANSACTIONS
 from streamdetect.adapters.kafka.kafka_python.connection import offsets_of, open_client, translated
 from streamdetect.adapters.kafka.port import Mark, Outgoing, Partition
 from streamdetect.domain.config.daemon import KafkaConfig
@@ -71,19 +70,5 @@ class Producer:
             send.get()
 
     def _in_time(self, doing: str, work: Callable[..., None], *arguments: Any) -> None:
-        """Work on a thread, because the client's transaction calls wait without limit."""
-        outcome: Future[None] = Future()
-
-        def run() -> None:
-            try:
-                work(*arguments)
-                outcome.set_result(None)
-            except Exception as error:
-                outcome.set_exception(error)
-
-        threading.Thread(target=run, daemon=True).start()
-        try:
-            with translated(doing):
-                outcome.result(self._seconds)
-        except TimeoutError:
-            raise failure(doing, f"no answer in {self._seconds:g} s") from None
+        with translated(doing):
+            in_time(self._seconds, doing, work, *arguments)

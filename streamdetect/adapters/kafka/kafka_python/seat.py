@@ -74,7 +74,7 @@ class Seat:
                 except errors.KafkaTimeoutError:
                     return None
             if found:
-                marks[partition] = Mark(found.offset, found.metadata or "")
+                marks[partition] = Mark(found.offset, (found.metadata or "").removesuffix("\0"))
         return marks
 
     def commit_marks(self, marks: Mapping[Partition, Mark]) -> None:
