@@ -29,6 +29,8 @@ class _File:
 
 def arrange(spool: Spool, recordings: Sequence[Recording]) -> list[list[Recording]]:
     """Groups of files to read as one, in the order to read them. Unrelated files keep their order."""
+    if len(recordings) == 1:
+        return [[one] for one in recordings if one.points]
     files = [
         _File(one, frozenset(source.series for source in one.sources), sorted(one.times))
         for one in recordings

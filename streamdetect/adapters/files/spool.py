@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import filterfalse
 from typing import IO
 
 import numpy as np
@@ -32,20 +33,31 @@ class Spool:
         self._file = file
         self._rows = 0
         self.sources: list[Source] = []
+        self._listed: Sequence[Source] = ()  # The last batch's sources, and their places in ours, or -1.
+        self._places = np.empty(0, np.int64)
 
     def add(self, path: str, batches: Iterable[Batch]) -> Recording:
-        recording = Recording(path)
+        recording, self._listed = Recording(path), ()
         for batch in batches:
             if len(batch):
-                self._store(_compact(batch)[np.argsort(batch.time, kind="stable")], recording)
+                self._store(batch[np.argsort(batch.time, kind="stable")], recording)
         return recording
 
+    def _place(self, batch: Batch, recording: Recording) -> NDArray[np.int64]:
+        """Each row's place in `sources`. A table's batches share one list, which is looked up only once."""
+        if batch.sources is not self._listed:
+            self._listed, self._places = batch.sources, np.full(len(batch.sources), -1)
+        unseen = np.unique(batch.index[self._places[batch.index] < 0])
+        sources = [*map(batch.sources.__getitem__, unseen.tolist())]
+        for source in filterfalse(recording.sources.__contains__, sources):
+            recording.sources[source] = len(self.sources)
+            self.sources.append(source)
+        self._places[unseen] = [*map(recording.sources.__getitem__, sources)]
+        return self._places[batch.index]
+
     def _store(self, batch: Batch, recording: Recording) -> None:
-        for source in batch.sources:
-            if recording.sources.setdefault(source, len(self.sources)) == len(self.sources):
-                self.sources.append(source)
         rows = np.empty(len(batch), _ROW)
-        rows["index"] = np.array([recording.sources[source] for source in batch.sources])[batch.index]
+        rows["index"] = self._place(batch, recording)
         rows["time"], rows["value"], rows["first"] = batch.time, batch.value, batch.first
         self._file.seek(self._rows * _ROW.itemsize)
         self._file.write(rows.tobytes())
@@ -93,5 +105,5 @@ class Spool:
 def _compact(batch: Batch) -> Batch:
     """Without the sources that no row uses."""
     used = np.bincount(batch.index) > 0
-    sources = [batch.sources[place] for place in np.flatnonzero(used).tolist()]
+    sources = [*map(batch.sources.__getitem__, np.flatnonzero(used).tolist())]
     return Batch(sources, (np.cumsum(used) - 1)[batch.index], batch.time, batch.value, batch.first)

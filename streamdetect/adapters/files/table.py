@@ -40,7 +40,8 @@ class TableReader:
         self._dates = Dates(config, table.header)
         self._numbers = Numbers(config, table.delimiter)
         self._decided: tuple[int, int] | None = None  # Undecided columns and labels, at the last check.
-        self._hashes = np.empty(0, np.uint64)  # Those of the series in `_sources`.
+        self._hashes = np.empty(0, np.uint64)  # Those of the series in `_sources`, sorted.
+        self._series = np.empty(0, np.int64)  # Which of them each hash stands for.
         self._sources: list[Source] = []
 
     def batches(self) -> Iterator[Batch]:
@@ -123,23 +124,23 @@ class TableReader:
         """Each row's series. Python sees the name of each once, not on each row."""
         if len(self._hashes) > _REMEMBERED_SERIES:
             self._forget_series()
-        order = np.argsort(self._hashes)
-        places = np.searchsorted(self._hashes, hashes, sorter=order)
-        if (places < len(order)).all() and (self._hashes[order[places]] == hashes).all():
-            return order[places]
+        places = np.searchsorted(self._hashes, hashes)
+        if (places < len(self._hashes)).all() and (self._hashes[places] == hashes).all():
+            return self._series[places]
         new = np.setdiff1d(hashes, self._hashes)
         cells = "".join(f", {tidy(f'any_value(c{column})')}" for column in self._columns.keys)
         found = fetch_rows(
             f"SELECT hash({key}) AS key{cells} FROM {block.rows} "
             f"WHERE key IN (SELECT unnest('{new.tolist()}'::UBIGINT[])) GROUP BY key ORDER BY key"
         )
-        self._hashes = np.append(self._hashes, new)
+        places = np.searchsorted(self._hashes, new)
+        self._series = np.insert(self._series, places, len(self._series) + np.arange(len(new)))
+        self._hashes = np.insert(self._hashes, places, new)
         self._sources = self._sources + self._columns.sources([row[1:] for row in found])
-        order = np.argsort(self._hashes)
-        return order[np.searchsorted(self._hashes, hashes, sorter=order)]
+        return self._series[np.searchsorted(self._hashes, hashes)]
 
     def _forget_series(self) -> None:
-        self._hashes, self._sources = self._hashes[:0], []
+        self._hashes, self._series, self._sources = self._hashes[:0], self._series[:0], []
 
     def _fault(self) -> str:
         """SQL for what is wrong with a row's shape, or ''."""
