@@ -3,12 +3,18 @@ import os
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from hypothesis import HealthCheck, settings
 
 from streamdetect.domain.config import Config
 from streamdetect.engine.core import compile_kernels
 from tests.broker import ADDRESS_VARIABLE, LocalBroker, NoBrokerError, named_or_fresh_broker
 
 CLIENTS = ("kafka-python", "confluent")
+_SLOWEST = ("tests/daemon/test_crashes.py", "tests/test_install.py", "tests/tadgan", "tests/connections")
+
+# Tests share the cores, so how long one takes says nothing.
+settings.register_profile("untimed", deadline=None, suppress_health_check=[HealthCheck.too_slow])
+settings.load_profile("untimed")
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -17,6 +23,7 @@ def pytest_sessionstart(session):
     config = session.config
     if not config.pluginmanager.has_plugin("dsession"):
         return
+    os.environ.setdefault("OMP_WAIT_POLICY", "passive")  # PyTorch's idle threads would spin.
     stack = contextlib.ExitStack()
     config.add_cleanup(stack.close)
     with ThreadPoolExecutor(1) as beside:
@@ -32,12 +39,11 @@ def pytest_collection_modifyitems(config, items):
     if not hasattr(config, "workerinput"):
         return
     for item in items:
-        if "site_on" not in item.fixturenames:
+        if "model_path" in item.fixturenames:  # Each worker would train it again.
+            item.add_marker(pytest.mark.xdist_group("model"))
+        elif "site_on" not in item.fixturenames:
             item.add_marker(pytest.mark.xdist_group(item.module.__name__))
     items.sort(key=lambda item: not item.nodeid.startswith(_SLOWEST))
-
-
-_SLOWEST = ("tests/daemon/test_crashes.py", "tests/connections", "tests/test_install.py", "tests/tadgan")
 
 
 @pytest.fixture(params=CLIENTS)

@@ -28,10 +28,10 @@ QUICK = {"kafka.session_timeout": "3s", "state.partitions": 3}
 
 
 def wait_for(condition, seconds=180):
-    deadline = time.monotonic() + seconds
+    deadline, pause = time.monotonic() + seconds, 0.05
     while not (result := condition()):
         assert time.monotonic() < deadline, f"gave up after {seconds} s"
-        time.sleep(0.1)
+        time.sleep(pause := min(1.2 * pause, 0.4))  # Asking takes CPU from what it waits for.
     return result
 
 
@@ -76,8 +76,9 @@ class Process:
             return error.code, error.read().decode()
 
     def metric(self, name, **labels):
-        families = text_string_to_metric_families(self.get("/metrics")[1])
-        samples = (s for family in families for s in family.samples if s.name == f"streamdetect_{name}")
+        lines = re.findall(rf"^streamdetect_{name}\b.*\n", self.get("/metrics")[1], re.MULTILINE)
+        families = text_string_to_metric_families("".join(lines))
+        samples = (s for family in families for s in family.samples)
         return sum(sample.value for sample in samples if labels.items() <= sample.labels.items())
 
     def ready(self):

@@ -15,7 +15,7 @@ from tests.daemon.traffic import expected
 
 @contextmanager
 def load(site, points, per_second, **options):
-    """Send steadily until the block ends, and yield the list of points sent. `points` must outlast it."""
+    """Send steadily until the block ends, and yield the list of points sent."""
     sent, done, failures = [], threading.Event(), []
 
     def send():
@@ -30,7 +30,8 @@ def load(site, points, per_second, **options):
                     for each in sends:
                         each.get(300)
                     sent.extend(chunk)
-                    if done.wait(0.1):
+                    # It slows as the points run out, so that they last on a busy machine too.
+                    if done.wait(0.1 * len(points) / (len(points) - start)):
                         return
         except Exception as error:
             failures.append(error)

@@ -215,7 +215,7 @@ def test_a_header_whose_name_is_not_text(site, client):
     if client == "confluent":
         assert [record.headers for record in site.read(site.input)] == [(), [("b", b"")]]
     else:
-        with pytest.raises(StreamdetectError, match=r"kafka\.client=confluent"):
+        with pytest.raises(StreamdetectError, match="delete the records up to"):
             site.read(site.input)
 
 

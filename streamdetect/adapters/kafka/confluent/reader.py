@@ -125,7 +125,12 @@ def _records(partition: Partition, messages: list[Any]) -> Iterable[Stored]:
 
 
 def _headers(messages: list[Any]) -> list[Any]:
-    try:
-        return [headers or () for headers in map(Message.headers, messages)]
-    except (SystemError, UnicodeDecodeError):  # A name that is not UTF-8. Its message is still of use.
-        return [()] if len(messages) == 1 else [_headers([message])[0] for message in messages]
+    """Asks each message only once: after a name that is not UTF-8, a second answer would crash Python."""
+    found: list[Any] = []
+    answers = map(Message.headers, messages)
+    while len(found) < len(messages):
+        try:
+            found.extend(answers)
+        except (SystemError, UnicodeDecodeError):
+            found.append(None)
+    return [headers or () for headers in found]

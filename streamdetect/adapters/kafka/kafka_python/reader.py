@@ -8,7 +8,6 @@ from streamdetect.adapters.kafka.client import FETCH_BYTES, RECORDS_PER_POLL
 from streamdetect.adapters.kafka.kafka_python.connection import open_client, translated
 from streamdetect.adapters.kafka.port import Partition, Record
 from streamdetect.domain.config.daemon import KafkaConfig
-from streamdetect.domain.errors import StreamdetectError
 
 
 class Reader:
@@ -42,13 +41,8 @@ class Reader:
         self._consumer.pause(*(TopicPartition(*each) for each in self._active - wanted))
         self._consumer.resume(*(TopicPartition(*each) for each in wanted - self._active))
         self._active = wanted
-        try:
-            with translated("read"):
-                polled = self._consumer.poll(timeout_ms=seconds * 1000)
-        except UnicodeDecodeError:
-            raise StreamdetectError(
-                "a message has a header whose name is not UTF-8; set kafka.client=confluent, which can read it"
-            ) from None
+        with translated("read"):
+            polled = self._consumer.poll(timeout_ms=seconds * 1000)
         fetched = {Partition(*partition): records for partition, records in polled.items()}
         self._positions.update((partition, records[-1].offset + 1) for partition, records in fetched.items())
         return fetched
