@@ -4,21 +4,27 @@ import os
 from contextlib import suppress
 from pathlib import Path
 from secrets import token_hex
+from shutil import copymode
 
 from streamdetect.domain.errors import StreamdetectError
 
 
 def write_whole(path: Path | str, content: bytes) -> None:
     """A reader finds the old content or the new, never a part; also after a crash."""
-    path = Path(path).expanduser()
-    draft = path.parent / f".{path.name}.{token_hex(4)}"
+    target = Path(os.path.realpath(Path(path).expanduser()))  # A link stays a link.
+    draft = target.parent / f".{target.name}.{token_hex(4)}"
     try:
+        if target.exists() and not target.is_file():
+            raise OSError(0, "It is a folder, a pipe or a device")
         with draft.open("wb") as file:
+            if target.exists():
+                copymode(target, draft)
             file.write(content)
             file.flush()
             os.fsync(file.fileno())
-        draft.replace(path)
+        draft.replace(target)
     except OSError as error:
+        raise StreamdetectError(f"cannot write {path}: {error.strerror}; choose another place") from None
+    finally:
         with suppress(OSError):
             draft.unlink()
-        raise StreamdetectError(f"cannot write {path}: {error.strerror}; choose another place") from None

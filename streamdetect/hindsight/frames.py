@@ -1,7 +1,7 @@
 """The same calls on pandas DataFrames.
 
 Data is read as `Detector.update_frame` reads it.
-Settings are those of the config's `train` and `analyze` sections, as keywords.
+Keywords are those of `update_frame`, and the keys of the config's `train` and `analyze` sections.
 """
 
 import logging
@@ -13,11 +13,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from streamdetect.adapters.formats.times import NO_TIME
+from streamdetect.adapters.frames import COLUMN_KEYS
 from streamdetect.adapters.frames.cells import as_column, times_of
 from streamdetect.adapters.frames.output import moments, pandas
 from streamdetect.adapters.models import load_model, save_model
 from streamdetect.adapters.settings import checked
-from streamdetect.domain.config.files import FilesConfig
 from streamdetect.domain.config.tadgan import AnalyzeConfig, TrainConfig
 from streamdetect.domain.errors import UsageError
 from streamdetect.domain.extras import needs_extra
@@ -39,7 +39,7 @@ Model = FrozenModel | Path | str
 
 def fit(data: "DataFrame", out: Path | str | None = None, **settings: Any) -> FrozenModel:
     """Train TadGAN, and write it to `out` if that is given."""
-    model = tadgan.fit(list(_recorded(data)), checked(TrainConfig, settings))
+    model = tadgan.fit(list(_recorded(data, _take_column_keys(settings))), checked(TrainConfig, settings))
     if out:
         save_model(model, out)
     return model
@@ -55,7 +55,8 @@ def detect(data: "DataFrame", model: Model | None = None, **settings: Any) -> "D
 def fit_detect(data: "DataFrame", **settings: Any) -> "DataFrame":
     finding = {key: settings.pop(key) for key in AnalyzeConfig.model_fields if key in settings}
     checked(AnalyzeConfig, finding)  # A mistake shows before the training, not after it.
-    return detect(data, fit(data, **settings), **finding)
+    columns = _take_column_keys(settings)
+    return detect(data, fit(data, **settings, **columns), **finding, **columns)
 
 
 def analyze(data: "DataFrame", model: Model | None = None, **settings: Any) -> "DataFrame":
@@ -72,9 +73,11 @@ def analyze(data: "DataFrame", model: Model | None = None, **settings: Any) -> "
     return steps
 
 
-def evaluate(data: "DataFrame", labels: "DataFrame", detected: "DataFrame") -> dict[str, Any]:
+def evaluate(
+    data: "DataFrame", labels: "DataFrame", detected: "DataFrame", /, **columns: Any
+) -> dict[str, Any]:
     """The pooled figures of `streamdetect evaluate`, with each series' own under "series"."""
-    recorded = list(_recorded(data))
+    recorded = list(_recorded(data, columns))
     names = [each.series for each in recorded]
     unnamed = len(names) == 1 and "series" not in getattr(data, "columns", ())
     known, found = _intervals(labels, names, unnamed), _intervals(detected, names, unnamed)
@@ -103,19 +106,24 @@ def plot(steps: "DataFrame") -> "Figure":
 
 
 def _analyses(data: "DataFrame", model: Model | None, settings: dict[str, Any]) -> list[Analysis]:
-    config = checked(AnalyzeConfig, settings)
+    columns = _take_column_keys(settings)
+    config, recorded = checked(AnalyzeConfig, settings), _recorded(data, columns)
     if model is None:
         from streamdetect.hindsight import forest
 
-        return where_possible(lambda each: forest.analyze(each, config), _recorded(data))
+        return where_possible(lambda each: forest.analyze(each, config), recorded)
     frozen = model if isinstance(model, FrozenModel) else load_model(model)
-    return where_possible(lambda each: tadgan.analyze(each, frozen, config), _recorded(data))
+    return where_possible(lambda each: tadgan.analyze(each, frozen, config), recorded)
 
 
-def _recorded(data: "DataFrame") -> Iterator[Recorded]:
+def _take_column_keys(settings: dict[str, Any]) -> dict[str, Any]:
+    return {key: settings.pop(key) for key in COLUMN_KEYS if key in settings}
+
+
+def _recorded(data: "DataFrame", columns: dict[str, Any]) -> Iterator[Recorded]:
     from streamdetect.adapters.frames.tables import FrameReader  # It brings in DuckDB.
 
-    batch, timeless = FrameReader().read(data, FilesConfig())
+    batch, timeless = FrameReader().read(data, columns)
     if timeless:
         _log.warning("Passed over %s rows that have no timestamp", f"{timeless:,}")
     batch = batch[np.flatnonzero(np.isfinite(batch.value))]

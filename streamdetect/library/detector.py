@@ -4,7 +4,6 @@ import logging
 from collections import Counter
 from collections.abc import Mapping
 from datetime import UTC, date, datetime
-from functools import partial
 from itertools import pairwise
 from operator import attrgetter
 from pathlib import Path
@@ -15,15 +14,13 @@ from numpy.typing import ArrayLike
 
 from streamdetect.adapters.disk import write_whole
 from streamdetect.adapters.formats.times import NO_TIME
-from streamdetect.adapters.frames import cells
+from streamdetect.adapters.frames import COLUMN_KEYS, cells
 from streamdetect.adapters.frames.arrays import Points, check_channel_count, checked_labels, read_arrays
-from streamdetect.adapters.settings import checked
 from streamdetect.domain.config import Config
-from streamdetect.domain.config.files import FilesConfig
 from streamdetect.domain.errors import UsageError
 from streamdetect.domain.events import Event
 from streamdetect.domain.points import Batch, Scores
-from streamdetect.domain.times import EARLIEST
+from streamdetect.domain.times import EARLIEST, to_micros
 from streamdetect.engine.core import Engine
 from streamdetect.library import state
 from streamdetect.library.results import in_time_order
@@ -54,12 +51,11 @@ class Detector:
     def __init__(
         self, config: Path | str | None = None, *, keep_scores: bool = False, **settings: Any
     ) -> None:
-        self.config: Config = state.configure(config, settings)
-        self._engine = Engine(self.config)
+        self._engine = Engine(state.configure(config, settings))
         self._scores: list[Scores] | None = [] if keep_scores else None
         self._blanks: dict[tuple[object, ...], Batch] = {}
         self._frames: Any = None
-        self._timeless, self._newest = 0, EARLIEST
+        self._timeless = 0
         self._unwarned = dict(_LOST)
 
     def update(
@@ -69,11 +65,12 @@ class Detector:
         value: Value | Mapping[str, Value],
         labels: Mapping[str, object] | None = None,
     ) -> list[Event]:
-        """Score one point. A dict of values is a point with several channels."""
+        """Score one point. A dict of values, or a row of a DataFrame, is a point with several channels."""
         time = cells.time_of(timestamp)
-        if type(value) is not float and isinstance(value, Mapping):
-            numbers = list(map(cells.number_of, value.values()))
-            batch = self._blank(series, labels, tuple(value))
+        if type(value) is not float and value is not None and hasattr(value, "items"):
+            channels = dict(value.items())
+            numbers = list(map(cells.number_of, channels.values()))
+            batch = self._blank(series, labels, tuple(channels))
             batch.time[:], batch.value[:] = time, numbers
         else:
             batch = self._blank(series, labels, ("",))
@@ -81,7 +78,7 @@ class Detector:
         if time == NO_TIME:
             return self._take(Points(batch[:0], 1))
         before = self._engine.points
-        events = self._step(batch, time)
+        events = self._step(batch)
         if self._engine.points == before:
             self._warn_of_losses()
         return events
@@ -105,13 +102,11 @@ class Detector:
         `series` names the series where the data does not. Keywords are those keys of the config's `files`
         section that concern columns: `time_column`, `labels`, `ignore` and `number_columns`.
         """
-        from streamdetect.adapters.frames.tables import COLUMN_KEYS, FrameReader  # It brings in DuckDB.
+        from streamdetect.adapters.frames.tables import FrameReader  # It brings in DuckDB.
 
-        if unknown := columns.keys() - COLUMN_KEYS:
-            raise UsageError(f"{min(unknown)} is not a keyword of update_frame; those are {COLUMN_KEYS}")
         self._frames = self._frames or FrameReader()
-        config = checked(FilesConfig, self.config.files.model_dump() | columns)
-        return self._take(self._frames.read(data, config, series))
+        keywords = self.config.files.model_dump(include=set(COLUMN_KEYS)) | columns
+        return self._take(self._frames.read(data, keywords, series))
 
     def check_silence(self, now: Timestamp = None) -> list[Event]:
         """Report the series that have been silent for too long by `now`, which is the present by default."""
@@ -124,6 +119,10 @@ class Detector:
             raise UsageError("this detector keeps no scores; make it with keep_scores=True")
         taken, self._scores = self._scores, []
         return in_time_order(Scores.join(taken))
+
+    @property
+    def config(self) -> Config:
+        return self._engine.config
 
     @property
     def open_events(self) -> list[Event]:
@@ -142,31 +141,27 @@ class Detector:
 
     def reconfigure(self, config: Path | str | None = None, **settings: Any) -> list[Event]:
         """Change settings, and keep what has been learned. Gives closings of events that cannot go on."""
-        self.config = state.configure(config or self.config, settings)
-        return self._engine.reconfigure(self.config, self._newest)
+        times = (max(to_micros(e.time), self._engine.newest(e.series) or EARLIEST) for e in self.open_events)
+        new = state.configure(config or self.config, settings)
+        return self._engine.reconfigure(new, max(times, default=EARLIEST))
 
     def save(self, path: Path | str) -> None:
         """Write the settings and all that has been learned. A crash leaves the old file or the new one."""
-        write_whole(path, self.to_bytes())
+        write_whole(path, state.encode(self._engine))
 
     @classmethod
     def load(cls, path: Path | str, *, keep_scores: bool = False) -> Self:
-        return cls.from_bytes(state.read(path), keep_scores=keep_scores)
-
-    def to_bytes(self) -> bytes:
-        """What `save` writes. It holds no pickle, so loading it runs no code."""
-        return state.encode(self._engine, self._newest)
-
-    @classmethod
-    def from_bytes(cls, saved: bytes, *, keep_scores: bool = False) -> Self:
+        """The file holds no pickle, so loading it runs no code."""
         detector = cls(keep_scores=keep_scores)
-        detector._engine, detector._newest = state.decode(saved)
-        detector.config = detector._engine.config
+        detector._engine = state.decode(state.read(path))
         return detector
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __getstate__(self) -> dict[str, Any]:
         """For `copy.deepcopy` and for worker processes."""
-        return partial(self.from_bytes, keep_scores=self._scores is not None), (self.to_bytes(),)
+        return vars(self) | {"_engine": state.encode(self._engine), "_blanks": {}}
+
+    def __setstate__(self, saved: dict[str, Any]) -> None:
+        vars(self).update(saved, _engine=state.decode(saved["_engine"]))
 
     def _blank(self, series: str, labels: Mapping[str, object] | None, channels: tuple[str, ...]) -> Batch:
         """A batch for one point of this series. Making it costs more than scoring it, so it is kept."""
@@ -198,20 +193,21 @@ class Detector:
         starts = np.flatnonzero(batch.first)
         cuts = starts[np.diff(starts // _ROWS_AT_ONCE, prepend=-1) > 0].tolist()
         for start, end in pairwise([*cuts, len(batch)]):
-            events += self._step(batch[start:end], int(batch.time[end - 1]))
+            events += self._step(batch[start:end])
         self._warn_of_losses()
         return events
 
-    def _step(self, batch: Batch, newest: int) -> list[Event]:
+    def _step(self, batch: Batch) -> list[Event]:
         if self._scores is None:
             events = self._engine.step(batch)
         else:
             events, scores = self._engine.score(batch)
             self._scores.append(scores)
-        self._newest = max(self._newest, newest)
         events += self._engine.sweep()
         return sorted(events, key=attrgetter("time")) if events else events
 
     def _warn_of_losses(self) -> None:
         for cause in sorted(self._unwarned.keys() & self.skipped.keys()):
-            _log.warning("A point was skipped, and `skipped` counts any more: %s", self._unwarned.pop(cause))
+            _log.warning(
+                "Skipped a point: %s. Further ones are only counted, in `skipped`", self._unwarned.pop(cause)
+            )

@@ -12,6 +12,7 @@ from streamdetect.adapters.frames.cells import number_of
 from streamdetect.adapters.settings import checked
 from streamdetect.domain.config.detector import DetectorConfig, ForestConfig
 from streamdetect.domain.config.rules import Aggregate
+from streamdetect.domain.errors import UsageError
 from streamdetect.domain.times import span_micros
 from streamdetect.engine.ledger import to_score
 from streamdetect.kernels.intake import LARGEST
@@ -21,6 +22,7 @@ from streamdetect.kernels.rows import ROW, VERDICT
 from streamdetect.scorers.forest import ForestScorer
 
 _DEFAULT = ForestConfig()
+_FILLED = ["time", "decided", "local", "step", "value", "age", "channel", "lane", "first"]
 
 
 class RiverForest(base.AnomalyDetector):
@@ -68,18 +70,20 @@ class RiverForest(base.AnomalyDetector):
         return float(to_score(most)) if most > 0 else 0.0
 
     def learn_one(self, x: Mapping[Any, Any]) -> None:
-        if not x.keys() <= self._lanes.keys():
-            self._enrol(x)
+        x = dict(x)  # It may be a row of a DataFrame.
+        if new := [feature for feature in x if feature not in self._lanes]:
+            self._enrol(x, new)
         values = self._read(x)
         self._warm |= self._channels.judge(values, self._ages, self._time, self._step, learn=True) >= 0
         for lane, _ in values:
             self._ages[lane] += 1
         self._time += self._step
 
-    def _enrol(self, x: Mapping[Any, Any]) -> None:
-        new = sorted(x.keys() - self._lanes.keys(), key=repr)  # The order within a dict must not matter.
+    def _enrol(self, x: Mapping[Any, Any], new: list[Hashable]) -> None:
         check_channel_count(len(self._lanes) + len(new))
-        for feature in new:
+        for feature in x:  # A point that is refused leaves no lane behind.
+            _number(x, feature)
+        for feature in sorted(new, key=repr):  # The order within a dict must not matter.
             self._lanes[feature] = len(self._ages)
             self._ages.append(0)
         self._channels.widen(len(self._ages))
@@ -88,8 +92,15 @@ class RiverForest(base.AnomalyDetector):
         return [
             (lane, value)
             for feature, lane in self._lanes.items()
-            if abs(value := number_of(x.get(feature))) < LARGEST
+            if abs(value := _number(x, feature)) < LARGEST
         ]
+
+
+def _number(x: Mapping[Any, Any], feature: Hashable) -> float:
+    try:
+        return number_of(x.get(feature))
+    except UsageError as error:
+        raise UsageError(f"the feature {feature!r}: {error}; leave it out with compose.Discard") from None
 
 
 class _Channels(ForestScorer):
@@ -104,6 +115,7 @@ class _Channels(ForestScorer):
         for lane in range(count):
             self._give_model(lane)
         self._rows, self._verdicts = np.zeros(count, ROW), np.zeros(count, VERDICT)
+        self._cells = self._rows[_FILLED]  # A view.
         self._slot_of_row = np.zeros(count, np.int64)
         self._tables = self._models.records, self._forests
         self._trial = tuple(np.zeros_like(table) for table in self._tables)
@@ -118,22 +130,7 @@ class _Channels(ForestScorer):
         """The highest surprise, or -1 for none. The kernel always learns, so it may be given copies."""
         rows, count = self._rows, len(values)
         for i, (lane, value) in enumerate(values):
-            rows[i] = (
-                time,
-                time,
-                time,
-                step,
-                value,
-                ages[lane],
-                lane + 1,
-                0,
-                0,
-                lane,
-                0,
-                not i,
-                False,
-                False,
-            )
+            self._cells[i] = (time, time, time, step, value, ages[lane], lane + 1, lane, not i)
             self._slot_of_row[i] = lane
         for table, trial in () if learn else self._bytes:
             trial[:] = table

@@ -9,7 +9,7 @@ import msgspec
 
 from streamdetect.adapters.settings import checked, load_config, read_model
 from streamdetect.domain.config import Config
-from streamdetect.domain.config.detector import SeriesConfig
+from streamdetect.domain.config.detector import RiverConfig, SeriesConfig
 from streamdetect.domain.errors import DamagedStateError, UsageError
 from streamdetect.engine.core import Engine
 
@@ -17,8 +17,8 @@ _SECTIONS = {"detector", "series", "rules", "files"}  # The others can hold secr
 
 
 class _Saved(msgspec.Struct, array_like=True):
-    own: bytes  # The newest time and the settings, as JSON.
-    checksum: int  # Of `own`; each part has one too.
+    settings: bytes  # As JSON.
+    checksum: int  # Of `settings`; each part has one too.
     parts: list[bytes]
 
 
@@ -28,6 +28,9 @@ def configure(base: Config | Path | str | None, keywords: Mapping[str, Any]) -> 
     if not isinstance(base, Config):
         base = load_config(Path(base).expanduser() if base else None, {}, [])
     tree = base.model_dump(include=_SECTIONS)
+    river = tree["detector"]["river"]
+    if isinstance(new := keywords.get("river"), Mapping) and new.get("model") not in (None, river["model"]):
+        river |= RiverConfig().model_dump(include=set(base.detector.river.parameters))  # The old model's.
     for key, value in keywords.items():
         section = "series" if key in SeriesConfig.model_fields else "detector"
         tree = _merged(tree, {key: value} if key in _SECTIONS else {section: {key: value}})
@@ -42,22 +45,21 @@ def _merged(old: Any, new: Any) -> Any:
     return {**old, **{key: _merged(old.get(key), value) for key, value in new.items()}}
 
 
-def encode(engine: Engine, newest: int) -> bytes:
-    own = msgspec.json.encode((newest, engine.config.model_dump(mode="json", include=_SECTIONS)))
-    return msgspec.msgpack.encode(_Saved(own, crc32(own), engine.snapshot()))
+def encode(engine: Engine) -> bytes:
+    settings = msgspec.json.encode(engine.config.model_dump(mode="json", include=_SECTIONS))
+    return msgspec.msgpack.encode(_Saved(settings, crc32(settings), engine.snapshot()))
 
 
-def decode(content: bytes) -> tuple[Engine, int]:
+def decode(content: bytes) -> Engine:
     try:
         saved = msgspec.msgpack.decode(content, type=_Saved)
-    except (msgspec.MsgspecError, TypeError):
+    except msgspec.MsgspecError:
         saved = None
-    if not saved or crc32(saved.own) != saved.checksum:
+    if not saved or crc32(saved.settings) != saved.checksum:
         raise DamagedStateError(
             "this is damaged, or was not saved by a Detector; use a backup, or start afresh"
         )
-    newest, settings = msgspec.json.decode(saved.own)
-    return Engine.restore(configure(None, settings), saved.parts), newest
+    return Engine.restore(configure(None, msgspec.json.decode(saved.settings)), saved.parts)
 
 
 def read(path: Path | str) -> bytes:

@@ -23,6 +23,7 @@ class _Lane(msgspec.Struct, array_like=True):
     calm: list[float] = []  # The newest that were not anomalous: an incident must not move what is expected.
     due: int = 0  # Points until the next model.
     away: int = 0  # Anomalous points in a row.
+    age: int = 0  # That of the next row, unless a rule has hidden the series meanwhile.
 
 
 class RiverScorer:
@@ -52,10 +53,11 @@ class RiverScorer:
         self._lanes.update((lane, state) for lane, state in zip(lanes, states, strict=True) if state)
 
     def _step(self, lane: int, age: int, value: float, hold: bool) -> tuple[float, ...]:
-        if not age or lane not in self._lanes:
+        if not age or lane not in self._lanes or self._lanes[lane].age != age:
             self.forget(lane)
             self._lanes[lane] = _Lane(due=self.warm_up)
         state = self._lanes[lane]
+        state.age = age + 1
         if state.due <= 0 and not state.away:
             self._renew(lane, state)
         state.ring += array("d", [value])

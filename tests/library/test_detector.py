@@ -1,6 +1,7 @@
 """The Python API gives what `detect` gives, however the points are passed."""
 
 import copy
+import os
 import subprocess
 import sys
 from datetime import UTC, date, datetime, timedelta
@@ -42,14 +43,6 @@ def fleet():
     return pd.concat([a, b.drop(range(60, 80)), c[:200]]).sort_values("timestamp", kind="stable")
 
 
-def by_detect(frame, folder, *options):
-    frame.to_csv(path := folder / "series.csv", index=False)
-    program = "import sys; from streamdetect.cli import main; sys.exit(main())"
-    command = [sys.executable, "-c", program, "detect", path, "--format", "jsonl", *options]
-    lines = subprocess.run(command, capture_output=True, check=True).stdout.splitlines()
-    return [msgspec.json.decode(line, type=Event) for line in lines]
-
-
 def ordered(events):
     return sorted(events, key=lambda event: (event.time, event.series, event.revision))
 
@@ -57,7 +50,13 @@ def ordered(events):
 @pytest.fixture(scope="module")
 def detected(tmp_path_factory):
     folder = tmp_path_factory.mktemp("detect")
-    events = by_detect(fleet(), folder, "--scores", folder / "scores.csv")
+    fleet().to_csv(path := folder / "series.csv", index=False)
+    program = "import sys; from streamdetect.cli import main; sys.exit(main())"
+    options = ["--format", "jsonl", "--scores", folder / "scores.csv"]
+    done = subprocess.run(
+        [sys.executable, "-c", program, "detect", path, *options], capture_output=True, check=True
+    )
+    events = [msgspec.json.decode(line, type=Event) for line in done.stdout.splitlines()]
     assert [event.kind for event in events if event.type == "opened"] == ["no_data"] * 2 + ["anomaly"] * 2
     return events, pd.read_csv(folder / "scores.csv")
 
@@ -188,6 +187,52 @@ def test_keys_of_a_grouping_and_digits_as_text_are_labels_and_decimals_as_text_a
     assert detector.warming_up == [f'{name}{{port="{port}"}}' for name in "ab" for port in (80, 443)]
 
 
+@pytest.mark.parametrize(
+    ("shape", "key"),
+    [
+        (lambda one: pd.concat({1: one, 2: one}), "level_0"),
+        (lambda one: pd.concat({1: one.set_index("ts"), 2: one.set_index("ts")}), "level_0"),
+        (lambda one: pd.DataFrame({1: [5, 6], 2: [7, 8]}, MOMENTS[:2]).stack(), "level_1"),
+        (lambda one: one.assign(le=[1.0, 2.0]).set_index(["le", "ts"]), "le"),
+        (lambda one: one.assign(**{" host": [" 1", " 2"]}).astype({" host": "category"}), "host"),
+    ],
+)
+def test_keys_of_an_index_tell_series_apart(shape, key):
+    detector = Detector()
+    detector.update_frame(shape(pd.DataFrame({"ts": SECONDS[:2], "load": [5, 6]})), "a")
+    assert detector.warming_up == [f'a{{{key}="1"}}', f'a{{{key}="2"}}']
+
+
+def test_decimals_as_a_category_are_labels_and_a_dash_among_digits_is_a_gap():
+    frame, detector = pd.DataFrame({"ts": SECONDS[:200], "quantile": 0.99, "load": 1.5}), Detector()
+    detector.update_frame(
+        frame.astype({"quantile": "category"}).assign(hits=[*map(str, range(199)), "-"]), "a"
+    )
+    assert detector.warming_up == ['a{quantile="0.99"}'] and detector.skipped == {"not_a_number": 1}
+
+
+def test_series_that_only_a_number_tells_apart_get_one_warning(caplog):
+    frame, detector = pd.concat([FRAME.assign(store=1), FRAME.assign(store=2)]), Detector()
+    detector.update_frame(frame, "a", labels="store")
+    assert not caplog.text
+    for name in "bc":
+        detector.update_frame(frame, name)
+    assert caplog.text.count("name it in `labels`") == 1
+
+
+def test_a_row_of_a_frame_is_a_point(lone):
+    detector, frame = Detector(), pd.DataFrame({"": spiky()}, MOMENTS)
+    assert [event for point in frame.iterrows() for event in detector.update("cpu", *point)] == lone
+
+
+def test_hindsight_takes_the_keywords_for_columns():
+    frame = pd.DataFrame({"a": MOMENTS[::-1], "b": MOMENTS, "load": spiky(), "port": 80})
+    keywords, found = {"time_column": "b", "labels": "port"}, pd.DataFrame({"start": [0], "end": [1]})
+    steps = hindsight.analyze(frame, **keywords)
+    assert steps.value.tolist() == spiky().tolist()
+    assert [*hindsight.evaluate(frame, found, found, **keywords)["series"]] == ['series{port="80"}']
+
+
 def test_hindsight_reads_frames_alike(detected):
     steps = hindsight.analyze(fleet().convert_dtypes().set_index("timestamp"))
     assert set(steps.series) == {event.series for event in detected[0]}
@@ -259,13 +304,41 @@ def test_settings_come_from_a_file_and_keywords_and_are_saved_without_secrets(tm
 def test_damaged_state_is_refused(tmp_path):
     detector = Detector()
     detector.update_many("cpu", SECONDS, spiky())
-    saved = detector.to_bytes()
+    detector.save(path := tmp_path / "state")
+    saved = path.read_bytes()
     flipped = [saved[:at] + bytes([saved[at] ^ 4]) + saved[at + 1 :] for at in range(0, len(saved), 397)]
     for content in (b"", b"timestamp,value", saved[:-9], *flipped):
+        path.write_bytes(content)
         with pytest.raises(StreamdetectError, match=r"damaged|checksum"):
-            Detector.from_bytes(content)
-    with pytest.raises(StreamdetectError, match="cannot write"):
-        detector.save(tmp_path / "absent" / "state")
+            Detector.load(path)
+
+
+def test_saving_keeps_a_files_rights_and_links_and_replaces_nothing_else(tmp_path):
+    (path := tmp_path / "state").touch(0o600)
+    (link := tmp_path / "link").symlink_to(path)
+    os.mkfifo(pipe := tmp_path / "pipe")
+    Detector(sensitivity=0.7).save(link)
+    assert Detector.load(path).config.detector.sensitivity == 0.7 and path.stat().st_mode & 0o777 == 0o600
+    for place in (pipe, tmp_path, tmp_path / "absent" / "state"):
+        with pytest.raises(StreamdetectError, match="cannot write"):
+            Detector().save(place)
+    assert pipe.is_fifo() and set(tmp_path.iterdir()) == {path, link, pipe}
+
+
+def test_a_stray_time_does_not_date_a_closing():
+    detector = Detector()
+    (opened,) = detector.update_many("cpu", SECONDS[:331], spiky()[:331])
+    detector.update("cpu", "2099-01-01", 50)
+    (closed,) = detector.reconfigure(rules=[{"ignore": True}])
+    assert closed.time == opened.time
+
+
+def test_a_copy_remembers_which_columns_are_labels():
+    frame, detector = pd.DataFrame({"ts": SECONDS[0], "state": ["idle", "busy"], "value": 1}), Detector()
+    detector.update_frame(frame, "cpu")
+    detector = copy.deepcopy(detector)
+    detector.update_frame(frame[:1].assign(ts=SECONDS[1]), "cpu")
+    assert sorted(detector.warming_up) == ['cpu{state="busy"}', 'cpu{state="idle"}']
 
 
 FRAME = pd.DataFrame({"timestamp": MOMENTS[:2], "value": [1, 2]})
@@ -284,6 +357,15 @@ MISTAKES = {
     "too few digits": lambda d: d.update_many("cpu", SECONDS.astype(np.float32), spiky()),
     "'high' is not a number": lambda d: d.update_many("cpu", [1, 2], [1, "high"]),
     "is not a number": lambda d: d.update("cpu", 1, np.arange(3)),
+    "'mem': the value '45%'": lambda d: d.update_frame(FRAME.assign(mem=["45%", "46%"])),
+    "'mem': the value '1,200'": lambda d: d.update_frame(FRAME.assign(mem=["900", "1,200"])),
+    "'mem': the value '#REF!'": lambda d: d.update_frame(
+        FRAME.loc[[0, 1, 1]].assign(mem=["1", "2", "#REF!"])
+    ),
+    "20260301 looks like a date": lambda d: d.update_frame(FRAME.assign(timestamp=[20260301, 20260302])),
+    "46106 looks like a date": lambda d: d.update_frame(FRAME.assign(timestamp=[46106, 46106.5])),
+    "`labels` lists columns": lambda d: d.update_frame(FRAME, labels={"host": "a"}),
+    "have one name": lambda d: d.update_many("cpu", [1, 2], FRAME[["value", "value"]]),
     "only real numbers": lambda d: d.update_many("cpu", spiky(), MOMENTS),
     "another array has 3": lambda d: d.update_many("cpu", [1, 2], [1, 2, 3]),
     "a cell for each point": lambda d: d.update_many("cpu", 1, 2),

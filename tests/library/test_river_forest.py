@@ -2,6 +2,7 @@ import doctest
 import pickle
 
 import numpy as np
+import pandas as pd
 import pytest
 from river import anomaly, checks, compose, datasets, preprocessing
 
@@ -55,6 +56,11 @@ def test_scores_are_those_of_the_detector():
     assert not model.warming_up and scores[600] > 0.5 > max(scores[:600])
 
 
+def test_a_row_of_a_frame_is_a_point():
+    rows = [row for _, row in pd.DataFrame(spiky()).iterrows()]
+    assert scores_of(RiverForest(), rows) == scores_of(RiverForest(), spiky())
+
+
 def test_scoring_changes_nothing():
     probed, plain = RiverForest(), RiverForest()
     for x in spiky():
@@ -91,8 +97,10 @@ def test_gaps_are_passed_over_and_mistakes_are_named():
     points[300:304] = {}, {"x": None}, {"x": np.nan}, {"x": np.inf}
     scores = scores_of(RiverForest(), points)
     assert scores[300:304] == [0] * 4 and np.argmax(scores) == 600
-    with pytest.raises(UsageError, match="'web-1' is not a number"):
-        RiverForest().learn_one({"host": "web-1"})
+    model = RiverForest()
+    with pytest.raises(UsageError, match="'host': the value 'web-1' is not a number"):
+        model.learn_one({"host": "web-1"})
+    assert pickle.dumps(model) == pickle.dumps(RiverForest())
     with pytest.raises(UsageError, match="n_trees"):
         RiverForest(n_trees=0)
     with pytest.raises(UsageError, match=r"interval.*not a duration"):

@@ -132,6 +132,22 @@ def test_river_builds_no_model_on_restore_and_its_values_suit_another_detector(m
     assert built == ["OneClassSVM"] and opened.value == 99
 
 
+def test_another_model_drops_the_parameters_of_the_old_one():
+    detector = Detector(river={"model": "LODA", "n_bins": 5, "history": 300})
+    detector.reconfigure(river={"model": "OneClassSVM"})
+    assert detector.config == Detector(river={"model": "OneClassSVM", "history": 300}).config
+
+
+def test_river_starts_afresh_on_a_series_that_a_rule_has_hidden_from_it():
+    detector, values = Detector(river={"model": "GaussianScorer"}), noise(1_500) + np.arange(1_500) / 10
+    events = []
+    for scorer, part in zip(("river", "forest", "river"), np.split(np.arange(1_500), 3), strict=True):
+        events += detector.reconfigure(rules=[{"scorers": [scorer]}])
+        events += detector.update_many("cpu", minutes(1_500)[part], values[part])
+    assert events == []
+    assert detector.update("cpu", minutes(1_501)[-1], 0)[0].scorer == "river"
+
+
 def test_an_incident_that_both_scorers_see_is_one_event():
     values = noise(900)
     values[600:660] = 0

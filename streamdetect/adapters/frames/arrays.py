@@ -7,7 +7,14 @@ import numpy as np
 
 from streamdetect.adapters.formats.messages import quote
 from streamdetect.adapters.formats.times import NO_TIME
-from streamdetect.adapters.frames.cells import as_column, distinct, numbers_of, source_of, times_of
+from streamdetect.adapters.frames.cells import (
+    as_column,
+    distinct,
+    named_columns,
+    numbers_of,
+    source_of,
+    times_of,
+)
 from streamdetect.domain.errors import UsageError
 from streamdetect.domain.points import MAX_CHANNELS, Batch, Source
 from streamdetect.domain.recorded import Floats, Integers
@@ -21,12 +28,13 @@ class Points(NamedTuple):
 def read_arrays(series: Any, timestamps: Any, values: Any, labels: Mapping[str, Any] | None) -> Points:
     """`series` and each label are one text for all points, or have one for each."""
     times = times_of(as_column(timestamps, "`timestamps`"))
-    if hasattr(values, "columns"):
-        values = {name: values[name] for name in values.columns}
-    elif isinstance(values, np.ndarray) and values.ndim == 2:
+    if isinstance(values, np.ndarray) and values.ndim == 2:
         values = dict(enumerate(values.T)) if values.shape[1] != 1 else values[:, 0]
-    channels = values if isinstance(values, Mapping) else {"": values}
+    named = named_columns(values)
+    channels = {"": values} if named is None else dict(named)
     check_channel_count(len(channels))
+    if named and len(named) > len(channels):
+        raise UsageError("two columns of `values` have one name; rename one of them")
     numbers = [numbers_of(as_column(cells, "`values`"), "`values`") for cells in channels.values()]
     naming = [series, *checked_labels(labels).values()]
     keys = [

@@ -28,6 +28,7 @@ _FIRST_DAY, _LAST_DAY = np.array([EARLIEST, LATEST], "M8[us]").astype("M8[D]")
 class Column(NamedTuple):
     cells: NDArray[Any]  # Where one is missing, it may hold anything.
     missing: NDArray[np.bool_]
+    is_category: bool = False
 
     @property
     def first(self) -> Any:
@@ -49,8 +50,18 @@ def as_column(given: Any, what: str) -> Column:
     if cells.ndim != 1:
         raise UsageError(f"{what} must be a list, array or column with a cell for each point")
     if cells.dtype.kind == "O":
-        return Column(cells, missing | np.fromiter(map(is_missing, cells), bool, cells.size))
+        is_category = str(getattr(given, "dtype", "")) == "category"
+        return Column(cells, missing | np.fromiter(map(is_missing, cells), bool, cells.size), is_category)
     return Column(cells, missing | (cells != cells))
+
+
+def named_columns(table: Any) -> list[tuple[Any, Any]] | None:
+    """Of a dict or of any library's DataFrame; None for anything else."""
+    if isinstance(table, Mapping) or (hasattr(table, "iloc") and table.ndim == 2):
+        return list(table.items())
+    if hasattr(table, "shape") and hasattr(table, "columns"):  # A lazy frame has no shape.
+        return [(name, table[name]) for name in getattr(table, "column_names", table.columns)]
+    return None
 
 
 def _from_pandas(column: Any) -> NDArray[Any]:
@@ -134,14 +145,17 @@ def number_of(cell: Any) -> float:
         raise UsageError(error.detail) from None
 
 
-def numbers_of(column: Column, what: str) -> Floats:
+def numbers_of(column: Column, what: str, advice: str = "convert it first") -> Floats:
     """A duration is its seconds."""
     cells, numbers = column.cells[~column.missing], np.full(column.cells.size, nan)
     if cells.dtype.kind in "Mc":
         raise UsageError(f"{what} holds {cells.dtype}, and only real numbers can be scored; check the order")
     if cells.dtype.kind == "m":
         cells = cells / np.timedelta64(1, "s")
-    numbers[~column.missing] = cells if cells.dtype.kind in "biuf" else list(map(number_of, cells.tolist()))
+    try:
+        numbers[~column.missing] = cells if cells.dtype.kind in "biuf" else [*map(number_of, cells.tolist())]
+    except UsageError as error:
+        raise UsageError(f"{what}: {error}; {advice}") from None
     return numbers
 
 
@@ -163,7 +177,7 @@ def distinct(columns: list[Column], size: int) -> tuple[list[tuple[str, ...]], I
     """The different rows of these columns as text, and each row's place among them."""
     rows: list[tuple[str, ...]] = [()]
     places = np.zeros(size, np.int64)
-    for cells, missing in columns:
+    for cells, missing, _ in columns:
         found: dict[Any, int] = {None: 0}
         keys = np.where(missing, np.array(None), cells).tolist()
         try:

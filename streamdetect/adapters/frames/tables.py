@@ -1,38 +1,41 @@
 """Batches from DataFrames. A column means what it would mean in a file, but its type counts too."""
 
+import logging
 import re
-from collections import Counter
 from collections.abc import Mapping
-from decimal import Decimal
-from numbers import Real
 from pathlib import Path
 from typing import Any, cast
 
 import numpy as np
 from msgspec.structs import replace
 
-from streamdetect.adapters.files.columns import _IDENTIFIER, _ROW_NUMBER, Columns
-from streamdetect.adapters.files.header import CLOCK, DATE, Header, is_called, name_columns, word
+from streamdetect.adapters.files.columns import Columns
+from streamdetect.adapters.files.header import Header, is_called, name_columns, word
 from streamdetect.adapters.files.inputs import Input
-from streamdetect.adapters.files.states import may_be_state
-from streamdetect.adapters.formats.limits import MAX_LABELS
-from streamdetect.adapters.frames.arrays import Points, assemble, check_channel_count
+from streamdetect.adapters.formats.times import NO_TIME
+from streamdetect.adapters.frames import COLUMN_KEYS, roles
+from streamdetect.adapters.frames.arrays import Points, assemble
 from streamdetect.adapters.frames.cells import (
     Column,
     as_column,
     checked,
     distinct,
+    named_columns,
     numbers_of,
     text_of,
     times_of,
 )
+from streamdetect.adapters.settings import checked as checked_settings
 from streamdetect.domain.config.files import FilesConfig
 from streamdetect.domain.errors import UsageError
-from streamdetect.domain.recorded import Integers
+from streamdetect.domain.recorded import Floats, Integers
 
-COLUMN_KEYS = ("time_column", "labels", "ignore", "number_columns")
+_log = logging.getLogger(__name__)
+
 _MOST_LAYOUTS = 64
-_NUMBER = re.compile(r"\s*([-+]?\d*\.?\d+(e[-+]?\d+)?)?\s*", re.IGNORECASE)
+_SAMPLE = 500
+_DATE_AS_DIGITS = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d(\d{4}|\d{6})?")
+_SPREADSHEET_DAYS = re.compile(r"[345]\d{4}(\.\d+)?")
 
 
 class _AsFile:
@@ -47,7 +50,8 @@ class FrameReader:
     def __init__(self) -> None:
         self._known: dict[tuple[object, ...], Columns] = {}
 
-    def read(self, data: Any, config: FilesConfig, series: Any = None) -> Points:
+    def read(self, data: Any, keywords: Mapping[str, Any], series: Any = None) -> Points:
+        config = _settings(keywords)
         names, table = _columns_of(data)
         size = table[0].cells.size if table else 0
         if any(column.cells.size != size for column in table):
@@ -60,22 +64,34 @@ class FrameReader:
         if len(self._known) > _MOST_LAYOUTS:
             self._known.clear()
         layout = (config, *names)
+        if is_new := layout not in self._known:
+            _check_epochs(names[header.time], table[header.time])
         columns = self._known.pop(layout, None) or Columns(cast(Input, _AsFile), header, config)
-        _decide(columns, table, times)
+        roles.decide(columns, table, times)
         if not columns.channels and (not size or columns.undecided):
             return assemble([], times[:0], times[:0], [np.empty(0)])
-        _check(columns)
+        roles.check(columns)
         self._known[layout] = columns
 
         rows, places = distinct([table[column] for column in columns.keys], size)
-        sources = columns.sources(rows)
+        sources = columns.sources([[cell.strip() for cell in row] for row in rows])
         if columns.series is not None or columns.apart:
             if series is not None:
                 raise UsageError("the data names its series itself; leave `series` out")
         elif name := text_of(series) or _name_of(data):
             sources = [replace(source, name=name) for source in sources]
-        numbers = [numbers_of(table[column], repr(names[column])) for column in columns.channels]
+        numbers = [_numbers(names[column], table[column]) for column in columns.channels]
+        if is_new:
+            _warn_of_mixed_series(places, times)
         return assemble(list(map(checked, sources)), places, times, numbers, columns.apart)
+
+
+def _settings(keywords: Mapping[str, Any]) -> FilesConfig:
+    if unknown := keywords.keys() - COLUMN_KEYS:
+        raise UsageError(f"{min(unknown)} is not a keyword for a frame; those are {', '.join(COLUMN_KEYS)}")
+    if isinstance(keywords.get("labels"), Mapping):
+        raise UsageError("for a frame, `labels` lists columns; add a label with data.assign(host='web-1')")
+    return checked_settings(FilesConfig, keywords)
 
 
 def _name_of(data: Any) -> str:
@@ -85,19 +101,17 @@ def _name_of(data: Any) -> str:
 
 
 def _columns_of(data: Any) -> tuple[list[str], list[Column]]:
-    if isinstance(data, Mapping):
-        named = list(data.items())
-    elif hasattr(data, "iloc"):
-        named = list(data.items()) if data.ndim == 2 else [("value", data)]
-        named = [*_index_of(data.index, [name for name, _ in named]), *named]
-    elif hasattr(data, "columns"):
-        named = [(name, data[name]) for name in getattr(data, "column_names", data.columns)]
-    else:
+    is_pandas = hasattr(data, "iloc")
+    named = [("value", data)] if is_pandas and data.ndim == 1 else named_columns(data)
+    if named is None:
         raise UsageError(
             f"the data must be a pandas DataFrame or Series, or a dict of arrays, not a {type(data).__name__}"
         )
+    if is_pandas:
+        named = [*_index_of(data.index, [name for name, _ in named]), *named]
     names = [
-        "_".join(filter(None, map(str, name))) if type(name) is tuple else str(name) for name, _ in named
+        "_".join(filter(None, map(str, name))) if type(name) is tuple else str(name).strip()
+        for name, _ in named
     ]
     return names, [as_column(cells, f"the column {name!r}") for name, cells in named]
 
@@ -105,14 +119,17 @@ def _columns_of(data: Any) -> tuple[list[str], list[Column]]:
 def _index_of(index: Any, taken: list[Any]) -> list[tuple[Any, Any]]:
     """The levels that say something: those with a name, and those that are no row numbers."""
     levels = []
-    for level in map(index.get_level_values, range(index.nlevels)):
-        if level.name is not None:
-            is_key = index.nlevels > 1 and level.dtype.kind in "biu"  # As a category, it is no channel.
-            levels.append((level.name, level.astype("category") if is_key else level))
-        elif level.dtype.kind == "M" or hasattr(level, "to_timestamp"):
-            levels.append(("timestamp", level))
-        elif level.dtype.kind not in "iuf" or (len(level) and level.min() > 1e9):
-            levels.append(("index", level))
+    for place, level in enumerate(map(index.get_level_values, range(index.nlevels))):
+        if level.dtype.kind == "M" or hasattr(level, "to_timestamp"):
+            levels.append(("timestamp" if level.name is None else level.name, level))
+            continue
+        is_epoch = level.dtype.kind in "iuf" and len(level) and level.min() > 1e9
+        is_key = index.nlevels > 1 and level.dtype.kind in "biuf"
+        # concat(keys=...) leaves the rows' numbers last, but the keys of stack() are last too.
+        counts_rows = place == index.nlevels - 1 and not any(each.dtype.kind == "M" for _, each in levels)
+        if level.name is not None or level.dtype.kind not in "iuf" or is_epoch or not counts_rows:
+            name = level.name if level.name is not None else f"level_{place}" if place or is_key else "index"
+            levels.append((name, level.astype("category") if is_key else level))
     return [(name, level) for name, level in levels if name not in taken]
 
 
@@ -135,66 +152,30 @@ def _times(header: Header, table: list[Column]) -> Integers:
     return times_of(Column(np.array(list(map(header.template.format, *parts)), object), missing))
 
 
-def _decide(columns: Columns, table: list[Column], times: Integers) -> None:
-    """A column stays undecided while it is empty, or may describe the moment rather than name a series."""
-    doubtful = []
-    all_text = not columns.channels and not any(_is_number(table[place]) for place in columns.undecided)
-    for place in columns.undecided.copy():
-        name, column = columns.names[place], table[place]
-        first, is_number = column.first, _is_number(column) or _spells_numbers(column, all_text)
-        if word(name) == "value":
-            columns.channels[place] = ()
-        elif (first is None and not is_number) or (not is_number and _is_time(first)):
-            continue
-        elif _ROW_NUMBER.fullmatch(name) or (not is_number and may_be_state(name)):
-            doubtful.append(place)
-            continue
-        elif not is_number or _IDENTIFIER.fullmatch(name):
-            columns.labels.append(place)
-        else:
-            columns.channels[place] = ()
-        columns.undecided.remove(place)
-    for place in doubtful:
-        if _names_series(columns.names[place], table[place], [table[key] for key in columns.keys], times):
-            columns.labels.append(place)
-            columns.undecided.remove(place)
-    if not columns.channels and not any(table[place].first is None for place in columns.undecided):
-        columns.undecided.clear()
+def _check_epochs(name: str, column: Column) -> None:
+    """A file's reader takes these for dates. As epochs, days would become seconds of 1970."""
+    texts = list(map(text_of, column.cells[~column.missing][:_SAMPLE]))
+    are_days = all(map(_SPREADSHEET_DAYS.fullmatch, texts)) and (
+        "." in "".join(texts) or "date" in word(name)
+    )
+    if texts and (are_days or all(map(_DATE_AS_DIGITS.fullmatch, texts))):
+        raise UsageError(
+            f"the column {name!r}: {texts[0]} looks like a date, not an epoch; convert it with pd.to_datetime"
+        )
 
 
-def _is_number(column: Column) -> bool:
-    return column.cells.dtype.kind in "biufmc" or isinstance(column.first, Real | Decimal | np.bool_)
+def _numbers(name: str, column: Column) -> Floats:
+    if column.cells.dtype.kind in "OU":
+        gaps = np.array([isinstance(cell, str) and roles.is_gap(cell) for cell in column.cells], bool)
+        column = Column(column.cells, column.missing | gaps)
+    return numbers_of(column, f"the column {name!r}", "convert it, or name it in `labels` or `ignore`")
 
 
-def _spells_numbers(column: Column, all_text: bool) -> bool:
-    """Beside true numbers, mere digits are a label, such as a status code."""
-    texts = list(map(str, column.cells[~column.missing][:100]))
-    spelled = any(texts) and all(map(_NUMBER.fullmatch, texts))
-    return spelled and (all_text or not "".join(texts).isdigit())
-
-
-def _is_time(cell: object) -> bool:
-    return bool(DATE.match(str(cell)) or CLOCK.match(str(cell)))
-
-
-def _names_series(name: str, column: Column, keys: list[Column], times: Integers) -> bool:
-    """A state must tell apart rows of one moment. An id must repeat, unless there is only one moment."""
-    cells, own = distinct([column], times.size)
-    if not may_be_state(name):
-        one_moment = word(name) == "id" and times.size > 0 and times.min() == times.max()
-        return one_moment or len(cells) < 0.9 * times.size
-    moments = np.unique(times, return_inverse=True)[1] * times.size + distinct(keys, times.size)[1]
-    moments = np.unique(moments, return_inverse=True)[1]
-    return bool(np.unique(moments * len(cells) + own).size > 1.01 * (moments.max() + 1))
-
-
-def _check(columns: Columns) -> None:
-    if not columns.channels:
-        raise UsageError(f"no column of {columns.names[:20]} holds numbers; call the one to score `value`")
-    if not columns.apart:
-        check_channel_count(len(columns.channels))
-    if len(columns.labels) > MAX_LABELS:
-        raise UsageError(f"over {MAX_LABELS} columns hold labels; leave some out with `ignore`")
-    names = Counter(columns.names[column].lower() for column in (*columns.channels, *columns.labels))
-    if (most := names.most_common(1)[0])[1] > 1:
-        raise UsageError(f"two columns are called {most[0]!r}; rename one of them")
+def _warn_of_mixed_series(places: Integers, times: Integers) -> None:
+    earliest = np.argsort(times, kind="stable")
+    earliest = earliest[times[earliest] != NO_TIME][: 20 * _SAMPLE]
+    rows = np.column_stack([places[earliest], times[earliest]])
+    if len(np.unique(rows, axis=0)) < 0.75 * len(rows):
+        _log.warning(
+            "Many rows share a series and a time; if a number column tells series apart, name it in `labels`"
+        )

@@ -1,0 +1,100 @@
+"""Which columns of a DataFrame are labels, and which are channels."""
+
+from collections import Counter
+from decimal import Decimal
+from numbers import Real
+from unicodedata import normalize
+
+import numpy as np
+
+from streamdetect.adapters.files import units
+from streamdetect.adapters.files.columns import _IDENTIFIER, _ROW_NUMBER, Columns
+from streamdetect.adapters.files.header import CLOCK, DATE, word
+from streamdetect.adapters.files.numbers import MISSING, unit_of
+from streamdetect.adapters.files.states import may_be_state
+from streamdetect.adapters.formats.limits import MAX_LABELS
+from streamdetect.adapters.frames.arrays import check_channel_count
+from streamdetect.adapters.frames.cells import (
+    Column,
+    distinct,
+)
+from streamdetect.domain.errors import UsageError
+from streamdetect.domain.recorded import Integers
+
+_SAMPLE = 500
+
+
+def decide(columns: Columns, table: list[Column], times: Integers) -> None:
+    """A column stays undecided while it is empty, or may describe the moment rather than name a series."""
+    doubtful = []
+    all_text = not columns.channels and not any(_is_number(table[place]) for place in columns.undecided)
+    for place in columns.undecided.copy():
+        name, column = columns.names[place], table[place]
+        first, is_number = column.first, _is_number(column) or _spells_numbers(column, all_text)
+        if word(name) == "value":
+            columns.channels[place] = ()
+        elif (first is None and not is_number) or (not is_number and _is_time(first)):
+            continue
+        elif _ROW_NUMBER.fullmatch(name) or (not is_number and may_be_state(name)):
+            doubtful.append(place)
+            continue
+        elif not is_number or _IDENTIFIER.fullmatch(name):
+            columns.labels.append(place)
+        else:
+            columns.channels[place] = ()
+        columns.undecided.remove(place)
+    for place in doubtful:
+        if _names_series(columns.names[place], table[place], [table[key] for key in columns.keys], times):
+            columns.labels.append(place)
+            columns.undecided.remove(place)
+    if not columns.channels and not any(table[place].first is None for place in columns.undecided):
+        columns.undecided.clear()
+
+
+def _is_number(column: Column) -> bool:
+    return column.cells.dtype.kind in "biufmc" or isinstance(column.first, Real | Decimal | np.bool_)
+
+
+def _spells_numbers(column: Column, all_text: bool) -> bool:
+    """Mostly, as in a file. Beside true numbers, mere digits are a label, such as a status code."""
+    texts = Counter(str(cell) for cell in column.cells[~column.missing].tolist() if cell != "")
+    is_code = all(text.isdigit() or text.lower() in ("true", "false") for text in texts)
+    if column.is_category or (is_code and not all_text):
+        return False
+    sample = [
+        (unit_of(normalize("NFKC", text)), count)
+        for text, count in texts.most_common(_SAMPLE)
+        if not is_gap(text)
+    ]
+    return sum(count if unit is not None and units.is_known(unit) else -count for unit, count in sample) > 0
+
+
+def _is_time(cell: object) -> bool:
+    return bool(DATE.match(str(cell)) or CLOCK.match(str(cell)))
+
+
+def _names_series(name: str, column: Column, keys: list[Column], times: Integers) -> bool:
+    """A state must tell apart rows of one moment. An id must repeat, unless there is only one moment."""
+    cells, own = distinct([column], times.size)
+    if not may_be_state(name):
+        one_moment = word(name) == "id" and times.size > 0 and times.min() == times.max()
+        return one_moment or len(cells) < 0.9 * times.size
+    moments = np.unique(times, return_inverse=True)[1] * times.size + distinct(keys, times.size)[1]
+    moments = np.unique(moments, return_inverse=True)[1]
+    return bool(np.unique(moments * len(cells) + own).size > 1.01 * (moments.max() + 1))
+
+
+def check(columns: Columns) -> None:
+    if not columns.channels:
+        raise UsageError(f"no column of {columns.names[:20]} holds numbers; call the one to score `value`")
+    if not columns.apart:
+        check_channel_count(len(columns.channels))
+    if len(columns.labels) > MAX_LABELS:
+        raise UsageError(f"over {MAX_LABELS} columns hold labels; leave some out with `ignore`")
+    names = Counter(columns.names[column].lower() for column in (*columns.channels, *columns.labels))
+    if (most := names.most_common(1)[0])[1] > 1:
+        raise UsageError(f"two columns are called {most[0]!r}; rename one of them")
+
+
+def is_gap(text: str) -> bool:
+    return text.replace(" ", "").lower() in MISSING
