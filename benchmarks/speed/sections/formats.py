@@ -55,43 +55,52 @@ _OTHERS = [
 def measure(run: Run) -> Iterator[Table]:
     gc.set_threshold(100_000)  # As in the daemon.
     sizes = run.size((1_000, 100_000), (100, 200))
-    columns = ["Format", *(f"µs, {size:,} series" for size in sizes), "Growth", "× own JSON", "Target"]
+    known = (f"µs, {size:,} series" for size in sizes)
+    columns = "Format", "µs, first point", *known, "Growth", "× own JSON", "Target"
     table = Table("formats", columns, ["msgspec", "protobuf", "fastavro"])
     with producers.MockRegistry() as registry:
         mapped = InputConfig(mapping=producers.MAPPING, registry={"url": registry.url})
-        own = [_timer(run, _OWN, InputConfig(), size) for size in sizes]
-        costs = [run.median(timer) for timer in own]
-        table.add(_OWN.title, *costs, growth(sizes, costs)[0], "", growth(sizes, costs)[1])
+        own = [_Topic(run, _OWN, InputConfig(), size) for size in sizes]
+        costs = [run.median(topic.micros) for topic in own]
+        grown, verdict = growth(sizes, costs)
+        table.add(_OWN.title, own[1].first_micros, *costs, grown, "", verdict)
         for each in _OTHERS:
             costs, ratios = [], []
-            for size, own_timer in zip(sizes, own, strict=True):
-                timer = _timer(run, each, mapped if each.is_mapped else InputConfig(), size)
+            for size, usual in zip(sizes, own, strict=True):
+                topic = _Topic(run, each, mapped if each.is_mapped else InputConfig(), size)
                 # In turns, so that a busy moment falls on both.
-                pairs = [(timer(), own_timer()) for _ in range(run.size(3 if size > 10_000 else 25, 1))]
+                turns = run.size(3 if size > 10_000 else 25, 1)
+                pairs = [(topic.micros(), usual.micros()) for _ in range(turns)]
                 costs.append(statistics.median(theirs for theirs, _ in pairs))
                 ratios.append(statistics.median(theirs / ours for theirs, ours in pairs))
             grown, verdict = growth(sizes, costs)
             shown = " and ".join(f"{ratio:.1f}" for ratio in ratios)
-            table.add(each.title, *costs, grown, shown, f"{at_most(max(ratios), 3, '× own')}; {verdict}")
+            targets = f"{at_most(max(ratios), 3, '× own')}; {verdict}"
+            table.add(each.title, topic.first_micros, *costs, grown, shown, targets)
     yield table
 
 
-def _timer(run: Run, format: Format, config: InputConfig, series: int) -> Callable[[], float]:
-    """Gives the µs for a point of a series that the decoder has met before."""
-    times, values = Fleet(series, run.seed).advance(1)
-    second = int(times[0]) // SECOND
-    points = [
-        ({"host": host(n), "site": "north"}, second, value) for n, value in enumerate(values[0].tolist())
-    ]
-    messages = [Message(format.write(part)) for part in _cut(points, format.points_in_a_message)]
-    decoder, polls = Decoder(config), _cut(messages, _POLL // format.points_in_a_message)
+class _Topic:
+    """A point of each series, and a decoder that has met them."""
 
-    def decode() -> None:
-        assert sum(len(decoder.decode(poll).batch) for poll in polls) == series
+    def __init__(self, run: Run, format: Format, config: InputConfig, series: int) -> None:
+        times, values = Fleet(_BATCHED, run.seed).advance(1)
+        second, row = int(times[0]) // SECOND, values[0].tolist()
+        points = [({"host": host(n), "site": "site-0000"}, second, value) for n, value in enumerate(row)]
+        # Written for one site and copied to the others, as some writers are slow.
+        written = [format.write(part) for part in _cut(points, format.points_in_a_message)]
+        sites = [b"site-%04d" % site for site in range(series // _BATCHED)]
+        messages = [Message(each.replace(b"site-0000", site)) for site in sites for each in written]
+        self._polls = _cut(messages, _POLL // format.points_in_a_message)
+        self._decoder, self._series = Decoder(config), series
+        # Its cache grows only once it has seen series come back.
+        self.first_micros, *_ = (self.micros() for _ in range(3))
 
-    for _ in range(3):  # Its cache grows only once it has seen series come back.
-        decode()
-    return lambda: cpu_seconds(decode) / series * 1e6
+    def micros(self) -> float:
+        return cpu_seconds(self._decode) / self._series * 1e6
+
+    def _decode(self) -> None:
+        assert sum(len(self._decoder.decode(poll).batch.sources) for poll in self._polls) == self._series
 
 
 def _cut(items: list, size: int) -> list[list]:

@@ -29,6 +29,7 @@ from streamdetect.engine.core import Engine
 from tests.daemon.sites import Process
 
 _LEAD_IN_SECONDS = 5  # After a start, points wait until the daemon has seen that they are keyed.
+_CHEAP_SCRAPES = {"metrics__max_series": 0, "metrics__max_events": 0}  # Ours must not count as its work.
 _ROUTES = {
     "A scrape of `/metrics`": "/metrics",
     "The page's overview": "/api/overview",
@@ -132,7 +133,7 @@ def _restart_and_share(run: Run, site: Stage, old: Process, fleet: Fleet) -> Ite
 
     peak = add_peak("Peak memory, through snapshots of all partitions", old)
     old.stop()
-    began, first = time.monotonic(), site.start("confluent")
+    began, first = time.monotonic(), site.start("confluent", **_CHEAP_SCRAPES)
     await_shares([first])
     seconds = time.monotonic() - began
     first.until(lambda: first.metric("series", state="watched") == fleet.series)
@@ -140,7 +141,7 @@ def _restart_and_share(run: Run, site: Stage, old: Process, fleet: Fleet) -> Ite
     table.add("From its start until it is ready", f"{figure(seconds)} s")
     yield table
 
-    pair = await_shares([first, site.start("confluent", instance=1)])
+    pair = await_shares([first, site.start("confluent", instance=1, **_CHEAP_SCRAPES)])
     work, steps = Work(pair), 17  # As many as lie between two refits.
     goal = scored(pair) + steps * fleet.series
     site.feed(fleet, steps)
