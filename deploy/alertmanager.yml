@@ -1,7 +1,8 @@
 route:
   receiver: on-call
-  # One notification for a metric that goes wrong on many hosts at once.
-  group_by: [alertname, metric]
+  # An incident touches many metrics or many hosts, so grouping by either pages many times for it.
+  # What begins later joins the group's next notification, within group_interval (5 minutes).
+  group_by: [alertname, detector]
 
 receivers:
   # Add slack_configs, pagerduty_configs or the like. Without one, alerts only show on Alertmanager's page.

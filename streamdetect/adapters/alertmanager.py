@@ -1,11 +1,11 @@
-"""Posts alerts to one Alertmanager."""
+"""Posts alerts to one Alertmanager, and asks it which fire."""
 
 import re
 from base64 import b64encode
 from collections.abc import Sequence
 from contextlib import closing
 from http.client import HTTPConnection, HTTPException, HTTPSConnection
-from urllib.parse import urlsplit
+from urllib.parse import urlencode, urlsplit
 
 import msgspec
 
@@ -24,6 +24,10 @@ class RefusedError(NotDeliveredError):
     """HTTP 400. The same request would be refused again."""
 
 
+class _Known(msgspec.Struct):
+    labels: dict[str, str]
+
+
 class Alertmanager:
     """Follows no redirect, which would turn the POST into a GET and lose the alerts under a 200."""
 
@@ -35,6 +39,18 @@ class Alertmanager:
         self._headers()
 
     def post(self, alerts: Sequence[object]) -> None:
+        self._request("POST", body=msgspec.json.encode(alerts))
+
+    def firing(self, detector: str) -> set[frozenset[tuple[str, str]]] | None:
+        """The labels of each alert, or None if it does not tell, as behind a proxy that only takes posts."""
+        query = urlencode({"filter": f"detector={msgspec.json.encode(detector).decode()}"})
+        try:
+            known = msgspec.json.decode(self._request("GET", f"?{query}"), type=list[_Known])
+        except (NotDeliveredError, msgspec.DecodeError):
+            return None
+        return {frozenset(alert.labels.items()) for alert in known}
+
+    def _request(self, method: str, query: str = "", body: bytes | None = None) -> bytes:
         address = urlsplit(self.url)
         if self._context:
             link: HTTPConnection = HTTPSConnection(
@@ -44,10 +60,9 @@ class Alertmanager:
             link = HTTPConnection(address.netloc, timeout=_TIMEOUT_SECONDS)
         try:
             with closing(link):
-                body = msgspec.json.encode(alerts)
-                link.request("POST", f"{address.path}/api/v2/alerts", body, self._headers())
+                link.request(method, f"{address.path}/api/v2/alerts{query}", body, self._headers())
                 with link.getresponse() as answer:
-                    status = answer.status
+                    status, content = answer.status, answer.read()
         except UsageError as error:
             raise NotDeliveredError(str(error)) from None
         except (OSError, UnicodeError) as error:
@@ -64,6 +79,7 @@ class Alertmanager:
             )
         if not 200 <= status < 300:
             raise NotDeliveredError(f"it answers HTTP {status}; check its log, and alertmanager.urls")
+        return content
 
     def _headers(self) -> dict[str, str]:
         """Secrets are read for each request, because tokens in files are rotated."""

@@ -2,11 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
+from datetime import timedelta
 
 from streamdetect.daemon.intake import wall_clock
 from streamdetect.daemon.rows import hashes_of, name_source
 from streamdetect.daemon.shard import Shard
 from streamdetect.domain.config import Config
+from streamdetect.domain.events import Event
 from streamdetect.domain.facts import SeriesFacts
 from streamdetect.domain.points import Scores, Source
 from streamdetect.views.status import Status
@@ -36,6 +38,12 @@ class ShardLookout:
             return None
         with shard.lock:
             return shard.engine.inspector.facts(series, wall_clock())
+
+    def was_dead(self, event: Event, pause: timedelta) -> bool:
+        if not (shard := self._shard_of(event.series)):
+            return False
+        with shard.lock:
+            return shard.was_dead(event, pause)
 
     def trail(self, series: str, channel: str = "") -> Scores:
         if not (shard := self._shard_of(series)):

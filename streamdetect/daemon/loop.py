@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections import Counter
+from collections import ChainMap, Counter
 from collections.abc import Callable
 from itertools import chain
 
@@ -11,7 +11,6 @@ from streamdetect.daemon.lookout import ShardLookout
 from streamdetect.daemon.topics import prepare_topics
 from streamdetect.daemon.worker import Worker
 from streamdetect.domain.config import Config
-from streamdetect.domain.events import Event
 from streamdetect.views.metrics import Metrics
 from streamdetect.views.status import Status
 from streamdetect.views.terminal import printable
@@ -30,7 +29,6 @@ class Daemon:
     def __init__(self, config: Config, cluster: Cluster, diagnose: Callable[[], str | None]) -> None:
         self.lookout = ShardLookout(config)
         self.metrics = Metrics(self.lookout)
-        self.on_published: Callable[[list[Event]], None] = lambda _: None
         self._cluster, self._diagnose = cluster, diagnose
         self._worker: Worker | None = None
         self._failing_since: float | None = None
@@ -74,7 +72,7 @@ class Daemon:
         config = self.lookout.config
         if self._worker and self._warned and prepare_topics(self._cluster, config) != self._worker.topics:
             self.close()  # Its topics were deleted.
-        self._worker = self._worker or Worker(config, self._cluster, self.metrics, self.on_published)
+        self._worker = self._worker or Worker(config, self._cluster, self.metrics)
         self._worker.follow(config)
         self._worker.step()
         if self._worker.writable:
@@ -120,6 +118,7 @@ class Daemon:
             behind=intake.seconds_behind() if intake else None,
             open_events=list(chain.from_iterable(shard.open.values() for shard in shards.values())),
             recent_events=[event for shard in shards.values() for event in shard.recent],
+            inherited=ChainMap(*(shard.inherited for shard in shards.values())),
         )
         self.metrics.show(status)
         self._log_progress(status)

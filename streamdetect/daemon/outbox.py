@@ -56,6 +56,13 @@ class Outbox:
         for event in [event for event in self._muted.values() if event.series in live]:
             self._announce(event.id, offset, 0)
 
+    def close(self, closings: Sequence[Event], offset: int) -> None:
+        """Queue closings that no record has caused."""
+        for closing in closings:
+            self._muted.pop(closing.id, None)
+            if closing.id in self.open:
+                self.put(closing, offset)
+
     def put(self, event: Event, offset: int, unsent: int = 0) -> None:
         if event.type == "closed":
             self.open.pop(event.id, None)

@@ -46,10 +46,12 @@ def reload(daemon: Daemon, load: Callable[[], Config]) -> None:
         is_a_fault = not isinstance(error, StreamdetectError)
         _log.error("Keeping the old config: %s", cause.replace(":;", ":"), exc_info=is_a_fault)
         daemon.metrics.reloads.labels("refused").inc()
+        daemon.metrics.reloaded.set(0)
     else:
         daemon.lookout.config = config
         _log.info("Reloaded the config")
         daemon.metrics.reloads.labels("applied").inc()
+        daemon.metrics.reloaded.set(1)
 
 
 def _fixed_settings(config: Config) -> dict[str, object]:

@@ -5,17 +5,18 @@ Each step is a generator that yields often, so the other partitions go on scorin
 
 import logging
 import time
-from collections.abc import Generator
+from collections.abc import Generator, Mapping
 from dataclasses import dataclass
 
 import msgspec
 
 from streamdetect.adapters.formats import decode_event
-from streamdetect.adapters.kafka.port import Cluster, Member, Partition, Reader
+from streamdetect.adapters.kafka.port import Cluster, Member, Partition, Reader, Topic
 from streamdetect.daemon.history import History
 from streamdetect.daemon.intake import wall_clock
+from streamdetect.daemon.lanes import Lanes, read_head
 from streamdetect.daemon.outbox import Outbox
-from streamdetect.daemon.records import Head, unpack
+from streamdetect.daemon.records import Head, IntakeHead, unpack
 from streamdetect.daemon.shard import HEAD_KEY, Applied, Shard
 from streamdetect.daemon.snapshots import download
 from streamdetect.daemon.topics import Topics, scan
@@ -78,7 +79,7 @@ class Restorer:
         # Hidden silences stay open in the engine, or it would find them again.
         kept = {event.id: event for event in engine.open_events() if history.hides(event)} | shard.outbox.open
         differs = replayed != kept.keys()
-        shard.publish_closings(engine.reconcile(list(kept.values()), wall_clock()))
+        shard.outbox.close(engine.reconcile(list(kept.values()), wall_clock()), shard.offset)
         shard.needs_snapshot = differs or not exact or len(head.snapshots) < max(snapshots, 1)
         shard.mark = mark
         shard.count(None)
@@ -90,6 +91,16 @@ class Restorer:
                 *(shard.unsaved_points, "; the config has changed" if engine.config_changed else ""),
             )
         return shard
+
+    def restore_lanes(self, inputs: Mapping[str, Topic]) -> Generator[None, None, Lanes]:
+        """How far the input has been read."""
+        head = yield from read_head(self.cluster, self.reader, self.topics)
+        lanes = Lanes(inputs, head or IntakeHead(wall_clock()))
+        lanes.fit(self.cluster.starts(lanes.partitions), self.cluster.ends(lanes.partitions), self.metrics)
+        whence = "" if head else " from its start"
+        for name, topic in inputs.items():
+            _log.info("Reading %s (%d partitions)%s", name, topic.partitions, whence)
+        return lanes
 
     def _bounds(self, partition: Partition) -> tuple[int, int]:
         return self.cluster.starts([partition])[partition], self.cluster.ends([partition])[partition]

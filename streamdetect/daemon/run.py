@@ -52,7 +52,7 @@ def started(
 
     with ExitStack() as stack:
         daemon = stack.enter_context(closing(Daemon(config, cluster, lambda: diagnose(config.kafka))))
-        daemon.on_published = stack.enter_context(forwarding(daemon.lookout, daemon.metrics))
+        stack.enter_context(forwarding(daemon.lookout, daemon.metrics))
         if read_config:
             reload_on_hangup(daemon, read_config)
         _log.info("Status page and metrics on %s", _listen(stack, config, daemon))

@@ -5,6 +5,7 @@ import threading
 import time
 from collections import Counter
 from collections.abc import Sequence
+from datetime import timedelta
 from itertools import chain
 from typing import NamedTuple
 
@@ -51,6 +52,7 @@ class Shard:
         self.number, self.engine, self.outbox = number, engine, outbox
         self.lock = threading.Lock()  # Held for the engine, which the web server's threads inspect.
         self.open, self.recent = dict(outbox.open), list(outbox.recent.values())  # As committed.
+        self.inherited = outbox.open | outbox.recent
         self.partition = Partition(topics.points, number)
         self.offset = head.offset  # The next record to score.
         self.mark: Mark | None = None  # The last commit that is known to have succeeded.
@@ -101,15 +103,13 @@ class Shard:
     def reconfigure(self, config: Config) -> None:
         """Only with all published and counted. No replay could do the same, so a snapshot follows."""
         with self.lock:
-            self.publish_closings(self.engine.reconfigure(config, wall_clock()))
+            self.outbox.close(self.engine.reconfigure(config, wall_clock()), self.offset)
         self.needs_snapshot = True
         self.count(None)
 
-    def publish_closings(self, closings: Sequence[Event]) -> None:
-        """For events that no record has closed."""
-        for closing in closings:
-            if closing.id in self.outbox.open:
-                self.outbox.put(closing, self.offset)
+    def was_dead(self, event: Event, pause: timedelta) -> bool:
+        silence = msgspec.structs.replace(event, kind="no_data", type="opened", start=event.time - pause)
+        return self._history.hides(silence)
 
     @property
     def unsaved_points(self) -> int:
@@ -149,8 +149,8 @@ class Shard:
             commit.heads.append(Outgoing(self._topics.ledger, HEAD_KEY, pack(head), self.number))
         return head.offset
 
-    def confirm(self, metrics: Metrics) -> list[Event]:
-        """Call once all that was added to a commit is committed. Returns the events among it."""
+    def confirm(self, metrics: Metrics) -> None:
+        """Call once all that was added to a commit is committed."""
         sent, self._sent = self._sent, []
         for event in sent:
             metrics.events.labels(event.type, event.kind, event.severity).inc()
@@ -164,7 +164,6 @@ class Shard:
                 metrics.latency.observe(max(0, wall_clock() - written) / SECOND)
             self._written = []
         self.count(metrics)
-        return sent
 
     def count(self, metrics: Metrics | None) -> None:
         """Add what was done since the last call to the metrics, or with None leave it out of them."""

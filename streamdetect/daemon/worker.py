@@ -3,7 +3,7 @@
 import logging
 import secrets
 import time
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Generator, Iterator
 from contextlib import ExitStack, closing
 
 from streamdetect.adapters.kafka.port import (
@@ -17,13 +17,10 @@ from streamdetect.adapters.kafka.port import (
     partitions_of,
 )
 from streamdetect.daemon.intake import Intake, wall_clock
-from streamdetect.daemon.lanes import Lanes, read_head
-from streamdetect.daemon.records import IntakeHead
 from streamdetect.daemon.restore import Restorer
 from streamdetect.daemon.shard import Shard
 from streamdetect.daemon.topics import prepare_topics
 from streamdetect.domain.config import Config
-from streamdetect.domain.events import Event
 from streamdetect.views.metrics import Metrics
 
 _log = logging.getLogger(__name__)
@@ -37,11 +34,8 @@ _INTAKE = 0  # The partition whose owner runs the intake, and whose offset fence
 
 
 class Worker:
-    def __init__(
-        self, config: Config, cluster: Cluster, metrics: Metrics, on_published: Callable[[list[Event]], None]
-    ) -> None:
+    def __init__(self, config: Config, cluster: Cluster, metrics: Metrics) -> None:
         self._config, self._cluster, self._metrics = config, cluster, metrics
-        self._on_published = on_published
         self._outdated = False  # Some shard may still follow an earlier config.
         self.topics = prepare_topics(cluster, config)
         with ExitStack() as stack:
@@ -135,9 +129,9 @@ class Worker:
         if now - self._forgot_at > _FORGET_SECONDS:  # Series come and go.
             self._forgot_at = now
             for shard in self.shards.values():
-                shard.sources.clear()
+                shard.sources.age()
             if self.intake:
-                self.intake.names.clear()
+                self.intake.names.age()
 
     def _verify(self, lease: Lease) -> bool:
         """After a rebalance or a failed commit, the group's offsets tell whether memory is still good."""
@@ -235,8 +229,7 @@ class Worker:
     def _confirm(self, number: int) -> None:
         shard = self.shards[number]
         shard.mark = self._pending.pop(number).marks[shard.partition]
-        if events := shard.confirm(self._metrics):
-            self._on_published(events)
+        shard.confirm(self._metrics)
 
     def _restore_a_little(self) -> None:
         restoring, self._restoring = self._restoring or self._restore_next(), None
@@ -256,12 +249,6 @@ class Worker:
             if self.lease != lease:  # The partition may have been away and back meanwhile.
                 self._verified = None
             return
-        head = yield from read_head(self._cluster, self._restorer.reader, self.topics)
-        lanes = Lanes(self._inputs or {}, head or IntakeHead(wall_clock()))
-        lanes.fit(self._cluster.starts(lanes.partitions), self._cluster.ends(lanes.partitions), self._metrics)
+        lanes = yield from self._restorer.restore_lanes(self._inputs or {})
         self.intake = Intake(self._config, self.topics, lanes, self._reader, self._metrics)
         self._probed_at = 0.0
-        for name, topic in lanes.inputs.items():
-            _log.info(
-                "Reading %s (%d partitions)%s", name, topic.partitions, "" if head else " from its start"
-            )

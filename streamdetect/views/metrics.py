@@ -72,6 +72,8 @@ class Metrics:
         self.damaged = counter("snapshots_damaged", "Snapshots that did not verify.")
         self.restores = counter("restores", "Partitions restored.", result=("exact", "partial"))
         self.reloads = counter("config_reloads", "Reloads of the config.", result=("applied", "refused"))
+        self.reloaded = gauge("config_last_reload_successful", "0 from a refused reload until the next.")
+        self.reloaded.set(1)
         self.commit_seconds = histogram("commit", "Time per commit.")
         self.latency = histogram(
             "latency", "From the intake passing a batch on until its events are committed."

@@ -2,8 +2,9 @@
 
 import time
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass, field
+from datetime import timedelta
 from typing import Protocol
 
 from streamdetect.domain.config import Config
@@ -27,6 +28,7 @@ class Status:
     behind: float | None = None
     open_events: Sequence[Event] = ()  # As committed.
     recent_events: Sequence[Event] = ()  # The last closings of each partition.
+    inherited: Container[str] = ()  # Ids of the events that came with a partition, from its earlier owner.
     taken: float = field(default_factory=time.monotonic)
 
     @property
@@ -63,6 +65,9 @@ class Lookout(Protocol):
         """All that this instance knows. It is the same object until the set changes; do not change it."""
 
     def facts(self, series: str) -> SeriesFacts | None: ...
+
+    def was_dead(self, event: Event, pause: timedelta) -> bool:
+        """Whether its series had been silent for this long at the group's first start, and still is."""
 
     def trail(self, series: str, channel: str = "") -> Scores:
         """The recent points of one channel, oldest first."""

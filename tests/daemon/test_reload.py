@@ -73,6 +73,17 @@ def test_turning_no_data_off_closes_the_silence(rig):
     ]
 
 
+def test_an_unpublished_event_from_the_past_does_not_outlive_its_model(monkeypatch):
+    rig = Rig(monkeypatch, output={"past_events": False})
+    rig.clock.now += 730 * traffic.STEP
+    rig.send(POINTS[:MID_OUTAGE])
+    rig.run(5)
+    change(rig, output={"past_events": False}, rules=IGNORE_OTHER)
+    rig.run(3)
+    rig.send(POINTS[MID_OUTAGE:])
+    assert list(rig.story()) == ["busy"]
+
+
 def test_a_further_input_topic_is_read_and_the_first_not_again(rig):
     third = traffic.outage("third", 1_000)
     rig.cluster.create([TopicSpec("more", 1)])
@@ -97,6 +108,9 @@ def test_what_cannot_be_applied_is_refused_whole(rig, caplog, settings, cause):
     assert rig.metric("config_reloads_total", result="refused") == 1
     assert "Keeping the old config" in caplog.text
     assert cause in caplog.text
+    assert rig.metric("config_last_reload_successful") == 0
+    change(rig)
+    assert rig.metric("config_last_reload_successful") == 1
 
 
 def test_recent_events_survive_a_restart_and_stay_few(monkeypatch):
@@ -115,6 +129,7 @@ def test_recent_events_survive_a_restart_and_stay_few(monkeypatch):
         rig.run(5)
 
 
+@pytest.mark.parametrize("client", ["confluent"])
 def test_sighup_reloads_the_file_and_a_bad_one_is_refused(site, tmp_path):
     path = tmp_path / "config.yaml"
     path.write_text("rules: []")

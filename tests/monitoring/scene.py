@@ -54,6 +54,9 @@ class Scene:
         if series in self.newest:
             return SimpleNamespace(newest=int(self.newest[series] * 1e6), step=10_000_000)
 
+    def was_dead(self, event, pause):
+        return False
+
     def latest(self, ids):
         rows = [(series, channel) for series in sorted(ids) for channel in self.channels]
         self.rows_read += len(rows)

@@ -6,6 +6,7 @@ import ssl
 import subprocess
 import sys
 import time
+from itertools import groupby
 from urllib.parse import parse_qs, urlsplit
 
 import pytest
@@ -19,7 +20,7 @@ from streamdetect.domain.config.monitoring import AlertmanagerConfig
 from streamdetect.domain.errors import UsageError
 from streamdetect.views.metrics import Metrics
 from tests.monitoring.programs import Alertmanager, eventually, listening
-from tests.monitoring.scene import Scene, opened, raised
+from tests.monitoring.scene import Scene, closed, opened, raised
 from tests.monitoring.site import CALM, HOSTILE_LABELS, HOSTILE_NAME, SPIKE, Site
 
 
@@ -36,7 +37,8 @@ def alertmanager(tmp_path, pager):
 
 def pages(pager, name):
     told = [alert for post in pager.posts for alert in post["body"]["alerts"]]
-    return [alert["status"] for alert in told if alert["labels"]["metric"] == name]
+    statuses = (alert["status"] for alert in told if alert["labels"]["metric"] == name)
+    return [status for status, _ in groupby(statuses)]  # Each notification lists the whole group.
 
 
 def names(alertmanager):
@@ -101,14 +103,52 @@ def test_a_rise_pages_as_critical_and_announces_no_end(alertmanager, pager):
         return [(alert["labels"]["severity"], alert["status"]) for alert in sent]
 
     scene = Scene(alertmanager={"urls": alertmanager.url})
-    scene.report()
-    with alertmanager, alerts.forwarding(scene, Metrics(scene)) as forward:
-        forward([event := opened("a", time.time())])
+    with alertmanager, alerts.forwarding(scene, Metrics(scene)):
+        scene.report(open_events=[event := opened("a", time.time())])
         eventually(told)
-        forward([raised(event, time.time())])
+        scene.report(open_events=[raised(event, time.time())])
         eventually(lambda: len(told()) > 1)
         assert [alert["labels"]["severity"] for alert in alertmanager.firing()] == ["critical"]
     assert told() == [("warning", "firing"), ("critical", "firing")]
+
+
+def test_a_host_that_goes_wrong_and_then_dies_is_two_pages(alertmanager, pager):
+    scene = Scene(alertmanager={"urls": alertmanager.url})
+    host = [
+        opened(f"metric_{number}", time.time(), kind=kind, labels={"host": "web-1"})
+        for number in range(50)
+        for kind in ("anomaly", "no_data")
+    ]
+    with alertmanager, alerts.forwarding(scene, Metrics(scene)):
+        scene.report(open_events=host)
+        eventually(lambda: sum(len(post["body"]["alerts"]) for post in pager.posts) >= len(host))
+    assert len(pager.posts) == 2
+
+
+def test_a_restart_announces_only_the_ends_of_alerts_that_were_left_firing(alertmanager, pager):
+    scene, then = Scene(alertmanager={"urls": alertmanager.url}), time.time() - 400
+    lasting, left, unheard = (opened(name, then, labels={"zone": ""}) for name in ("on", "left", "unheard"))
+    with alertmanager:
+        scene.report(open_events=[lasting, left])
+        with alerts.forwarding(scene, Metrics(scene)):
+            eventually(lambda: pager.posts)
+        closings = [closed(left, then), closed(unheard, then)]
+        scene.report(open_events=[lasting], recent_events=closings, inherited={left.id, unheard.id})
+        with alerts.forwarding(scene, Metrics(scene)):
+            eventually(lambda: pages(pager, "left") == ["firing", "resolved"], 20)
+    assert pages(pager, "unheard") == []
+
+
+def test_a_fault_in_one_post_ends_no_later_one(pager, caplog, monkeypatch):
+    monkeypatch.setattr(alerts, "_RETRY_SECONDS", 0.01)
+    scene = Scene(alertmanager={"urls": pager.url})
+    with alerts.forwarding(scene, Metrics(scene)):
+        with monkeypatch.context() as broken:
+            broken.setattr(alerts.Board, "due", lambda *_: 1 / 0)
+            eventually(lambda: "ZeroDivisionError" in caplog.text)
+        scene.report(open_events=[opened("a", time.time())])
+        eventually(lambda: any(post["body"] for post in pager.posts), 10)
+    assert caplog.text.count("Traceback") == 1
 
 
 def test_the_command_alerts(alertmanager):
@@ -123,14 +163,14 @@ def test_the_command_alerts(alertmanager):
 
 def test_it_follows_a_reload_and_keeps_what_works(pager, tmp_path, caplog):
     scene = Scene()
-    scene.report(open_events=[opened("a", time.time())])
-    with alerts.forwarding(scene, Metrics(scene)) as forward:
+    scene.report(open_events=[event := opened("a", time.time())])
+    with alerts.forwarding(scene, Metrics(scene)):
         scene.config = Config(alertmanager={"urls": f"{pager.url}/prefix/api/v2/alerts"})
         first = eventually(lambda: [post for post in pager.posts if post["body"]])[0]
         assert (first["path"], first["body"][0]["labels"]["series"]) == ("/prefix/api/v2/alerts", "a")
         scene.config = Config(alertmanager={"urls": pager.url, "token_file": tmp_path / "missing"})
         eventually(lambda: "cannot read alertmanager.token_file" in caplog.text)
-        forward([opened("last", time.time())])
+        scene.report(open_events=[event, opened("last", time.time())])
     assert pager.posts[-1]["body"][-1]["labels"]["series"] == "last"
 
 

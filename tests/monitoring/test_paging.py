@@ -9,6 +9,8 @@ from hypothesis import strategies as st
 from streamdetect.daemon.alerts.board import Board
 from streamdetect.daemon.alerts.triage import Triage
 from streamdetect.views.metrics import Metrics
+from tests.daemon import traffic
+from tests.daemon.rig import Rig
 from tests.monitoring.scene import Scene, closed, opened, raised
 
 MINUTE, HOUR, DAY = 60, 3600, 86_400
@@ -29,6 +31,7 @@ class Night:
         self.board = Board(self.scene, metrics)
         self.triage = Triage(self.scene, metrics, self.board)
         self._synced = self._resent = 0
+        self._owned, self._inherited = (), set()
         self.wait(1)
 
     def record(self, *events):
@@ -39,8 +42,6 @@ class Night:
 
     def commit(self, *events):
         self.record(*events)
-        for event in events:
-            self.triage.take(event, self.now)
         self.wait(1)
 
     def wait(self, seconds):
@@ -52,9 +53,12 @@ class Night:
                 [e for e in events if self.scene.partition_of(e.series) in owned]
                 for events in (self.open.values(), self.recent)
             ]
-            self.scene.report(open_events=ours[0], recent_events=ours[1], **self.report)
-            self.triage.see(self.scene.status, self.now)
-            self.triage.advance(self.now)
+            self._inherited |= {
+                e.id for e in ours[0] + ours[1] if self.scene.partition_of(e.series) not in self._owned
+            }
+            self._owned, ledger = owned, {"open_events": ours[0], "recent_events": ours[1][-64:]}
+            self.scene.report(inherited=self._inherited, **ledger, **self.report)
+            self.triage.step(self.scene.status, self.now)
             self.board.advance(self.now)
             if not self.is_away:
                 self._post()
@@ -139,6 +143,24 @@ def test_history_pages_only_for_what_is_still_open(night, behind):
     night.wait(MINUTE)
     assert night.story == [["lasting warning"]]
     assert list(night.ends) == ["lasting warning"]
+
+
+@pytest.mark.parametrize("restarts", [False, True])
+def test_a_first_start_pages_for_no_series_that_died_in_an_incident_long_ago(monkeypatch, restarts):
+    rig, points = Rig(monkeypatch, rules=[{"no_data": "off"}]), traffic.outage
+    rig.clock.now += 730 * traffic.STEP + 5 * HOUR
+    rig.send(points("dead", 1_000)[:730] + points("late", 1_000)[:730])
+    rig.run(2)
+    if restarts:
+        rig.restart()
+    lookout, metrics = rig.daemon.lookout, rig.daemon.metrics
+    triage = Triage(lookout, metrics, board := Board(lookout, metrics))
+    for point in points("late", 1_000)[730:736]:
+        rig.send([point])
+        rig.run(traffic.STEP)
+        triage.step(lookout.status, rig.clock.now)
+    assert len(lookout.status.open_events) == 2
+    assert [posted.labels["series"] for _, posted in board.due(0, True, rig.clock.now)] == ["late"]
 
 
 @pytest.mark.parametrize("offset", [-5 * HOUR, -3000 * DAY, 5 * HOUR])
@@ -247,6 +269,21 @@ def test_a_storm_is_capped_and_leaves_room_for_critical_alerts():
     night.wait(10 * MINUTE)
     assert night.firing == ["a499 warning", "fire critical"]
     assert len(night.ends) == 6
+
+
+def test_an_alert_ends_though_a_storm_has_crowded_its_closing_out_of_the_ledger(night):
+    night.commit(*(storm := [opened(f"a{number}", night.now) for number in range(100)]))
+    night.wait(HOUR)
+    assert len(night.firing) == 100
+    night.commit(*(closed(event, night.now) for event in storm))
+    assert night.firing == []
+
+
+def test_an_incident_within_a_short_downtime_pages(night):
+    night.now += 9 * MINUTE
+    night.restart()
+    night.commit(event := opened("a", night.now - 8 * MINUTE), closed(event, night.now - 7 * MINUTE))
+    assert night.firing == ["a warning"]
 
 
 ACTS = st.sampled_from(["open", "raise", "close", "restart", "away", "back", "wait"])

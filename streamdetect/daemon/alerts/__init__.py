@@ -1,25 +1,21 @@
 """The Alertmanager output. docs/monitoring.md says what it promises.
 
-Scoring only appends to a queue. One thread keeps the board, and each Alertmanager has its own thread,
-so one that hangs holds up nothing else. No request is queued: a courier posts what is true by then.
+Scoring takes no part: one thread reads the daemon's status and keeps the board. Each Alertmanager has its own
+thread, so one that hangs holds up nothing else. No request is queued: a courier posts what is true by then.
 """
 
 import logging
 import threading
 import time
-from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 
 from streamdetect.adapters.alertmanager import Alertmanager, NotDeliveredError, RefusedError
-from streamdetect.daemon.alerts.board import Alert, Board
+from streamdetect.daemon.alerts.board import Board, Due
 from streamdetect.daemon.alerts.triage import Triage
-from streamdetect.daemon.alerts.wording import Posted
 from streamdetect.domain.config.monitoring import AlertmanagerConfig
-from streamdetect.domain.errors import UsageError
-from streamdetect.domain.events import Event
 from streamdetect.views.metrics import Metrics
-from streamdetect.views.status import Lookout, Status
+from streamdetect.views.status import Lookout
 from streamdetect.views.terminal import printable
 
 _log = logging.getLogger(__name__)
@@ -32,16 +28,19 @@ _ALERTS_PER_POST = 200
 
 
 @contextmanager
-def forwarding(lookout: Lookout, metrics: Metrics) -> Iterator[Callable[[Sequence[Event]], None]]:
-    """Yield a function for the daemon's thread to call with events, just after their commit."""
+def forwarding(lookout: Lookout, metrics: Metrics) -> Iterator[None]:
     desk = _Desk(lookout, metrics)
-    thread = threading.Thread(target=desk.run, name="alerts", daemon=True)
-    thread.start()
+    desk.start()
     try:
-        yield desk.accept
+        yield
     finally:
         desk.stop.set()
-        thread.join(_LAST_POST_SECONDS + 1)
+        desk.join()
+        for courier in desk.couriers.values():
+            courier.stop.set()
+        deadline = time.monotonic() + _LAST_POST_SECONDS
+        for courier in desk.couriers.values():
+            courier.join(deadline - time.monotonic())
 
 
 def connect(config: AlertmanagerConfig) -> list[Alertmanager]:
@@ -49,105 +48,86 @@ def connect(config: AlertmanagerConfig) -> list[Alertmanager]:
     return [Alertmanager(url, config) for url in config.urls]
 
 
-class _Desk:
-    def __init__(self, lookout: Lookout, metrics: Metrics) -> None:
-        self.stop, self.lock, self.metrics = threading.Event(), threading.Lock(), metrics
-        self._lookout = lookout
-        self._inbox: deque[tuple[Status, Sequence[Event]]] = deque()
-        self._couriers: dict[str, _Courier] = {}
-        self._config = lookout.config
-        self._clear()
-        self._follow()
+class _Routine(threading.Thread):
+    """Steps until it is stopped, and once more then."""
 
-    def accept(self, events: Sequence[Event]) -> None:
-        if events and self._lookout.config.alertmanager.urls:
-            self._inbox.append((self._lookout.status, tuple(events)))
+    def __init__(self, name: str) -> None:
+        super().__init__(name=name, daemon=True)
+        self.stop, self.failed = threading.Event(), False
+
+    def step(self) -> None:
+        raise NotImplementedError
 
     def run(self) -> None:
         stopping = False
         while not stopping:
-            stopping = self.stop.wait(_STEP_SECONDS)
+            stopping = self.stop.wait(_RETRY_SECONDS if self.failed else _STEP_SECONDS)
             try:
-                self._step()
-            except UsageError as error:
-                _log.error("Keeping the earlier Alertmanager settings: %s", error)
-            except Exception:  # Nobody would be paged again if this thread ended.
-                _log.exception("Alerts could not be worked out")
-        deadline = time.monotonic() + _LAST_POST_SECONDS
-        for courier in self._couriers.values():
-            courier.stop.set()
-        for courier in self._couriers.values():
-            courier.join(deadline - time.monotonic())
+                self.step()
+                self.failed = False
+            except Exception as error:  # Nobody would be paged again if this thread ended.
+                if not self.failed and not isinstance(error, NotDeliveredError):
+                    _log.exception("A fault in %s", self.name)
+                self.failed = True
 
-    def _step(self) -> None:
-        if self._lookout.config is not self._config:
-            self._config = self._lookout.config
+
+class _Desk(_Routine):
+    def __init__(self, lookout: Lookout, metrics: Metrics) -> None:
+        super().__init__("alerts")
+        self.lock, self.metrics, self._lookout = threading.Lock(), metrics, lookout
+        self.couriers: dict[str, _Courier] = {}
+        self._clear()
+        self._follow()
+
+    def step(self) -> None:
+        if self._lookout.config.alertmanager is not self._config:
             self._follow()
-        status = self._lookout.status  # Read first: it must not be newer than events that are yet to come.
-        commits = [self._inbox.popleft() for _ in range(len(self._inbox))]
-        if not self._couriers:
-            return
-        with self.lock:
-            now = time.time()
-            for status_then, events in commits:
-                self.triage.see(status_then, now)
-                for event in events:
-                    self.triage.take(event, now)
-            self.triage.see(status, now)
-            self.triage.advance(now)
-            self.board.advance(now)
-        self._count()
+        if self.couriers:
+            with self.lock:
+                now = time.time()
+                self.triage.step(self._lookout.status, now)
+                self.board.advance(now)
+        for state, count in {**self.board.census(), "waiting": len(self.triage.doubts)}.items():
+            self.metrics.alerts.labels(state).set(count)
 
     def _follow(self) -> None:
-        targets = {target.url: target for target in connect(self._config.alertmanager)}
-        for url in self._couriers.keys() - targets.keys():
-            self._couriers.pop(url).stop.set()
+        self._config: AlertmanagerConfig = self._lookout.config.alertmanager
+        targets = {target.url: target for target in connect(self._config)}
+        for url in self.couriers.keys() - targets.keys():
+            self.couriers.pop(url).stop.set()
         for url, target in targets.items():
-            if url in self._couriers:
-                self._couriers[url].target = target
+            if url in self.couriers:
+                self.couriers[url].target = target
             else:
-                self._couriers[url] = _Courier(self, target)
-                self._couriers[url].start()
+                self.couriers[url] = _Courier(self, target)
+                self.couriers[url].start()
         if not targets:
             self._clear()
 
     def _clear(self) -> None:
         self.board = Board(self._lookout, self.metrics)
         self.triage = Triage(self._lookout, self.metrics, self.board)
-        self._count()
-
-    def _count(self) -> None:
-        for state, count in {**self.board.census(), "waiting": self.triage.waiting}.items():
-            self.metrics.alerts.labels(state).set(count)
 
 
-class _Courier(threading.Thread):
+class _Courier(_Routine):
     def __init__(self, desk: _Desk, target: Alertmanager) -> None:
-        super().__init__(name=f"alerts to {target.url}", daemon=True)
-        self.target, self.stop, self._desk = target, threading.Event(), desk
+        super().__init__(f"alerts to {target.url}")
+        self.target, self._desk = target, desk
         self._accepted = desk.metrics.posts.labels(target.url, "accepted")
-        self._failed = desk.metrics.posts.labels(target.url, "failed")
+        self._refused = desk.metrics.posts.labels(target.url, "failed")
         self._synced = self._resent = 0.0
-        self._trouble, self._is_away = "", False
+        self._trouble = ""
 
-    def run(self) -> None:
-        stopping = False
-        while not stopping:
-            stopping = self.stop.wait(_RETRY_SECONDS if self._is_away else _STEP_SECONDS)
-            try:
-                self._deliver()
-            except NotDeliveredError:
-                self._is_away = True
-
-    def _deliver(self) -> None:
+    def step(self) -> None:
         desk = self._desk
-        if self._is_away:
+        if self.failed:
             self._post([])  # Cheaper than wording every alert for each try.
-            self._is_away, self._resent = False, 0.0
+            self._resent = 0.0
         with desk.lock:
             now = time.time()
             everything = desk.triage.is_sure and not 0 <= now - self._resent < _RESEND_SECONDS
             due = desk.board.due(self._synced, everything, now)
+        due = self._without_needless_ends(due)
         # With no alerts the list is empty, so that a wrong address shows before the first incident.
         for first in range(0, max(len(due), everything), _ALERTS_PER_POST):
             self._post(due[first : first + _ALERTS_PER_POST])
@@ -155,7 +135,16 @@ class _Courier(threading.Thread):
         if everything:
             self._resent = now
 
-    def _post(self, batch: Sequence[tuple[Alert | None, Posted]]) -> None:
+    def _without_needless_ends(self, due: Due) -> Due:
+        """Alertmanager announces even the end of an alert that an earlier owner had not left firing."""
+        unsure = [posted for alert, posted in due if alert and alert.ended and alert.delivered is None]
+        firing = self.target.firing(unsure[0].labels["detector"]) if unsure else None
+        if firing is None:
+            return due
+        needless = {id(posted) for posted in unsure if frozenset(posted.labels.items()) not in firing}
+        return [(alert, posted) for alert, posted in due if id(posted) not in needless]
+
+    def _post(self, batch: Due) -> None:
         try:
             self.target.post([posted for _, posted in batch])
         except NotDeliveredError as error:
@@ -169,7 +158,7 @@ class _Courier(threading.Thread):
                     alert.delivered = time.time()
 
     def _note(self, trouble: str) -> None:
-        (self._failed if trouble else self._accepted).inc()
+        (self._refused if trouble else self._accepted).inc()
         if trouble and not self._trouble:
             _log.warning("Alerts are waiting for %s: %s", self.target.url, printable(trouble))
         elif self._trouble and not trouble:

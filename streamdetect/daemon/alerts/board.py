@@ -34,6 +34,9 @@ class Alert:
     ended: float | None = None
 
 
+Due = list[tuple[Alert | None, Posted]]
+
+
 class Board:
     def __init__(self, lookout: Lookout, metrics: Metrics) -> None:
         self._lookout, self._skipped = lookout, metrics.alerts_skipped
@@ -46,16 +49,9 @@ class Board:
     def census(self) -> Counter[str]:
         return Counter(firing=sum(map(len, self._firing.values())), over_limit=len(self._over_limit))
 
-    def open_events(self) -> dict[Key, Event]:
-        alerts = (alert for firing in self._firing.values() for alert in firing.values())
-        return {key_of(a.event): a.event for a in alerts if a.event.type != "closed"} | self._over_limit
-
     def is_open(self, key: Key) -> bool:
         alerts = (firing[key] for firing in self._firing.values() if key in firing)
         return key in self._over_limit or any(alert.event.type != "closed" for alert in alerts)
-
-    def knows(self, event: Event) -> bool:
-        return key_of(event) in self._firing[event.severity] or (key_of(event), event.severity) in self._ended
 
     def show(self, event: Event, now: float) -> None:
         """Fire for an event, or bring its alert up to date. A closed one fires until the hold is over."""
@@ -91,8 +87,6 @@ class Board:
     def take_over_closed(self, event: Event, now: float) -> None:
         """See out the alert that an earlier owner may have left firing, without firing an ended one again."""
         key, began = key_of(event), event.start.timestamp()
-        if self.knows(event):
-            return
         if began <= now < began + self._lookout.config.alertmanager.hold.total_seconds():
             self.show(event, now)
             if alert := self._firing[event.severity].get(key):
@@ -101,7 +95,6 @@ class Board:
             self.end(event, now)
 
     def keep_only(self, is_ours: Callable[[Key], bool]) -> None:
-        """Forget the other series without a word: their new owner goes on with the same alerts."""
         for severity, firing in self._firing.items():
             self._firing[severity] = {key: alert for key, alert in firing.items() if is_ours(key)}
         self._ended = {place: alert for place, alert in self._ended.items() if is_ours(place[0])}
@@ -128,14 +121,14 @@ class Board:
                     for event in list(islice(waiting, max(0, config.max_alerts - len(firing)))):
                         self.show(event, now)
 
-    def due(self, synced: float, everything: bool, now: float) -> list[tuple[Alert | None, Posted]]:
+    def due(self, synced: float, everything: bool, now: float) -> Due:
         """What an Alertmanager needs that was up to date at `synced`. Critical alerts go first."""
         config = self._lookout.config
         firing = [*self._firing["critical"].values(), *self._firing["warning"].values()]
         alerts = [alert for alert in firing if everything or alert.changed >= synced]
         ends_from = synced - _REPEAT_ENDS * everything
         alerts += (alert for alert in self._ended.values() if alert.changed >= ends_from)
-        due: list[tuple[Alert | None, Posted]] = [
+        due: Due = [
             (alert, about_event(alert.event, alert.labels, alert.since, alert.ended or now + LEASE, config))
             for alert in alerts
         ]

@@ -26,7 +26,8 @@ def labels_of(event: Event, config: Config) -> dict[str, str]:
     """An alert's identity. The event's id is no part of it, so a relapse is the same alert."""
     ours = _common(config, _NAMES[event.kind], event.severity)
     ours |= {"metric": clip(event.name), "series": clip(event.series)}
-    return export_labels(event.labels, ALERT_LABELS | ours.keys()) | ours
+    labels = export_labels(event.labels, ALERT_LABELS | ours.keys()) | ours
+    return {name: value for name, value in labels.items() if value}  # As Alertmanager keeps them.
 
 
 def about_event(event: Event, labels: dict[str, str], starts: float, ends: float, config: Config) -> Posted:
