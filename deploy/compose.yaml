@@ -19,7 +19,7 @@ x-streamdetect: &streamdetect
 
 services:
   kafka:
-    image: apache/kafka:4.1.0
+    image: apache/kafka:4.1.2
     ports: ["127.0.0.1:9092:9092"]
     environment:
       KAFKA_NODE_ID: 1
@@ -43,9 +43,9 @@ services:
 
   streamdetect:
     <<: *streamdetect
-    command: [run, --config, /etc/streamdetect/config.yaml]
+    command: [run, --config, /etc/streamdetect/streamdetect.yaml]
     ports: ["127.0.0.1:9464:9464"]
-    volumes: ["./streamdetect.yaml:/etc/streamdetect/config.yaml:ro"]
+    volumes: [".:/etc/streamdetect:ro"] # The folder, so that a reload sees a file that an editor has replaced.
     stop_grace_period: 45s
 
   feed:

@@ -34,10 +34,24 @@ tests:
         exp_samples:
           - {labels: '{alertname="StreamdetectAbsent"}', value: 1}
 
+  - name: in a job of any name, a lone daemon that goes down is one alert, and its neighbours none
+    interval: 1m
+    input_series:
+      - {series: 'up{job="kubernetes-pods",instance="a"}', values: 1x29 0x30}
+      - {series: 'up{job="kubernetes-pods",instance="other"}', values: 0x60}
+      - {series: 'streamdetect_ready{job="kubernetes-pods",instance="a"}', values: 1x29 stale}
+    promql_expr_test:
+      - {expr: *firing, eval_time: 25m, exp_samples: []}
+      - expr: *firing
+        eval_time: 60m
+        exp_samples:
+          - {labels: '{alertname="StreamdetectDown"}', value: 1}
+
   - name: one instance is down, and the other cannot take over
     interval: 1m
     input_series:
-      - {series: 'up{job="streamdetect",instance="a"}', values: 0x30}
+      - {series: 'up{job="streamdetect",instance="a"}', values: 1 0x29}
+      - {series: 'streamdetect_ready{job="streamdetect",instance="a"}', values: 1 stale}
       - {series: 'streamdetect_ready{job="streamdetect",instance="b"}', values: 0x30}
       - {series: 'streamdetect_partitions{job="streamdetect",instance="b"}', values: 4x30}
       - {series: 'streamdetect_group_partitions{job="streamdetect",instance="b"}', values: 8x30}
@@ -56,7 +70,7 @@ tests:
   - name: overload and bad input
     interval: 1m
     input_series:
-      - {series: 'up{job="streamdetect"}', values: 1x30}
+      - {series: 'streamdetect_ready{job="streamdetect"}', values: 1x30}
       - {series: 'streamdetect_lag_seconds{job="streamdetect"}', values: 0+60x30}
       - {series: 'streamdetect_lag_messages{job="streamdetect",stage="scoring"}', values: 0+500x30}
       - {series: 'streamdetect_points_total{job="streamdetect"}', values: 0+1000x30}
@@ -79,7 +93,7 @@ tests:
   - name: losses before the first scrape (a) and later (b) alert for an hour
     interval: 1m
     input_series:
-      - {series: 'up{job="streamdetect",instance="a"}', values: 1x120}
+      - {series: 'streamdetect_ready{job="streamdetect",instance="a"}', values: 1x120}
       - {series: 'streamdetect_process_start_time_seconds{job="streamdetect",instance="a"}', values: 0x120}
       - {series: 'streamdetect_messages_lost_total{job="streamdetect",instance="a",topic="m"}', values: 70x120}
       - {series: 'streamdetect_snapshots_damaged_total{job="streamdetect",instance="a"}', values: 1x120}
@@ -96,8 +110,8 @@ tests:
   - name: a refused reload, and one of two Alertmanagers away
     interval: 1m
     input_series:
-      - {series: 'up{job="streamdetect"}', values: 1x30}
-      - {series: 'streamdetect_config_reloads_total{job="streamdetect",result="refused"}', values: 0x9 1x20}
+      - {series: 'streamdetect_ready{job="streamdetect"}', values: 1x30}
+      - {series: 'streamdetect_config_last_reload_successful{job="streamdetect"}', values: 1x9 0x20}
       - {series: 'streamdetect_alertmanager_posts_total{alertmanager="a",result="failed"}', values: 0+30x30}
       - {series: 'streamdetect_alertmanager_posts_total{alertmanager="a",result="accepted"}', values: 7x30}
       - {series: 'streamdetect_alertmanager_posts_total{alertmanager="b",result="failed"}', values: 0x30}

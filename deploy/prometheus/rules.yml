@@ -1,21 +1,22 @@
 # The daemon's own health. Its anomalies reach Alertmanager directly, and need no rule.
-# The rules take one job to be one consumer group. The first two need "streamdetect" in the job's name.
+# The rules take one job to be one consumer group.
 groups:
   - name: streamdetect
     rules:
+      # A target counts as the daemon if it has been one, as its job may be any: kubernetes-pods, say.
       - alert: StreamdetectDown
-        expr: up{job=~".*streamdetect.*"} == 0
+        expr: up == 0 and on (job, instance) last_over_time(streamdetect_ready[1d])
         for: 5m
         labels: {severity: critical}
         annotations:
           summary: The daemon does not answer scrapes. Check that it runs, and read its log.
 
       - alert: StreamdetectAbsent
-        expr: absent(up{job=~".*streamdetect.*"})
+        expr: absent(streamdetect_ready) unless on () ALERTS{alertname="StreamdetectDown"}
         for: 10m
         labels: {severity: critical}
         annotations:
-          summary: Prometheus knows no instance of the daemon. Check the deployment and the scrape config.
+          summary: Prometheus scrapes no instance of the daemon. Check the deployment and the scrape config.
 
       - alert: StreamdetectNotReady
         expr: streamdetect_ready == 0
@@ -109,7 +110,8 @@ groups:
           summary: Many commits fail and are redone. Check the brokers, and look for repeated rebalances.
 
       - alert: StreamdetectConfigRefused
-        expr: increase(streamdetect_config_reloads_total{result="refused"}[1h]) > 0
+        expr: streamdetect_config_last_reload_successful == 0
+        for: 5m
         labels: {severity: warning}
         annotations:
           summary: A reload was refused, and a restart may fail on the same file. The log says what is wrong.
