@@ -138,3 +138,12 @@ def test_a_spike_is_caught_soon_after_a_new_normal(step, spike):
         values[1900] = 50 + step + spike
         caught += rows(of_type(detect(series(values))))[1:] == [1900]
     assert caught >= 0.9 * len(SEEDS)
+
+
+def test_a_climb_that_has_become_the_new_normal_is_no_second_event():
+    repeated = 0
+    for seed in SEEDS:
+        values = noise(10_200, seed)
+        values[9000:] += np.arange(1200) / 20
+        repeated += sum(row >= 9000 for row in rows(of_type(detect(series(values))))) > 1
+    assert repeated <= 2

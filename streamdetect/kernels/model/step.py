@@ -136,6 +136,9 @@ def _judge(
     if lines.bears_out(model["lines"], lines.WEEK, scratch["seen"][LEVEL]):
         # A quiet weekend looks like a drift, and like a broken daily cycle.
         point[views.TIDE] = point[views.TIDE + 1] = point[views.CYCLE] = point[views.CYCLE_RUN] = 0
+    if state["shift_points"] and threshold.is_plain_noise(model["threshold"]):
+        # If the new normal is a climb, the longest average is still falling behind it.
+        point[views.TIDE] = point[views.TIDE + 1] = 0
     if model["schedule"]["missing"]:
         point[CLOCK + 1] = min(model["schedule"]["missing"] / kept["reach"][JUMP], 1e15)
     lead = 0
