@@ -18,7 +18,6 @@ from streamdetect.kernels.timing import TIMING
 from streamdetect.kernels.tracker import TRACK
 
 _UNKNOWN = -1
-_MOST_REFUSED = 32_768
 
 
 class Roster:
@@ -94,7 +93,7 @@ class Roster:
         return self.add_lane(slot, source) if len(self.lanes_of[slot]) < MAX_CHANNELS else -SERIES_LIMIT
 
     def _refuse(self, source: Source) -> None:
-        if max(len(self.refused), len(self._ignored)) >= _MOST_REFUSED:
+        if max(len(self.refused), len(self._ignored)) >= self._limit:
             for ignored in self._ignored:
                 del self._lane_of[ignored]
             self.refused, self._ignored = {}, []

@@ -6,7 +6,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from streamdetect.domain.times import DAY, HOUR, MINUTE
-from streamdetect.engine import roster
 from streamdetect.engine.core import Engine
 from streamdetect.engine.trails import MOST_LONG
 from streamdetect.kernels.trail import LONG, SHORT
@@ -108,9 +107,8 @@ def test_facts_name_what_holds_a_series_back():
     assert detector.inspector.facts("unknown", START) is None
 
 
-def test_only_so_many_ignored_series_are_remembered(monkeypatch):
-    monkeypatch.setattr(roster, "_MOST_REFUSED", 10)
-    detector = engine(rules=[{"ignore": True}])
+def test_only_so_many_ignored_series_are_remembered():
+    detector = engine(rules=[{"ignore": True}], series={"max_per_partition": 10})
     for _ in range(2):
         detector.step(by_time(*(series([1.0, 2.0], host=str(n)) for n in range(25))))
     assert 0 < len(detector.inspector.series()) <= 10
