@@ -23,8 +23,8 @@ _NEVER_READ = re.compile(
     "label|(is)?anomaly|changepoint|timestamp|epoch|unixtime|(note|remark|comment|annotation)s?|description"
     "|uuid|(row|record|event|message|request|trace|span|reading|measurement)id"
 )
-_ROW_NUMBER = re.compile(r"(?i)|#|id|index|idx|row([ _]?number)?|n[ro]\.?|unnamed: \d+|__index_level_\d+__")
-_IDENTIFIER = re.compile(r"(?i:(.*[\W_])?id)|.*[a-z]I[dD]")
+ROW_NUMBER = re.compile(r"(?i)|#|id|index|idx|row([ _]?number)?|n[ro]\.?|unnamed: \d+|__index_level_\d+__")
+IDENTIFIER = re.compile(r"(?i:(.*[\W_])?id)|.*[a-z]I[dD]")
 _METRIC_KEYS = ("metric", "metric_name", "name", "__name__", "_field")  # Labels that say what is measured.
 _SAMPLE_ROWS = 500
 
@@ -100,13 +100,13 @@ class Columns:
         if word(name) != "value":
             is_text = 2 * seen.total() < total or column in self._header.texts
             if 2 * times > total or (
-                _ROW_NUMBER.fullmatch(name) and self._numbers_rows(column, is_text, block)
+                ROW_NUMBER.fullmatch(name) and self._numbers_rows(column, is_text, block)
             ):
                 return
             if 2 * seen.total() < total and may_be_state(name):
                 self.states.columns.append(column)
                 return
-            if is_text or _IDENTIFIER.fullmatch(name):
+            if is_text or IDENTIFIER.fullmatch(name):
                 self.labels.append(column)
                 return
         # A series that goes on in the next file must stay in the same unit.

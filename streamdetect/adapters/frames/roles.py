@@ -8,7 +8,7 @@ from unicodedata import normalize
 import numpy as np
 
 from streamdetect.adapters.files import units
-from streamdetect.adapters.files.columns import _IDENTIFIER, _ROW_NUMBER, Columns
+from streamdetect.adapters.files.columns import IDENTIFIER, ROW_NUMBER, Columns
 from streamdetect.adapters.files.header import CLOCK, DATE, word
 from streamdetect.adapters.files.numbers import MISSING, unit_of
 from streamdetect.adapters.files.states import may_be_state
@@ -35,10 +35,10 @@ def decide(columns: Columns, table: list[Column], times: Integers) -> None:
             columns.channels[place] = ()
         elif (first is None and not is_number) or (not is_number and _is_time(first)):
             continue
-        elif _ROW_NUMBER.fullmatch(name) or (not is_number and may_be_state(name)):
+        elif ROW_NUMBER.fullmatch(name) or (not is_number and may_be_state(name)):
             doubtful.append(place)
             continue
-        elif not is_number or _IDENTIFIER.fullmatch(name):
+        elif not is_number or IDENTIFIER.fullmatch(name):
             columns.labels.append(place)
         else:
             columns.channels[place] = ()
