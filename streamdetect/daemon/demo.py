@@ -13,12 +13,13 @@ from streamdetect.daemon.run import started
 from streamdetect.daemon.tail import Follower
 from streamdetect.daemon.topics import Topics
 from streamdetect.domain.config import Config
-from streamdetect.domain.times import SECOND
+from streamdetect.domain.times import SECOND, to_micros
 from streamdetect.views.terminal import EventPrinter
 
 _log = logging.getLogger(__name__)
 
 _STEP = SECOND
+_RETOLD = 60 * SECOND  # All of the history's events would push the page's address off the screen.
 
 
 def demo(format: str, seconds: float | None, config: Config) -> None:
@@ -38,5 +39,5 @@ def demo(format: str, seconds: float | None, config: Config) -> None:
                 start, step = max(step, due - HISTORY), due  # A laptop may have slept for days.
                 cluster.publish(Outgoing(topic, *point) for point in encode_points(fleet.points(start, due)))
             daemon.step()
-            printer.write(list(follower.poll(0)))
-            cluster.trim((own.events, own.ledger, own.state, own.intake))
+            printer.write(event for event in follower.poll(0) if to_micros(event.time) > now - _RETOLD)
+            cluster.trim((own.events, own.ledger, own.state, own.intake, own.dead_letters))

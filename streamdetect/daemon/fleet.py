@@ -27,9 +27,8 @@ class Metric(NamedTuple):
 class Incident(NamedTuple):
     metric: str  # Its last channel is hit.
     steps: int
-    distort: Callable[
-        [float, float], float
-    ]  # From the value, and how far along the incident is. NaN is silence.
+    # From the value, and how far along the incident is. NaN is silence.
+    distort: Callable[[float, float], float]
 
 
 _METRICS = (

@@ -20,7 +20,7 @@ def render(results: Sequence[Analysis], passed_over: int, method: str, inputs: S
     times = [int(trace.time[end]) for each in results for trace in each.traces for end in (0, -1)]
     tiles = [Tile("Steps scored", f"{sum(traces.sizes.values()):,}", "with hindsight"), *period(times)]
     notices = [f"{counted(passed_over, 'series was', 'series were')} too short or too slow to analyse."]
-    return report.render(traces, tiles, notices if passed_over else [], ())
+    return report.render(traces, tiles, notices if passed_over else [])
 
 
 class _Traces:
@@ -44,9 +44,8 @@ def _reconstruction(trace: Trace) -> Floats:
     value, scaled = value[true], scaled[true]
     if not value.size or not np.ptp(scaled):
         return np.full(trace.time.size, np.nan)
-    unscaled: Floats = value.min() + (trace.columns["reconstruction"] - scaled.min()) * np.ptp(
-        value
-    ) / np.ptp(scaled)
+    stretch = np.ptp(value) / np.ptp(scaled)
+    unscaled: Floats = value.min() + (trace.columns["reconstruction"] - scaled.min()) * stretch
     return unscaled
 
 

@@ -3,7 +3,7 @@
 import sys
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, contextmanager
 from dataclasses import fields
 from itertools import compress
 from pathlib import Path
@@ -41,13 +41,13 @@ def detect(
 
     def publish(events: list[Event]) -> None:
         opened.update(event.kind for event in events if event.type == "opened")
-        if not report:
-            return printer.write(events)
-        report.note(events)
-        with suppress(
-            BrokenPipeError
-        ):  # A reader that has had enough, such as `head`, must not cost the report.
+        if report:
+            report.note(events)
+        try:
             printer.write(events)
+        except BrokenPipeError:
+            if not (report or scores_path):  # A reader that has had enough, such as `head`, costs no file.
+                raise
 
     with (
         _reporting(report_path, scores_path, paths, engine, problems) as report,

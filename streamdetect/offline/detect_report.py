@@ -66,7 +66,7 @@ class DetectReport:
             Tile("Skipped", f"{skipped.total():,}", causes or "every point was used"),
             *period(times),
         ]
-        return self._report.render(self, tiles, notices, set(engine.unwarmed()))
+        return self._report.render(self, tiles, notices)
 
     def pieces(self, lanes: Collection[Lane]) -> Iterator[tuple[Lane, Rows]]:
         wanted = {self._numbers[lane]: lane for lane in lanes}

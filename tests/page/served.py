@@ -2,7 +2,7 @@
 
 import http.client
 import json
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from urllib.parse import urlencode, urlsplit
 
 import pytest
@@ -36,13 +36,18 @@ def raised(by, last=3, count=400, seed=0):
 
 
 class Served:
-    def __init__(self, rig, url):
-        self.rig, self.url = rig, url
+    def __init__(self, rig):
+        self.rig, self.url, self.server = rig, "", ExitStack()
 
     def send(self, *batches, seconds=2):
         points = (point for batch in batches for point in encode_points(batch))
         self.rig.cluster.publish(Outgoing("metrics", *point) for point in points)
         self.rig.run(seconds)
+
+    def listen(self, host="127.0.0.1"):
+        """On the same port as before, if there was one."""
+        daemon, port = self.rig.daemon, urlsplit(self.url).port or 0
+        self.url = self.server.enter_context(serve(host, port, daemon.metrics, daemon.lookout))
 
     def link(self, series):
         return f"{self.url}?{urlencode({'series': series})}"
@@ -65,7 +70,8 @@ class Served:
 @contextmanager
 def served(host="127.0.0.1", **settings):
     with pytest.MonkeyPatch.context() as patch:
-        rig = Rig(patch, **settings)
+        site = Served(Rig(patch, **settings))
         patch.setattr("streamdetect.views.page.paced._REST", 0)
-        with serve(host, 0, rig.daemon.metrics, rig.daemon.lookout) as url:
-            yield Served(rig, url)
+        with site.server:
+            site.listen(host)
+            yield site

@@ -1,4 +1,4 @@
-"""The made-up fleet, and `demo --feed`."""
+"""The made-up fleet, `demo` and `demo --feed`."""
 
 import json
 from contextlib import closing
@@ -23,6 +23,14 @@ def test_whenever_the_feed_starts_an_incident_opens_within_five_minutes():
         assert any(to_micros(event.start) > now for event in of_type(events))
 
 
+def test_the_demo_leaves_the_address_of_its_page_on_the_screen(tmp_path):
+    with closing(Site(f"127.0.0.1:{free_port()}", tmp_path)) as site:
+        demo = site.command("demo")
+        demo.until(lambda: demo.metric("points_total") > 66 * 1_690 and "opened" in demo.output)
+        demo.stop()
+    assert len((demo.log + demo.output).splitlines()) < 24
+
+
 def test_a_feed_that_was_cut_off_in_mid_delivery_goes_on_where_it_was(broker, tmp_path):
     fleet = Fleet(0, 5 * SECOND, now := wall_clock())
     present = fleet.steps_until(now)
@@ -32,9 +40,8 @@ def test_a_feed_that_was_cut_off_in_mid_delivery_goes_on_where_it_was(broker, tm
         site.create_input(3)
         site.cluster.publish(Outgoing(site.input, *point) for point in earlier)
         wanted = set(encode_points(fleet.points(present - 200, present + 1)))
-        wanted = {
-            point for point in wanted if b"canary" not in point[0]
-        }  # It joins shortly before each start.
+        # The canary joins shortly before each start.
+        wanted = {point for point in wanted if b"canary" not in point[0]}
         feed = site.command("demo", "--feed")
         feed.until(lambda: wanted <= {(record.key, record.value) for record in site.read(site.input)})
         feed.stop()

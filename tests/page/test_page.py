@@ -89,15 +89,42 @@ def test_it_starts_empty_and_updates_without_disturbing_the_user(open_tab):
         assert (tab.time_range(), tab.faults) == (zoomed, [])
         tab["#chart"].dblclick()
         expect(tab["#recent"]).to_have_attribute("aria-pressed", "true")
+        tab.page.goto("about:blank")
 
-    expect(tab["#trouble"]).to_contain_text("The daemon is unreachable")
-    tab.page.goto("about:blank")
+
+def test_it_follows_an_open_event_across_a_restart_of_the_daemon(open_tab):
+    with served() as site:
+        site.send(series(raised(40)))
+        tab = open_tab(site.url)
+        tab[".event"].click()
+        expect(tab["#recent"]).to_have_attribute("aria-pressed", "false")
+        drawn, zoomed = values(tab), tab.time_range()
+
+        site.server.close()
+        expect(tab["#trouble"]).to_contain_text(re.compile("unreachable.*What you see is from"))
+        expect(tab["#badge"]).to_have_text("unreachable")
+        assert values(tab) == drawn
+
+        site.rig.restart()
+        site.listen()
+        expect(tab["#verdict"]).to_contain_text("cannot tell yet, because it is starting")
+        expect(tab["#trouble"]).to_be_hidden()
+        expect(tab["#tiles"]).not_to_contain_text("all quiet")
+
+        site.send(series([91] * 5, minutes(405)[-5:]))
+        expect(tab["#legend"]).to_contain_text("06:44:00value91")
+        expect(tab["#badge"]).to_have_text("running")
+        expect(tab[".event"]).to_have_count(1)
+        assert values(tab) == drawn + [91] * 5
+        assert tab.time_range()[0] == zoomed[0]
+        assert tab.time_range()[1] > "2026-01-05 06:44"
+        tab.page.goto("about:blank")
     tab.faults[:] = [fault for fault in tab.faults if "net::ERR_" not in fault]
 
 
 def test_it_works_behind_a_path_prefix(site, open_tab):
-    tab, asked = open_tab(site.url), []
-    tab.drawn()
+    tab, asked = open_tab("about:blank"), []
+    tab.home = site.url
 
     def proxy(route):
         url = urlsplit(route.request.url)

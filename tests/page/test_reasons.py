@@ -2,9 +2,11 @@
 
 from dataclasses import replace
 
+import numpy as np
 import pytest
 
 from streamdetect.domain.times import to_datetime
+from streamdetect.views.page import reasons
 from tests.page.served import raised, served
 from tests.points import minutes, noise, series
 
@@ -17,6 +19,8 @@ RULES = [
     {"match": {"name": "brief"}, "min_duration": "30m"},
     {"match": {"name": "nights"}, "maintenance": [WINDOW]},
     {"match": {"name": "gone"}, "no_data": "1s"},
+    {"match": {"name": "hushed"}, "no_data": "off"},
+    {"match": {"name": "set_back"}, "no_data": "1s"},
 ]
 
 
@@ -26,12 +30,18 @@ def site():
         odd = ("debug_a", "one_way", "small", "relative", "brief", "spike")
         site.send(
             *(series(raised(40), name=name) for name in odd),
-            *(series(noise(400), name=name) for name in ("calm", "gone", "tardy", "nights")),
+            *(
+                series(noise(400), name=name)
+                for name in ("calm", "gone", "tardy", "nights", "hushed", "set_back")
+            ),
             series(raised(4.2, last=1), name="slight"),
             series([*raised(40), 50, 50], name="back"),
             series(noise(100), name="young"),
+            series(noise(400).repeat(3), minutes(400).repeat(3), name="thrice"),
+            series(np.column_stack([noise(400), np.full((400, 2), np.nan)]), name="holes", channels="abc"),
         )
-        site.send(series(noise(500), minutes(500) - 10**12, name="tardy"), seconds=5)
+        late = (series(noise(500), minutes(500) - 10**12, name=name) for name in ("tardy", "set_back"))
+        site.send(*late, seconds=5)
         yield site
 
 
@@ -49,15 +59,27 @@ def site():
         ("relative", "muted", "(min_relative_deviation)"),
         ("brief", "pending", "30m (min_duration)"),
         ("nights", "muted", "maintenance window of rule 6"),
-        ("gone", "no data", "has sent nothing"),
+        ("gone", "no data", "has sent nothing since"),
+        ("set_back", "no data", "has sent nothing usable"),
+        ("hushed", "silent", "d old. That is no event, because rule 8 (hushed) has no_data off"),
+        ("thrice", "normal", "within its band"),
+        ("holes", "normal", "within its band"),
         ("tardy", "skipping", "skipped, as late"),
-        ("nowhere", "never seen", "No point of this series has been seen"),
+        ("nowhere", "never seen", "No point with this id has been seen"),
     ],
 )
 def test_each_cause_has_its_sentence(site, name, state, words):
     verdict = site.ask("series", series=name)["verdict"]
     assert words in verdict["sentence"]
     assert verdict["state"] == state
+    listed = [entry["state"] for entry in site.ask("search", q=name)["entries"] if entry["id"] == name]
+    assert listed == [state] * (name != "nowhere")
+
+
+def test_a_long_warm_up_is_not_counted_past_its_end(site):
+    lookout = site.rig.daemon.lookout
+    verdict = reasons.known(replace(lookout.facts("young"), points=3_000), [], [], lookout.config)
+    assert verdict.sentence.startswith("It has enough points")
 
 
 def test_the_notes_give_the_timeout_that_really_holds():
@@ -85,10 +107,14 @@ def test_an_instance_names_its_partitions_and_those_of_others():
 
         site.rig.cluster.join = join_beside_another
         site.send(*(series(noise(10), name=f"s{n}") for n in range(20)))
-        tile = site.ask("overview")["tiles"][-1]
+        events, *_, tile = site.ask("overview")["tiles"]
+        assert (events["detail"], events["tone"]) == ("nothing is watched now", "muted")
         assert (tile["figure"], tile["detail"]) == ("4 of 8", "covers 0 to 2, 5")
         here = {entry["id"] for entry in site.ask("search")["entries"]}
         assert 0 < len(here) < 20
         for name in (f"s{n}" for n in range(20)):
             state = site.ask("series", series=name)["verdict"]["state"]
             assert state == ("warming up" if name in here else "elsewhere")
+            assert "may be on any instance" in site.ask("series", series=f"{name}?")["verdict"]["notes"][1]
+        site.send(series(noise(400), minutes(410)[10:], name=min(here)))
+        assert site.ask("overview")["tiles"][0]["detail"] == "quiet on this instance"

@@ -11,12 +11,14 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import pandas
 import pytest
 from playwright.sync_api import expect
 
 from streamdetect.adapters.formats import encode_points
 from streamdetect.cli import main
 from streamdetect.views.page import report
+from streamdetect.views.terminal import EventPrinter
 from tests.page.served import HOSTILE, as_shown, raised
 from tests.points import minutes, noise, series
 
@@ -68,7 +70,7 @@ def test_detect_draws_several_files_and_channels_beside_unchanged_scores(open_ta
     tab[".event"].click()
     expect(tab["#channel"]).to_have_value("heat")
     assert tab.time_range()[0][:16] == "2026-01-05 05:40"
-    tab["#search"].fill("cpu")
+    tab["#search"].fill('CPU{""}')
     tab["#search"].press("Enter")
     expect(tab["#verdict"]).to_contain_text("No event was found")
 
@@ -102,6 +104,32 @@ def test_analyze_shows_the_intervals_that_it_prints(capsys):
     starts = [np.datetime64(row["start"][:-1], "ms").astype(int) for row in printed]
     assert [mark["start"] for mark in content()["series"][0]["marks"]] == starts != []
     assert content()["overview"]["notices"] == ["1 series was too short or too slow to analyse."]
+
+
+@pytest.mark.parametrize("values", [np.r_[[0.4] * 400, 5e4], noise(400) / 1e9])
+def test_the_band_is_drawn_where_it_is(values):
+    run("detect", save(series(values, name="level")), "--scores", "scores.csv")
+    drawn, exact = content()["series"][0]["charts"][0][1], pandas.read_csv("scores.csv")
+    allowed = (exact["upper"] - exact["lower"]).to_numpy()[-100:] / 100 + abs(values[-100:]) * 1e-12
+    for name in ("expected", "lower", "upper"):
+        assert (abs(exact[name].to_numpy()[-100:] - drawn[name][-100:]) <= allowed).all()
+
+
+def test_a_short_series_that_has_expired_is_not_called_normal():
+    run("detect", save(series(noise(3), name="brief"), series(noise(12_000))))
+    assert {each["entry"]["id"]: each["entry"]["state"] for each in content()["series"]}[
+        "brief"
+    ] == "too short"
+
+
+def test_a_reader_that_leaves_does_not_cut_the_scores_short(monkeypatch, capsys):
+    def refuse(*_):
+        raise BrokenPipeError
+
+    monkeypatch.setattr(EventPrinter, "write", refuse)
+    files = (save(series(raised(40), name=name), name=f"{name}.jsonl") for name in "ab")
+    assert main(["detect", *files, "--scores", "scores.csv"]) == 0
+    assert len(pandas.read_csv("scores.csv")) == 800
 
 
 def test_a_big_input_is_cut_down_and_says_how(monkeypatch):

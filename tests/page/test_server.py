@@ -89,9 +89,24 @@ def test_ipv6():
 def test_answers_are_bounded_and_what_alerts_comes_first():
     with served(rules=[{"match": {"name": "quiet"}, "no_data": "1s"}]) as site:
         many = [series([1] * 5, name=name, n=str(n)) for name in ("busy", "quiet") for n in range(300)]
-        site.send(*many, seconds=5)
+        site.send(*many, series(raised(40), name="worse"), seconds=5)
         opened = site.ask("overview")["tables"][0]
-        assert (opened["total"], len(opened["marks"])) == (300, 100)
+        assert (opened["total"], len(opened["marks"])) == (301, 100)
         found = site.ask("search")
-        assert (found["total"], [entry["state"] for entry in found["entries"]]) == (600, ["no data"] * 100)
+        assert (found["total"], found["entries"][0]["id"]) == (601, "worse")
+        assert [entry["state"] for entry in found["entries"][1:]] == ["no data"] * 99
         assert [entry["id"] for entry in site.ask("search", q="299 BUSY")["entries"]] == ['busy{n="299"}']
+
+
+@pytest.fixture(scope="module")
+def labelled():
+    with served() as site:
+        site.send(*(series([1], host=host, zone="b") for host in ("web-1", "db-1")))
+        yield site
+
+
+@pytest.mark.parametrize("query", ["host=web-1", "cpu{host=web-1}", 'cpu{zone="b", host="WEB-1"}'])
+def test_labels_are_found_as_the_page_shows_them_and_as_prometheus_takes_them(labelled, query):
+    assert [entry["id"] for entry in labelled.ask("search", q=query)["entries"]] == [
+        'cpu{host="web-1",zone="b"}'
+    ]

@@ -24,8 +24,10 @@ class Health:
 
     def tiles(self, status: Status, opened: int, critical: int) -> list[Tile]:
         counts = {"critical": critical, "warning": opened - critical}
-        severities = ", ".join(f"{count:,} {name}" for name, count in counts.items() if count) or "all quiet"
-        tone: Tone = "critical" if critical else "warning" if opened else "good"
+        severities = ", ".join(f"{count:,} {name}" for name, count in counts.items() if count)
+        tone: Tone = "critical" if critical else "warning"
+        if not opened:
+            severities, tone = _no_events(status)
         others = [
             f"{status.series[state]:,} {state}" for state in ("warming", "silent") if status.series[state]
         ]
@@ -64,11 +66,18 @@ class Health:
         return Tile("Points scored", f"{points:,}", ", ".join(details) or "since the start")
 
 
+def _no_events(status: Status) -> tuple[str, Tone]:
+    """It is good news only as far as something is being watched."""
+    if not status.ready or not status.series["watched"]:
+        return "nothing is watched now", "muted"
+    return "all quiet" if len(status.partitions) == status.of_partitions else "quiet on this instance", "good"
+
+
 def _lag(status: Status) -> Tile:
     waiting = f"{counted(status.unread + status.unscored, 'message')} waiting"
     if status.behind is None:
         elsewhere = status.ready and status.inputs is None
-        return Tile("Input lag", "none here" if elsewhere else "unknown", waiting)
+        return Tile("Input lag", "unknown", "another instance reads the input" if elsewhere else waiting)
     figure = span(int(status.behind * SECOND)) if status.behind >= 2 else "< 2 s"
     return Tile("Input lag", figure, waiting, "warning" if status.behind > _LATE_SECONDS else "muted")
 

@@ -1,6 +1,8 @@
 """The page's JSON. Every answer is bounded, however many series and events there are."""
 
 import heapq
+import re
+from collections import defaultdict
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -18,7 +20,6 @@ from streamdetect.views.page.shapes import (
     Mark,
     Overview,
     Table,
-    Tone,
     Verdict,
     chart,
     mark,
@@ -29,13 +30,7 @@ _MOST_EVENTS = 100
 _MOST_SERIES = 100
 _MOST_WORDS = 8
 _SHORT_TRAIL = 200
-_STATES: dict[str, tuple[str, Tone]] = {
-    "watched": ("watched", "good"),
-    "warming": ("warming up", "info"),
-    "silent": ("silent", "warning"),
-    "ignored": ("ignored", "muted"),
-    "over_limit": ("over the limit", "warning"),
-}
+_WORD = re.compile(r"[^\s{},]+")  # So labels may be typed in any order, and some left out.
 
 
 class Found(Struct):
@@ -92,18 +87,13 @@ class Live:
 
     def search(self, query: str) -> Found:
         total, ids = self._matches(query.strip())
-        opened, latest = self._open(), self._lookout.latest(ids)
-        rows = zip(latest.series, latest.channel, latest.value.tolist(), strict=True)
-        values = {series: value for series, channel, value in rows if not channel}
-        entries = []
+        lookout, opened, latest, entries = self._lookout, self._open(), self._latest(ids), []
         for series in ids:
-            if events := opened.of(series):
-                state, tone = reasons.state_of(mark(events[-1])), mark(events[-1]).severity
-            elif facts := self._lookout.facts(series):
-                state, tone = ("muted", "info") if facts.in_maintenance else _STATES[facts.state]
-            else:
-                continue
-            entries.append(Entry(series, state, tone, values.get(series) if state != "no data" else None))
+            if facts := lookout.facts(series):
+                verdict = reasons.known(facts, _marks(opened.of(series)), latest[series], lookout.config)
+                value = next((each.value for each in latest[series] if not each.channel), None)
+                is_stale = verdict.state in ("no data", "silent")
+                entries.append(Entry(series, verdict.state, verdict.tone, None if is_stale else value))
         return Found(total, entries)
 
     def series(self, series: str, channel: str | None) -> Detail:
@@ -114,7 +104,8 @@ class Live:
         opened = _marks(event for event in self._open().of(series) if event.id not in ended)
         marks = sorted(_marks(closed), key=lambda each: each.start) + opened
         if facts:
-            verdict = reasons.known(facts, opened, lookout.latest([series]), config)
+            verdict = reasons.known(facts, opened, self._latest([series])[series], config)
+            verdict.notes = list(reasons.notes(facts))
         else:
             verdict = reasons.unknown(lookout.partition_of(series), status, config)
         channels = list(facts.channels) if facts else []
@@ -125,6 +116,13 @@ class Live:
             verdict.notes.insert(0, "Only its newest points were kept. The chart grows while you look at it.")
         curves = {name: getattr(trail, name) for name in CURVES}
         return Detail(verdict, channels, shown, chart(trail.time, curves), marks)
+
+    def _latest(self, ids: list[str]) -> defaultdict[str, list[reasons.Reading]]:
+        scores, found = self._lookout.latest(ids), defaultdict(list)
+        columns = (getattr(scores, name).tolist() for name in CURVES)
+        for series, *reading in zip(scores.series, scores.channel, *columns, strict=True):
+            found[series].append(reasons.Reading(*reading))
+        return found
 
     def _arrange(self, _: str) -> _Open:
         events = self._lookout.status.open_events
@@ -137,16 +135,16 @@ class Live:
         return _Open(anomalies, silences, worst, len(critical))
 
     def _match(self, query: str) -> tuple[int, list[str]]:
-        """How many ids hold all of the words, and the first: an exact match, then those that alert."""
+        """How many ids hold all of the words, and the first: an exact match, anomalies, silences."""
         known, opened = self._lookout.series(), self._open()
         ids = list(known)
-        for word in query.casefold().split()[:_MOST_WORDS]:
+        for word in _WORD.findall(query.casefold().replace('"', ""))[:_MOST_WORDS]:
             # A loop in Python lets the scoring thread in, which one long call into C would not.
-            ids = [series for series in ids if word in series.casefold()]
-        alerting = [series for series in ids if series in opened.anomalies or series in opened.silences]
-        first = [query] * (query in known) + heapq.nsmallest(_MOST_SERIES, alerting)
-        if len(first) < _MOST_SERIES:
-            first += heapq.nsmallest(_MOST_SERIES, ids)
+            ids = [series for series in ids if word in series.casefold().replace('"', "")]
+        first = [query] * (query in known)
+        for group in (opened.anomalies, opened.silences, known):
+            if group and len(first) < _MOST_SERIES:
+                first += heapq.nsmallest(_MOST_SERIES, (series for series in ids if series in group))
         return len(ids), list(dict.fromkeys(first))[:_MOST_SERIES]
 
 

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Protocol
 
 import msgspec
+import numpy as np
 
 from streamdetect.domain.times import to_datetime
 from streamdetect.engine.wording import span
@@ -68,9 +69,7 @@ class Report:
         if len(self._marks) > 4 * MOST_MARKS:
             self._marks = {each.id: each for each in self._strongest()}
 
-    def render(
-        self, points: Points, tiles: list[Tile], notices: list[str], unwarmed: Collection[str]
-    ) -> bytes:
+    def render(self, points: Points, tiles: list[Tile], notices: list[str]) -> bytes:
         marks, channels = self._strongest(), defaultdict[str, list[str]](list)
         own = defaultdict[str, list[Mark]](list)
         for mark in marks:
@@ -85,7 +84,8 @@ class Report:
         included = []
         for series in chosen:
             drawn = {channel: rows for (owner, channel), rows in thinned.items() if owner == series}
-            verdict = self._verdict(series, own[series], series in unwarmed)
+            unwarmed = all(np.isnan(rows["score"]).all() for rows in drawn.values())
+            verdict = self._verdict(series, own[series], unwarmed)
             sizes = [points.sizes[series, channel] for channel in drawn]
             verdict.notes = list(
                 self._omissions(series, len(own[series]), drawn, sizes, len(channels[series]))

@@ -1,6 +1,5 @@
 """What the browser is given. Times are milliseconds since 1970, and NaN is written as null."""
 
-import math
 from collections.abc import Mapping
 from typing import Literal
 
@@ -103,15 +102,15 @@ def clipped(text: str, most: int) -> str:
 
 def chart(time: Integers, curves: Mapping[str, Floats]) -> Chart:
     """Values stay exact. The other curves lose the digits that no zoom would show."""
-    steps = np.abs(np.diff(curves["value"]))
-    steps = steps[steps > 0]
-    places = 2 - math.floor(math.log10(np.median(steps))) if steps.size else None
-    drawn: Chart = {"time": (time / 1000 if (time % 1000).any() else time // 1000).tolist()}
-    for name, curve in curves.items():
-        decimals = {"value": None, "score": 4, "threshold": 4}.get(name, places)
-        exact = decimals is None or abs(decimals) > 20
-        drawn[name] = (curve if exact else curve.round(decimals or 0)).tolist()
-    return drawn
+    rounded = {name: curves[name].round(4) for name in ("score", "threshold") if name in curves}
+    if "upper" in curves:
+        width = curves["upper"] - curves["lower"]
+        has_width = width > 1e-18
+        scale = 10 ** np.maximum(2 - np.floor(np.log10(np.where(has_width, width, 1))), 0)
+        for name in ("expected", "lower", "upper"):
+            rounded[name] = np.where(has_width, np.rint(curves[name] * scale) / scale, curves[name])
+    moments = time / 1000 if (time % 1000).any() else time // 1000
+    return {name: curve.tolist() for name, curve in {"time": moments, **curves, **rounded}.items()}
 
 
 def counted(count: int, one: str, many: str = "") -> str:

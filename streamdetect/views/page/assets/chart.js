@@ -5,7 +5,7 @@ class Chart {
   #box = byId("chart");
   #data = null;
   #marks = [];
-  #zoom = null;
+  #zoom = null;  // One that ends at Infinity follows the newest point.
   #recent;  // Whether the view without a zoom is of the newest points alone.
   #pointed = null;
   #dragging = false;
@@ -46,7 +46,7 @@ class Chart {
     if (end < first || start > last) return false;
     const from = time.findIndex((each) => each >= start), to = time.findLastIndex((each) => each <= end);
     const margin = Math.max(60, to - from);
-    this.zoom([time[from - margin] ?? first, from < 0 ? last : time[to + margin] ?? last]);
+    this.zoom([time[from - margin] ?? first, time[to + margin] ?? Infinity]);
     return true;
   }
 
@@ -99,8 +99,9 @@ class Chart {
 
   /** The recent points are as many as there is room to tell apart, and reach back to the newest event. */
   #view() {
-    if (this.#zoom || !this.#recent) return this.#zoom ?? this.#extent();
     const { time } = this.#data, [first, last] = this.#extent();
+    if (this.#zoom) return this.#zoom.map((end) => (end === Infinity ? last : end));
+    if (!this.#recent) return [first, last];
     const event = time.findLastIndex((each) => each <= (this.#marks.at(-1)?.start ?? -Infinity));
     const from = Math.min(time.length - Math.round(this.#box.clientWidth * 0.6), event < 0 ? Infinity : event - 60);
     return [from > 0 ? time[from] : first, last];

@@ -12,9 +12,9 @@ new App({
   isLive: false,
   overview: async () => overview,
   async search(query) {
-    const words = query.toLowerCase().split(/\s+/);
+    const plain = (text) => text.toLowerCase().replaceAll('"', ""), words = plain(query).split(/[\s{},]+/);
     const entries = included.map(({ entry }) => entry)
-      .filter(({ id }) => words.every((word) => id.toLowerCase().includes(word)));
+      .filter(({ id }) => words.every((word) => plain(id).includes(word)));
     return { total: entries.length, entries };
   },
   async series(id, wish) {
