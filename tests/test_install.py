@@ -1,13 +1,16 @@
 """The package works when it is installed away from the checkout."""
 
+import http.client
 import json
 import os
 import random
+import re
 import select
 import shutil
 import signal
 import subprocess
 import sys
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -19,6 +22,20 @@ def run(*command, **options):
     done = subprocess.run(list(map(str, command)), capture_output=True, text=True, **options)
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout
+
+
+def get(address, path):
+    with closing(http.client.HTTPConnection(address, timeout=60)) as connection:
+        connection.request("GET", path)
+        return connection.getresponse().read().decode()
+
+
+def assets_missing_from(html):
+    """The frame is a template, so only its text before the first `$` can be found."""
+    assets = (ROOT / "streamdetect/views/page/assets").iterdir()
+    texts = {asset.name: asset.read_text("utf-8") for asset in assets}
+    texts["frame.html"] = texts["frame.html"].partition("$")[0]
+    return {name for name, text in texts.items() if text not in html}
 
 
 @pytest.fixture(scope="module")
@@ -61,17 +78,25 @@ def test_demo_and_detect_run(repository, environment, tmp_path, origin):
         f"{1_710_000_000 + 60 * step},{noise.gauss(50, 1) + 40 * (step == 900)}\n" for step in range(1_000)
     )
     (tmp_path / "cpu.csv").write_text("timestamp,value\n" + "".join(rows))
-    events = run(environment / "streamdetect", "detect", "--format", "jsonl", "cpu.csv", **away)
+    events = run(
+        environment / "streamdetect", "detect", "--format=jsonl", "--report=cpu.html", "cpu.csv", **away
+    )
     assert "2024-03-10T07:00:00Z" in [json.loads(line)["time"] for line in events.splitlines()]
+    assert assets_missing_from((tmp_path / "cpu.html").read_text("utf-8")) == {"page.js"}
 
     command = [environment / "streamdetect", "demo", "--set", "http.port=0"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, bufsize=0, **away) as demo:
+    with subprocess.Popen(
+        command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, bufsize=0, **away
+    ) as demo:
         try:
-            line = b"none yet"
+            line, shown = b"none yet", b""
             while line and b"opened" not in line:
                 assert select.select([demo.stdout], [], [], 180)[0], "the demo showed no event"
-                line = demo.stdout.readline()
-            assert line, "the demo ended without an event"
+                shown += (line := demo.stdout.readline())
+            assert line, f"the demo ended without an event:\n{shown.decode()}"
+            address = re.search(r"on http://(\S+)/", shown.decode())[1]
+            assert assets_missing_from(get(address, "/")) == {"report.js"}
+            assert "plotly.js v" in get(address, "/plotly.js")[:200]
             demo.send_signal(signal.SIGTERM)
             demo.communicate(timeout=60)
             assert demo.returncode == 0
