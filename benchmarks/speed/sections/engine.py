@@ -55,7 +55,7 @@ def _large_fleet(run: Run) -> Table:
     age, ancestors = run.size(MATURE, YOUNG), Fleet(SHAPES, run.seed)
     engine = Engine.restore(Config(), _cloned(ancestors.warm(Engine(Config()), age), series // SHAPES))
     fleet.step = age
-    _add_turns(table, f"Mature: {age:,} points each", engine, fleet, run.size(32, 2))
+    _add_turns(table, f"Mature: {age:,} points each", engine, fleet, run.size(256, 2))  # A refit each.
     table.add("Resident memory, by series", f"{figure(kilobytes)} KB", "", at_most(kilobytes, 32, " KB"))
     return table
 
