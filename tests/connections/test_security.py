@@ -187,8 +187,10 @@ def test_run_names_a_wrong_password_and_goes_on_once_its_file_is_right(secured, 
         assert_scores_in_secret(daemon, secured, settings)
 
 
-def test_the_rights_that_check_asks_for_are_enough_to_run(secured, via, topic, folder, capsys):
-    settings = via("LOGIN") | TRUST | login("PLAIN", username="guest")
+def test_the_rights_that_check_asks_for_are_needed_and_enough(secured, via, folder, capsys):
+    topic = create_topic(secured.address)  # Its own, since rights outlast the test.
+    send(secured.address, topic, with_spike(producers.own, "web-1"))
+    settings = via("LOGIN") | TRUST | login("PLAIN", username="guest") | {"input.topic": topic}
     group = settings["kafka.group_id"]
     grants = [
         (ResourceType.TOPIC, topic, ACLOperation.READ, f"Read on the topics {topic}"),
@@ -202,6 +204,10 @@ def test_the_rights_that_check_asks_for_are_enough_to_run(secured, via, topic, f
         for kind, name, operation, words in grants:
             status, output = check(capsys, settings)
             assert (status, words in output) == (1, True), output
+            if kind != ResourceType.TOPIC:  # A reader needs neither, but `run` cannot go on without.
+                assert 'cpu_load{host="web-1",site="a"}' in output
+                with running(folder, settings) as daemon:
+                    assert (daemon.exit_status(), "lists the missing rights" in daemon.log) == (1, True)
             resource = ResourcePattern(kind, name, ACLResourcePatternType.PREFIXED)
             admin.create_acls([ACL("User:guest", "*", operation, ACLPermissionType.ALLOW, resource)])
     with running(folder, settings) as daemon:

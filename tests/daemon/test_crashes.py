@@ -153,6 +153,7 @@ def test_a_broker_restart_under_load(site_on, start_broker):
     assert site.story() == expected(sent)
     assert all("ERROR" not in daemon.log and "Kafka is back" in daemon.log for daemon in daemons)
     broker.stop(kill=True)
+    daemons[0].stop()  # With no broker to take leave of.
 
 
 def test_at_least_once_loses_nothing_and_uses_no_transactions(site):

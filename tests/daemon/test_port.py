@@ -106,6 +106,14 @@ def test_a_generation_that_moves_no_partition_renews_the_lease(site, join):
     assert (new.partitions, committed(site, member)) == (old.partitions, ([b"good"], [0]))
 
 
+def test_a_group_that_another_program_uses_is_refused(site, join):
+    with closing(KafkaConsumer(site.input, bootstrap_servers=site.address, group_id=site.group)) as other:
+        wait_for(lambda: other.poll(3_000) or other.assignment())
+        member = join()
+        with pytest.raises(StreamdetectError, match="another program uses this group"):
+            wait_for(member.lease)
+
+
 def test_marks_are_unknown_while_a_transaction_could_change_them(site, join):
     member, first = join(), Partition(site.input, 0)
     with site.producer(transactional_id=site.group) as other:

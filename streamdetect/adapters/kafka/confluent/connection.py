@@ -17,13 +17,6 @@ from streamdetect.domain.config.daemon import KafkaConfig
 
 _log = logging.getLogger(__name__)
 
-# Faults that librdkafka finds by itself, under the code that a broker would give them.
-_LOCAL_CODES = {
-    KafkaError._BAD_MSG: Code.CORRUPT_RECORD,
-    KafkaError._BAD_COMPRESSION: Code.CORRUPT_RECORD,
-    KafkaError._UNSUPPORTED_FEATURE: Code.UNSUPPORTED_VERSION,
-}
-
 
 class _QuietLog:
     """librdkafka logs every retry as an error. We report each failure once, in our own words."""
@@ -38,7 +31,8 @@ def translated(doing: str) -> Iterator[None]:
         yield
     except KafkaException as raised:
         error = raised.args[0]
-        raise failure(doing, error.str(), _LOCAL_CODES.get(error.code(), error.code())) from None
+        too_old = error.code() == KafkaError._UNSUPPORTED_FEATURE
+        raise failure(doing, error.str(), Code.UNSUPPORTED_VERSION if too_old else error.code()) from None
 
 
 def open_client(kind: Any, config: KafkaConfig, options: Mapping[str, Any]) -> Any:

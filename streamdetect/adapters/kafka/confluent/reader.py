@@ -5,12 +5,17 @@ from itertools import groupby, repeat
 from operator import itemgetter
 from typing import Any
 
-from confluent_kafka import Consumer, KafkaError, KafkaException, Message, TopicPartition
+from confluent_kafka import Consumer, KafkaError, Message, TopicPartition
 
 from streamdetect.adapters.kafka.client import CONNECT_SECONDS, FETCH_BYTES, RECORDS_PER_POLL, REQUEST_SECONDS
 from streamdetect.adapters.kafka.confluent.connection import open_client, translated
+from streamdetect.adapters.kafka.failures import Code, failure
 from streamdetect.adapters.kafka.port import OutOfRangeError, Partition, Record, Stored
 from streamdetect.domain.config.daemon import KafkaConfig
+
+# A reader needs no rights on its group, and a missing topic is for the caller to notice.
+_HARMLESS = (KafkaError.GROUP_AUTHORIZATION_FAILED, KafkaError.UNKNOWN_TOPIC_OR_PART)
+_CORRUPT = (KafkaError._BAD_MSG, KafkaError._BAD_COMPRESSION)
 
 
 class Reader:
@@ -86,20 +91,13 @@ class Reader:
             code, partition = notice.error().code(), Partition(notice.topic(), notice.partition())
             if code == KafkaError._PARTITION_EOF:
                 ends[partition] = notice.offset()
-            # A reader needs no rights on its group, and a missing topic is for the caller to notice.
             elif code not in _HARMLESS:
                 self._assign(set())  # The records that came with the error will be read again.
                 if code == KafkaError._AUTO_OFFSET_RESET:
                     raise OutOfRangeError([partition])
-                raise KafkaException(KafkaError(code, f"{_place(notice)}{notice.error().str()}"))
+                cause = f"{partition}: {notice.error().str()}" if notice.topic() else notice.error().str()
+                raise failure("read", cause, Code.CORRUPT_RECORD if code in _CORRUPT else code)
         return ends
-
-
-_HARMLESS = (KafkaError.GROUP_AUTHORIZATION_FAILED, KafkaError.UNKNOWN_TOPIC_OR_PART)
-
-
-def _place(notice: Any) -> str:
-    return f"{Partition(notice.topic(), notice.partition())}: " if notice.topic() else ""
 
 
 def _by_partition(messages: list[Any]) -> dict[Partition, list[Stored]]:
