@@ -83,10 +83,13 @@ def _point(
 @helper
 def _is_adrift(model: Record, row: Record) -> bool:
     """Whether the series has moved so far from the anchor that float32 loses its detail."""
-    largest, spread = abs(row["value"]), model["lines"][lines.FLAT]["spread"]
+    flat = model["lines"][lines.FLAT]
+    largest, spread = abs(row["value"]), flat["spread"]
     for lag in range(1, min(model["ring"]["count"], 16) + 1):
         largest = max(largest, abs(model["anchor"] + cycle.back(model["ring"], lag)))
-    drowned = 1e-11 * largest < spread < 1e-6 * abs(row["value"] - model["anchor"])
+    distance = abs(row["value"] - model["anchor"])
+    # On a steep ramp a new anchor would soon be as far off, and the model would never get past its warm-up.
+    drowned = 1e-11 * largest < spread < 1e-6 * distance and 1e5 * abs(flat["slope"]) < distance
     return bool(drowned or (row["value"] != 0 and 1e4 * largest < abs(model["anchor"])))
 
 
