@@ -1,13 +1,12 @@
 """`--report`: checks its path, and writes the whole file or none of it."""
 
 import os
-import secrets
-import shutil
 import sys
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
+from streamdetect.adapters.disk import write_whole
 from streamdetect.adapters.files.paths import check_output
 from streamdetect.domain.errors import StreamdetectError, UsageError
 from streamdetect.views.page.document import HEADING
@@ -30,7 +29,7 @@ def save_report(content: bytes, path: Path) -> None:
         if _is_stream(path):
             path.write_bytes(content)
         else:
-            _replace(Path(os.path.realpath(path)), content)
+            write_whole(path, content)
     except OSError as error:
         raise StreamdetectError(f"cannot write {path}: {error.strerror}; choose another place") from None
     print(f"Wrote the report to {printable(str(path))}.", file=sys.stderr)
@@ -38,14 +37,3 @@ def save_report(content: bytes, path: Path) -> None:
 
 def _is_stream(path: Path) -> bool:
     return path.exists() and not path.is_file()
-
-
-def _replace(path: Path, content: bytes) -> None:
-    draft = path.with_name(f".report-{secrets.token_hex(4)}")
-    try:
-        draft.write_bytes(content)
-        if path.exists():
-            shutil.copymode(path, draft)
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
