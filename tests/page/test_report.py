@@ -167,11 +167,10 @@ def test_a_full_disk_leaves_the_earlier_report(monkeypatch, capsys):
     run("detect", save(series(raised(40))))
     earlier = Path("out.html").read_bytes()
 
-    def write_half(path, data):
-        path.write_text("half")
+    def disk_is_full(_):
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
-    monkeypatch.setattr(Path, "write_bytes", write_half)
+    monkeypatch.setattr(os, "fsync", disk_is_full)
     assert main(["detect", "in.jsonl", "--report", "out.html"]) == 1
     assert "cannot write out.html: No space left" in capsys.readouterr().err
     assert sorted(each.name for each in Path().iterdir()) == ["in.jsonl", "out.html"]
