@@ -1,9 +1,11 @@
 """Kafka's jars from Maven Central, run on the local Java."""
 
 import base64
+import contextlib
 import fcntl
 import hashlib
 import logging
+import secrets
 import shutil
 import socket
 import subprocess
@@ -40,8 +42,11 @@ class NoBrokerError(Exception):
 
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        return server.getsockname()[1]
+    """From below the range that the system hands out, or a connection could take it before its server."""
+    while True:
+        port = 10_000 + secrets.randbelow(22_000)
+        with contextlib.suppress(OSError), socket.create_server(("127.0.0.1", port)):
+            return port
 
 
 def fetch_jars():

@@ -145,11 +145,11 @@ def test_a_mistake_gets_its_cause_and_shows_no_secret(via, capsys, listener, set
     ("listener", "tls"),
     [("TLS", {"enabled": True}), ("TLS", {"ca_file": "foreign-ca.pem"}), ("MISNAMED", {"ca_file": "ca.pem"})],
 )
-def test_the_client_itself_refuses_a_certificate_that_it_cannot_trust(secured, client, listener, tls, caplog):
+def test_the_client_itself_refuses_a_certificate_that_it_cannot_trust(secured, client, listener, tls, capfd):
     config = KafkaConfig(bootstrap_servers=secured.addresses[listener], client=client, tls=tls)
     with pytest.raises(BrokerError):
         KafkaCluster(config).topics(["any"])
-    assert caplog.records == []
+    assert capfd.readouterr().err == ""
 
 
 def test_the_authorities_of_the_system_are_trusted(via, capsys, monkeypatch):

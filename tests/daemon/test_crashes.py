@@ -20,7 +20,7 @@ def load(site, points, per_second, **options):
 
     def send():
         try:
-            with site.producer() as producer:
+            with site.producer(delivery_timeout_ms=600_000) as producer:  # It outlasts any outage.
                 for start in range(0, len(points), per_second // 10):
                     chunk = points[start : start + per_second // 10]
                     keyed = options.get("keyed", True)
@@ -28,7 +28,7 @@ def load(site, points, per_second, **options):
                         producer.send(site.input, p.json, p.series.encode() if keyed else None) for p in chunk
                     ]
                     for each in sends:
-                        each.get(300)
+                        each.get(600)
                     sent.extend(chunk)
                     # It slows as the points run out, so that they last on a busy machine too.
                     if done.wait(0.1 * len(points) / (len(points) - start)):
@@ -43,7 +43,7 @@ def load(site, points, per_second, **options):
     finally:
         done.set()
         thread.join()
-    assert not failures
+        assert not failures
 
 
 def scores_more(daemon):
