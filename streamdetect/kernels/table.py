@@ -12,7 +12,7 @@ def grow(array: Records, size: int) -> None:
     The array may move, so no view of it may be held across this call.
     """
     if size > array.size:
-        array.resize(max(size, array.size + array.size // 64), refcheck=False)
+        array.resize(max(size, array.size + array.size // 512), refcheck=False)
 
 
 def raw(records: Records) -> NDArray[np.uint8]:
