@@ -1,5 +1,7 @@
 """Series that were already dead when the group first started. They never fell silent on our watch."""
 
+from datetime import timedelta
+
 import msgspec
 import numpy as np
 
@@ -31,11 +33,14 @@ class History:
 
     def hides(self, event: Event) -> bool:
         """Whether this is a silence that was already too long at the first start."""
-        newest = self._unheard.newest.get(event.series)
-        if newest is None or (event.kind, event.type) != ("no_data", "opened"):
-            return False
-        overdue = newest + span_micros(event.time - event.start) < self._unheard.first_start
-        return overdue and self._engine.newest(event.series) in (newest, None)
+        is_silence = (event.kind, event.type) == ("no_data", "opened")
+        return is_silence and self.was_dead(event.series, event.time - event.start)
+
+    def was_dead(self, series: str, pause: timedelta) -> bool:
+        """Whether it had paused for longer than this at the first start, and has sent nothing since."""
+        newest = self._unheard.newest.get(series)
+        overdue = newest is not None and newest + span_micros(pause) < self._unheard.first_start
+        return overdue and self._engine.newest(series) in (newest, None)
 
     def save(self) -> bytes:
         unheard = self._unheard

@@ -108,8 +108,7 @@ class Shard:
         self.count(None)
 
     def was_dead(self, event: Event, pause: timedelta) -> bool:
-        silence = msgspec.structs.replace(event, kind="no_data", type="opened", start=event.time - pause)
-        return self._history.hides(silence)
+        return self._history.was_dead(event.series, pause)
 
     @property
     def unsaved_points(self) -> int:
