@@ -1,6 +1,7 @@
 """Arguments of the daemon commands."""
 
 import math
+import signal
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Callable
 from typing import TYPE_CHECKING
@@ -46,6 +47,7 @@ def _positive(text: str) -> float:
 
 
 def _run(arguments: Namespace, config: "Config") -> None:
+    signal.signal(signal.SIGHUP, signal.SIG_IGN)  # A reload that comes too early must not end it.
     from streamdetect.daemon.run import run
 
     run(config, arguments.read_config)
