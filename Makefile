@@ -1,13 +1,13 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint broker docs
+.PHONY: demo test lint broker docs bench
 
 demo: .venv/.plain
 	$(BIN)/streamdetect demo
 
 test: lint
-	$(BIN)/pytest
+	$(BIN)/pytest -n 5 --dist loadgroup --no-loadscope-reorder
 
 lint: .venv/.dev
 	$(BIN)/ruff check .
@@ -18,6 +18,9 @@ lint: .venv/.dev
 broker: .venv/.plain
 	$(BIN)/pip install --quiet testcontainers
 	$(BIN)/python -m tests.broker
+
+bench: .venv/.dev
+	$(BIN)/python -m benchmarks.speed
 
 docs: .venv/.dev
 	$(BIN)/python docs/generate.py
