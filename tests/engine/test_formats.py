@@ -1,6 +1,6 @@
-"""State of format 1, as a release wrote it, must open whole in every later one.
+"""State of each format, as a release wrote it, must open whole in every later one.
 
-format-1.msgpack holds the parts of a snapshot taken after `fleet()[:SAVED]`. It is never written again.
+format-N.msgpack holds the parts of a snapshot taken after `fleet()[:SAVED]`. It is never written again.
 """
 
 from pathlib import Path
@@ -12,6 +12,7 @@ import pytest
 from streamdetect.domain.config import Config
 from streamdetect.domain.times import MINUTE
 from streamdetect.engine.core import Engine
+from streamdetect.engine.snapshot import FORMAT
 from tests.points import START, by_time, noise, of_type, rows, series
 
 CONFIG = Config(rules=[{"match": {"name": "orders"}, "aggregate": {"interval": "10m", "method": "median"}}])
@@ -41,10 +42,12 @@ def fleet():
     )
 
 
-def test_a_snapshot_of_format_1_carries_on_where_it_stopped():
-    parts = msgspec.msgpack.decode((Path(__file__).parent / "format-1.msgpack").read_bytes())
+@pytest.mark.parametrize("number", range(1, FORMAT + 1))
+def test_a_snapshot_carries_on_where_it_stopped(number):
+    parts = msgspec.msgpack.decode((Path(__file__).parent / f"format-{number}.msgpack").read_bytes())
     engine, batch = Engine.restore(CONFIG, parts), fleet()
     assert engine.census() == {"warming": 0, "watched": 5, "silent": 0}
+    assert len(engine.inspector.trail("backup").time) == (1440 if number > 1 else 0)
     (outage,) = engine.open_events()
     assert (outage.series, rows([outage], TIMES)) == ('cpu{host="web-1"}', [1690])
 
