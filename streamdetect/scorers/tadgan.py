@@ -22,7 +22,7 @@ _MOST_WARNINGS = 10
 _LONGEST_GAP = 3  # Empty buckets that a straight line may bridge; after more, the window starts anew.
 _CALM = 0.8  # The surprise below which a window fits the model.
 _PATIENCE = 5  # Windows of misfit after which it is the model that is out of date.
-_ROWS_AT_ONCE = 8192
+_ROWS_AT_ONCE = 1024  # With more, their objects live long enough to cost full garbage collections.
 _ADDING = ("sum", "count")  # An empty bucket is 0, and so no gap.
 
 _REDUCE: dict[str, Callable[[list[float]], float]] = {
