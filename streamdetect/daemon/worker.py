@@ -29,7 +29,8 @@ _PROBE_SECONDS = 0.5
 _MARK_SECONDS = 2.0
 _FORGET_SECONDS = 120.0
 _EVENTS_PER_COMMIT = 2_000
-_SNAPSHOT_BYTES_PER_COMMIT = 4 << 20
+_SNAPSHOT_BYTES_PER_COMMIT = 768 << 10  # An event waits for two commits, and for all that rides in them.
+_LAST_SNAPSHOT_BYTES_PER_COMMIT = 8 << 20
 _INTAKE = 0  # The partition whose owner runs the intake, and whose offset fences it.
 
 
@@ -185,11 +186,12 @@ class Worker:
             self._marked_at = time.monotonic()
         busy = sum(bool(shard.outbox.waiting) for shard in self.shards.values())
         token = secrets.token_hex(8)
+        most_bytes = _LAST_SNAPSHOT_BYTES_PER_COMMIT if self.stopping else _SNAPSHOT_BYTES_PER_COMMIT
         for number, shard in self.shards.items():
             commit = Commit()
             if self.intake and number == _INTAKE and not self.stopping:
                 self.intake.add_to(commit)
-            offset = shard.add_to(commit, _EVENTS_PER_COMMIT // max(busy, 1) + 1, _SNAPSHOT_BYTES_PER_COMMIT)
+            offset = shard.add_to(commit, _EVENTS_PER_COMMIT // max(busy, 1) + 1, most_bytes)
             moved = not shard.mark or offset != shard.mark.offset
             if commit.output or commit.changes or commit.heads or (moved and marks_due):
                 commit.marks[shard.partition] = Mark(offset, token)
