@@ -5,6 +5,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 from streamdetect.adapters.files import units
 from streamdetect.adapters.files.database import Block, fetch_rows, literals
@@ -12,6 +13,7 @@ from streamdetect.adapters.files.header import CLOCK, DATE, Header, is_called, w
 from streamdetect.adapters.files.inputs import Input
 from streamdetect.adapters.files.numbers import MISSING, unit_of
 from streamdetect.adapters.files.states import States, may_be_state
+from streamdetect.adapters.formats.limits import MAX_LABELS
 from streamdetect.domain.config.files import FilesConfig
 from streamdetect.domain.points import Kind, Source
 from streamdetect.engine.rulebook import counter_suffix
@@ -24,7 +26,7 @@ _NEVER_READ = re.compile(
     "|uuid|(row|record|event|message|request|trace|span|reading|measurement)id"
 )
 ROW_NUMBER = re.compile(r"(?i)|#|id|index|idx|row([ _]?number)?|n[ro]\.?|unnamed: \d+|__index_level_\d+__")
-IDENTIFIER = re.compile(r"(?i:(.*[\W_])?id)|.*[a-z]I[dD]")
+_IDENTIFIER = re.compile(r"(?i:(.*[\W_])?id)|.*[a-z]I[dD]")
 _METRIC_KEYS = ("metric", "metric_name", "name", "__name__", "_field")  # Labels that say what is measured.
 _SAMPLE_ROWS = 500
 
@@ -35,6 +37,21 @@ class _Shape:
 
     example: str
     count: int
+
+
+def role_of(
+    name: str, *, is_time: bool, is_text: bool, is_row_number: bool
+) -> Literal["channel", "label", "state", "row number", "time"]:
+    """What a column is, by its heading and what it holds. Files and frames both go by this."""
+    if word(name) == "value":
+        return "channel"
+    if is_time:
+        return "time"
+    if is_row_number:
+        return "row number"
+    if is_text and may_be_state(name):
+        return "state"
+    return "label" if is_text or _IDENTIFIER.fullmatch(name) else "channel"
 
 
 class Columns:
@@ -97,22 +114,19 @@ class Columns:
             shape.count for shape in shapes if DATE.match(shape.example) or CLOCK.match(shape.example)
         )
         seen = _count_units(shapes)
-        if word(name) != "value":
-            is_text = 2 * seen.total() < total or column in self._header.texts
-            if 2 * times > total or (
-                ROW_NUMBER.fullmatch(name) and self._numbers_rows(column, is_text, block)
-            ):
-                return
-            if 2 * seen.total() < total and may_be_state(name):
+        has_words = 2 * seen.total() < total
+        is_text = has_words or column in self._header.texts
+        is_row_number = bool(ROW_NUMBER.fullmatch(name)) and self._numbers_rows(column, is_text, block)
+        match role_of(name, is_time=2 * times > total, is_text=is_text, is_row_number=is_row_number):
+            case "state" if has_words:  # Digits that the file marks as text are a code.
                 self.states.columns.append(column)
-                return
-            if is_text or IDENTIFIER.fullmatch(name):
+            case "state" | "label":
                 self.labels.append(column)
-                return
-        # A series that goes on in the next file must stay in the same unit.
-        earlier = self._source.units.get(name, ())
-        chosen = units.references([*earlier, *(unit for unit, _ in seen.most_common())])
-        self.channels[column] = self._source.units[name] = chosen
+            case "channel":
+                # A series that goes on in the next file must stay in the same unit.
+                earlier = self._source.units.get(name, ())
+                chosen = units.references([*earlier, *(unit for unit, _ in seen.most_common())])
+                self.channels[column] = self._source.units[name] = chosen
 
     def _numbers_rows(self, column: int, is_text: bool, block: Block) -> bool:
         """A column called id or index may also name a device, or hold a measurement."""
@@ -122,6 +136,20 @@ class Columns:
         all_differ = f"count(DISTINCT {cell}) > 0.9 * count({cell})"
         query = f"SELECT {all_differ} FROM {block.rows} WHERE {cell} NOT LIKE '%.%'"
         return bool(fetch_rows(query)[0][0])
+
+    def check(self, ignore_setting: str) -> None:
+        error = self._source.error
+        if not self.channels and not self.undecided:
+            raise error(f"no column of {self.names[:20]} holds numbers; call the one to score `value`")
+        if len(self.labels) > MAX_LABELS:
+            raise error(f"over {MAX_LABELS} columns hold labels; leave some out with {ignore_setting}")
+        names = Counter([*self.channel_names, *(self.names[column].lower() for column in self.labels)])
+        if repeated := [name for name, count in names.items() if count > 1]:
+            raise error(f"two columns are called {repeated[0]!r}; rename one of them")
+
+    @property
+    def channel_names(self) -> list[str]:
+        return [self.names[column] for column in self.channels]
 
     @property
     def keys(self) -> list[int]:

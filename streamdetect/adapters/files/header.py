@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import takewhile
 
+from streamdetect.adapters.formats.advice import is_time_field
+
 Row = Sequence[str]
 
 # The likeliest first, and spelled as `word` does.
@@ -23,7 +25,7 @@ DATE = re.compile(
 )
 CLOCK = re.compile(r"\d\d?:\d\d(:\d\d([.,]\d+)?)?( ?[ap]m)?( ?(z|utc|[-+][\d:]+))?$", re.IGNORECASE)
 _EPOCH = re.compile(r"1\d{9}(\d{3}){0,3}([.,]\d+)?$")
-_TIME_HINT = re.compile(r"(?i:time|date|epoch|when|created|(^|[\W_])(ts|at)($|[\W_]))|[a-z]At$")
+_TIME_HINTS = ("time", "date", "epoch", "when", "created")  # Also within a word: the cells decide.
 _ZONED = re.compile(r":\d\d[.\d]* ?([-+]|(?![AP]M)[A-Z])")
 _DIGIT = re.compile(r"\d")
 
@@ -99,7 +101,7 @@ def name_columns(
         return None
     else:
         # A count of bytes can look like an epoch, and a column called "time" can hold a duration.
-        hinted = [column for column in columns if column in (0, *named) or _TIME_HINT.search(names[column])]
+        hinted = [column for column in columns if column in (0, *named) or _hints_at_time(names[column])]
         epochs = [column for column in hinted if holds(column, _EPOCH)]
         choices = [column for column in named if column in dates + epochs] or dates or epochs
     stamp, template = choices[:1] or named[:1] * (not time_column), "{}"
@@ -118,6 +120,10 @@ def name_columns(
     if zones and not any(_ZONED.search(row[stamp[-1]]) for row in data if _is_data(row, stamp[-1])):
         stamp, template = stamp + zones, template + " {}"
     return Header(list(names), stamp, template, rows_above)
+
+
+def _hints_at_time(name: str) -> bool:
+    return is_time_field(name) or any(hint in name.lower() for hint in _TIME_HINTS)
 
 
 def _width(row: Row) -> int:

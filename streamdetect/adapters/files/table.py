@@ -1,9 +1,9 @@
 """Turns the blocks of a table into batches of points."""
 
 import logging
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
+from shlex import quote
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,8 +13,9 @@ from streamdetect.adapters.files.database import Block, fetch_columns, fetch_row
 from streamdetect.adapters.files.dates import Dates
 from streamdetect.adapters.files.header import Header
 from streamdetect.adapters.files.inputs import Input
+from streamdetect.adapters.files.mixing import Mixing
 from streamdetect.adapters.files.numbers import Numbers
-from streamdetect.adapters.formats.limits import MAX_LABELS, MAX_TEXT
+from streamdetect.adapters.formats.limits import MAX_TEXT
 from streamdetect.adapters.formats.times import NO_TIME
 from streamdetect.domain.config.files import FilesConfig
 from streamdetect.domain.points import MAX_CHANNELS, Batch, Source
@@ -36,6 +37,7 @@ class TableReader:
     def __init__(self, source: Input, table: Table, config: FilesConfig) -> None:
         self._source = source
         self._table = table
+        self._labels = config.labels
         self._columns = Columns(source, table.header, config)
         self._dates = Dates(config, table.header)
         self._numbers = Numbers(config, table.delimiter)
@@ -43,6 +45,7 @@ class TableReader:
         self._hashes = np.empty(0, np.uint64)  # Those of the series in `_sources`, sorted.
         self._series = np.empty(0, np.int64)  # Which of them each hash stands for.
         self._sources: list[Source] = []
+        self._mixing = Mixing([])
 
     def batches(self) -> Iterator[Batch]:
         """In file order. Blocks wait on disk while a later one may still settle how they are read."""
@@ -58,6 +61,16 @@ class TableReader:
                 yield from map(self._convert, waiting)
                 waiting.clear()
         yield from map(self._convert, waiting)
+        self._refuse_mixed_series()
+        self._mixing.warn_of_shared_times("files.labels")
+
+    def _refuse_mixed_series(self) -> None:
+        if labels := self._mixing.hidden_labels():
+            setting = quote(f"files.labels=[{','.join([*self._labels, *labels])}]")
+            raise self._source.error(
+                f"rows with the same time differ in {', '.join(map(repr, labels))}, which seems to "
+                f"name series rather than measure; say so with --set {setting}, or use files.ignore"
+            )
 
     def _doubt(self) -> str | None:
         return self._dates.doubt or self._numbers.doubt
@@ -71,20 +84,14 @@ class TableReader:
             return
         self._decided, reading = decided, columns.describe()
         self._forget_series()
-        if not columns.channels and not columns.undecided:
-            raise error(f"no column of {columns.names[:20]} holds numbers; call the one to score `value`")
+        self._mixing = Mixing(columns.channel_names)
+        columns.check("files.ignore")
         if len(columns.channels) > MAX_CHANNELS and not columns.apart:
             raise error(
                 f"{len(columns.channels)} columns hold numbers, but a series has at most {MAX_CHANNELS} "
                 "channels; score each on its own with --set files.number_columns=series"
             )
-        names = [columns.names[column] for column in columns.channels]
-        names += [columns.names[column].lower() for column in columns.labels]
-        if repeated := [name for name, count in Counter(names).items() if count > 1]:
-            raise error(f"two columns are called {repeated[0]!r}; rename one of them")
-        if len(columns.labels) > MAX_LABELS:
-            raise error(f"over {MAX_LABELS} columns hold labels; leave some out with files.ignore")
-        if len(names) > 1 or "left out" in reading:
+        if len(columns.channels) + len(columns.labels) > 1 or "left out" in reading:
             _log.info("Columns of %r: %s", self._source.title, reading)
 
     def _convert(self, block: Block) -> Batch:
@@ -111,12 +118,15 @@ class TableReader:
         index = self._find_series(block, key, hashes[good])
         if block.scratch:
             block.scratch.unlink()
-        width = len(channels)
+        width, time, values = len(channels), time[good], values[good]
+        self._mixing.add(hashes[good].view(np.int64), time, values)
+        if self._source.live and self._mixing.has_doubled:  # A stream may have no end.
+            self._refuse_mixed_series()
         return Batch(
             self._sources,
             (index[:, None] * width + np.arange(width)).ravel(),
-            np.repeat(time[good], width),
-            values[good].ravel(),
+            np.repeat(time, width),
+            values.ravel(),
             np.tile((np.arange(width) == 0) | self._columns.apart, len(index)),
         )
 

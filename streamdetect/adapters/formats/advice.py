@@ -8,7 +8,7 @@ from typing import Any
 
 from streamdetect.adapters.formats.messages import UnreadableError, quote
 
-_TIME = re.compile(r"(?i:(^|[\W_])(time(stamp)?|ts|date(time)?|epoch)($|[\W_]))|[a-z](Time|At$)|_at$|^t$")
+_TIME = re.compile(r"(?i:(^|[\W_])(time(stamp)?|ts|date(time)?|epoch|at$)($|[\W_]))|[a-z](Time|At$)|^t$")
 _LABEL = re.compile(
     r"(tags|dimensions|attributes|host|hostname|instance|node|pod|server|service|device|sensor|region)"
     r"(_?(id|name))?",

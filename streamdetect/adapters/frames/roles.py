@@ -8,17 +8,11 @@ from unicodedata import normalize
 import numpy as np
 
 from streamdetect.adapters.files import units
-from streamdetect.adapters.files.columns import IDENTIFIER, ROW_NUMBER, Columns
+from streamdetect.adapters.files.columns import ROW_NUMBER, Columns, role_of
 from streamdetect.adapters.files.header import CLOCK, DATE, word
 from streamdetect.adapters.files.numbers import MISSING, unit_of
 from streamdetect.adapters.files.states import may_be_state
-from streamdetect.adapters.formats.limits import MAX_LABELS
-from streamdetect.adapters.frames.arrays import check_channel_count
-from streamdetect.adapters.frames.cells import (
-    Column,
-    distinct,
-)
-from streamdetect.domain.errors import UsageError
+from streamdetect.adapters.frames.cells import Column, distinct
 from streamdetect.domain.recorded import Integers
 
 _SAMPLE = 500
@@ -31,18 +25,17 @@ def decide(columns: Columns, table: list[Column], times: Integers) -> None:
     for place in columns.undecided.copy():
         name, column = columns.names[place], table[place]
         first, is_number = column.first, _is_number(column) or _spells_numbers(column, all_text)
-        if word(name) == "value":
-            columns.channels[place] = ()
-        elif (first is None and not is_number) or (not is_number and _is_time(first)):
-            continue
-        elif ROW_NUMBER.fullmatch(name) or (not is_number and may_be_state(name)):
-            doubtful.append(place)
-            continue
-        elif not is_number or IDENTIFIER.fullmatch(name):
-            columns.labels.append(place)
-        else:
-            columns.channels[place] = ()
-        columns.undecided.remove(place)
+        is_time = not is_number and (first is None or _is_time(first))  # Or empty: it stays undecided too.
+        is_row_number = bool(ROW_NUMBER.fullmatch(name))
+        match role_of(name, is_time=is_time, is_text=not is_number, is_row_number=is_row_number):
+            case "channel":
+                columns.channels[place] = ()
+                columns.undecided.remove(place)
+            case "label":
+                columns.labels.append(place)
+                columns.undecided.remove(place)
+            case "state" | "row number":
+                doubtful.append(place)
     for place in doubtful:
         if _names_series(columns.names[place], table[place], [table[key] for key in columns.keys], times):
             columns.labels.append(place)
@@ -82,18 +75,6 @@ def _names_series(name: str, column: Column, keys: list[Column], times: Integers
     moments = np.unique(times, return_inverse=True)[1] * times.size + distinct(keys, times.size)[1]
     moments = np.unique(moments, return_inverse=True)[1]
     return bool(np.unique(moments * len(cells) + own).size > 1.01 * (moments.max() + 1))
-
-
-def check(columns: Columns) -> None:
-    if not columns.channels:
-        raise UsageError(f"no column of {columns.names[:20]} holds numbers; call the one to score `value`")
-    if not columns.apart:
-        check_channel_count(len(columns.channels))
-    if len(columns.labels) > MAX_LABELS:
-        raise UsageError(f"over {MAX_LABELS} columns hold labels; leave some out with `ignore`")
-    names = Counter(columns.names[column].lower() for column in (*columns.channels, *columns.labels))
-    if (most := names.most_common(1)[0])[1] > 1:
-        raise UsageError(f"two columns are called {most[0]!r}; rename one of them")
 
 
 def is_gap(text: str) -> bool:

@@ -1,6 +1,5 @@
 """Batches from DataFrames. A column means what it would mean in a file, but its type counts too."""
 
-import logging
 import re
 from collections.abc import Mapping
 from pathlib import Path
@@ -12,9 +11,10 @@ from msgspec.structs import replace
 from streamdetect.adapters.files.columns import Columns
 from streamdetect.adapters.files.header import Header, is_called, name_columns, word
 from streamdetect.adapters.files.inputs import Input
+from streamdetect.adapters.files.mixing import Mixing
 from streamdetect.adapters.formats.times import NO_TIME
 from streamdetect.adapters.frames import COLUMN_KEYS, roles
-from streamdetect.adapters.frames.arrays import Points, assemble
+from streamdetect.adapters.frames.arrays import Points, assemble, check_channel_count
 from streamdetect.adapters.frames.cells import (
     Column,
     as_column,
@@ -29,8 +29,6 @@ from streamdetect.adapters.settings import checked as checked_settings
 from streamdetect.domain.config.files import FilesConfig
 from streamdetect.domain.errors import UsageError
 from streamdetect.domain.recorded import Floats, Integers
-
-_log = logging.getLogger(__name__)
 
 _MOST_LAYOUTS = 64
 _SAMPLE = 500
@@ -70,8 +68,11 @@ class FrameReader:
         roles.decide(columns, table, times)
         if not columns.channels and (not size or columns.undecided):
             return assemble([], times[:0], times[:0], [np.empty(0)])
-        roles.check(columns)
-        self._known[layout] = columns
+        columns.check("`ignore`")
+        if not columns.apart:
+            check_channel_count(len(columns.channels))
+        if not is_new:  # A new layout is kept only once it is known to mix no series.
+            self._known[layout] = columns
 
         rows, places = distinct([table[column] for column in columns.keys], size)
         sources = columns.sources([[cell.strip() for cell in row] for row in rows])
@@ -82,7 +83,8 @@ class FrameReader:
             sources = [replace(source, name=name) for source in sources]
         numbers = [_numbers(names[column], table[column]) for column in columns.channels]
         if is_new:
-            _warn_of_mixed_series(places, times)
+            _refuse_mixed_series(columns.channel_names, places, times, numbers)
+            self._known[layout] = columns
         return assemble(list(map(checked, sources)), places, times, numbers, columns.apart)
 
 
@@ -171,11 +173,12 @@ def _numbers(name: str, column: Column) -> Floats:
     return numbers_of(column, f"the column {name!r}", "convert it, or name it in `labels` or `ignore`")
 
 
-def _warn_of_mixed_series(places: Integers, times: Integers) -> None:
-    earliest = np.argsort(times, kind="stable")
-    earliest = earliest[times[earliest] != NO_TIME][: 20 * _SAMPLE]
-    rows = np.column_stack([places[earliest], times[earliest]])
-    if len(np.unique(rows, axis=0)) < 0.75 * len(rows):
-        _log.warning(
-            "Many rows share a series and a time; if a number column tells series apart, name it in `labels`"
+def _refuse_mixed_series(names: list[str], places: Integers, times: Integers, numbers: list[Floats]) -> None:
+    mixing, timed = Mixing(names), times != NO_TIME
+    mixing.add(places[timed], times[timed], np.column_stack(numbers)[timed])
+    if labels := mixing.hidden_labels():
+        raise UsageError(
+            f"rows with the same time differ in {', '.join(map(repr, labels))}, which seems to "
+            "name series rather than measure; add that to `labels`, or to `ignore`"
         )
+    mixing.warn_of_shared_times("`labels`")
