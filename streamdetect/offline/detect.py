@@ -37,7 +37,7 @@ def detect(
         check_output("--scores", scores_path, paths, scores.HEADING)
     problems, printer, opened = ProblemLog(), EventPrinter(format, sys.stdout), Counter[str]()
     engine, rulebook = Engine(config), Rulebook(config.rules, config.detector.sensitivity)
-    idle_rules = set(range(len(config.rules)))
+    idle_rules, expired_young = set(range(len(config.rules))), set[str]()
 
     def publish(events: list[Event]) -> None:
         opened.update(event.kind for event in events if event.type == "opened")
@@ -49,6 +49,12 @@ def detect(
             if not (report or scores_path):  # A reader that has had enough, such as `head`, costs no file.
                 raise
 
+    def sweep_file() -> list[Event]:
+        young, events = engine.unwarmed(), engine.sweep()
+        if len(left := engine.unwarmed()) < len(young):
+            expired_young.update(set(young).difference(left))
+        return events
+
     with (
         _reporting(report_path, scores_path, paths, engine, problems) as report,
         read_files(paths, config, problems.report, Progress().report) as files,
@@ -56,16 +62,18 @@ def detect(
         compile_kernels(config)
         with _stepper(engine, scores_path, report) as step:
             for batches in files:
+                # A stream's batches are tiny, and it may see new names for ever.
+                sweep = engine.sweep if STANDARD_INPUT in paths and batches is files[-1] else sweep_file
                 for batch in batches:
                     if idle_rules:
                         idle_rules -= {
                             rulebook.find(batch.sources[i]) for i in np.unique(batch.index).tolist()
                         }
-                    publish(sorted(step(batch) + engine.sweep(), key=lambda event: event.time))
+                    publish(sorted(step(batch) + sweep(), key=lambda event: event.time))
                 publish(engine.finish())
-    print(_summary(engine, opened, problems.counts), file=sys.stderr)
+    print(_summary(engine, opened, problems.counts, expired_young), file=sys.stderr)
     if idle_rules:
-        rules = ", ".join(f"rules[{number}]" for number in sorted(idle_rules))
+        rules = ", ".join(f"rule {number + 1}" for number in sorted(idle_rules))
         print(f"No series got {rules}. The first match wins, and letter case counts.", file=sys.stderr)
 
 
@@ -129,14 +137,14 @@ def _leading(seen: Scores) -> Scores:
     return Scores(*kept)
 
 
-def _summary(engine: Engine, opened: Counter[str], unreadable: Counter[str]) -> str:
+def _summary(engine: Engine, opened: Counter[str], unreadable: Counter[str], expired_young: set[str]) -> str:
     lines = [
         f"Scored {engine.points:,} points in {engine.series_seen:,} series. Events: {_tally(opened)}"
         + (f"; {len(engine.open_events()):,} still open." if engine.open_events() else ".")
     ]
     if skipped := unreadable + engine.skipped:
         lines.append(f"Skipped: {_tally(skipped)}.")
-    if short := engine.unwarmed():
+    if short := list(dict.fromkeys([*engine.unwarmed(), *sorted(expired_young)])):
         names = ", ".join(map(printable, short[:3])) + ", …" * (len(short) > 3)
         lines.append(
             f"{len(short):,} series had too few points to get past warm-up, so could not alert: {names}"

@@ -246,4 +246,19 @@ def test_a_stream_of_messages_may_start_with_other_lines(detect, monkeypatch, st
 def test_a_rule_that_no_series_gets_is_named(detect):
     rules = "rules=[{match: {labels: {Env: prod}}}, {match: {labels: {env: prod}}}, {match: {name: cpu}}]"
     _, summary = detect(save("cpu.csv", [(START, "prod", 1)], "timestamp,Env,value"), "--set", rules)
-    assert "No series got rules[0], rules[2]." in summary
+    assert "No series got rule 1, rule 3." in summary
+
+
+def test_a_short_series_is_named_although_it_has_expired(detect):
+    rows = [(START + 3_600 * hour, "long", hour % 7) for hour in range(600)]
+    rows += [(START + 3_600 * hour, "short", 1) for hour in range(10)]
+    _, summary = detect(save("cpu.csv", rows, "timestamp,series,value"))
+    assert "1 series had too few points to get past warm-up, so could not alert: short" in summary
+
+
+def test_a_stream_that_mixes_series_is_refused_before_its_end(monkeypatch, capsys, caplog):
+    rows = [(time, host, value) for time, value in points(count=40) for host in (1, 2)]
+    trickle(monkeypatch, table([*rows, ("unread", 1, 1)], "timestamp,host,value").splitlines(keepends=True))
+    assert main(["detect", "-"]) == 1
+    errors = capsys.readouterr().err + caplog.text
+    assert "files.labels=[host]" in errors and "unread" not in errors
