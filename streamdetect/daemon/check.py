@@ -25,7 +25,7 @@ _SAMPLE_MESSAGES = 500
 _SAMPLE_VALUES = 200_000
 _SAMPLE_SECONDS = 10
 _SHOWN_SERIES = 20
-_SERIES_ROW = "{:<19}  {:>12}  {:<8}  {}"
+_SERIES_ROW = "{:<19}  {:>12}  {:<8}  {:>4}  {}"
 _READINGS = {
     counters.GAUGE: "gauge",
     counters.COUNTER: "counter",
@@ -177,13 +177,14 @@ def _sample(topic: str, records: list[Record], decoder: Decoder, config: Config)
 def _table(latest: dict[Source, tuple[int, float]], config: Config) -> Iterator[str]:
     rulebook = Rulebook(config.rules, config.detector.sensitivity)
     if latest:
-        yield _SERIES_ROW.format("LATEST (UTC)", "VALUE", "READ AS", "SERIES")
+        yield _SERIES_ROW.format("LATEST (UTC)", "VALUE", "READ AS", "RULE", "SERIES")
     for source in sorted(latest, key=lambda source: (source.series, source.channel))[:_SHOWN_SERIES]:
         moment, value = latest[source]
-        rule = rulebook.rules[rulebook.find(source)]
+        place = rulebook.find(source)
+        rule, number = rulebook.rules[place], place + 1 if place < len(config.rules) else "-"
         reading = "ignored" if rule.ignore else _READINGS[lane_kind(source, rule)]
         when = to_datetime(moment).replace(tzinfo=None).isoformat(" ", "seconds")
         name = f"{source.series} {source.channel}".rstrip()
-        yield _SERIES_ROW.format(when, f"{value:.6g}", reading, name[:300])
+        yield _SERIES_ROW.format(when, f"{value:.6g}", reading, number, name[:300])
     if len(latest) > _SHOWN_SERIES:
         yield f"and {len(latest) - _SHOWN_SERIES:,} more"

@@ -24,8 +24,9 @@ _RETOLD = 60 * SECOND  # All of the history's events would push the page's addre
 
 def demo(format: str, seconds: float | None, config: Config) -> None:
     topic, cluster = config.input.topics[0], MemoryCluster()
-    cluster.create([TopicSpec(name, 1) for name in config.input.topics])
     own = Topics.named_by(config)
+    # The daemon would log that it made its own, as if there were a broker.
+    cluster.create([*(TopicSpec(name, 1) for name in config.input.topics), *own.specs()])
     follower = Follower(cluster, config.output.topic, from_start=True)
     printer = EventPrinter(format, sys.stdout)
 

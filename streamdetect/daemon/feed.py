@@ -14,15 +14,14 @@ import numpy as np
 
 from streamdetect.adapters.formats import encode_points
 from streamdetect.adapters.kafka.cluster import KafkaCluster
-from streamdetect.adapters.kafka.inspect import diagnose
-from streamdetect.adapters.kafka.port import BrokerError, Cluster, Outgoing, partitions_of
+from streamdetect.adapters.kafka.port import Cluster, Outgoing, partitions_of
 from streamdetect.daemon.fleet import Fleet
 from streamdetect.daemon.intake import wall_clock
 from streamdetect.daemon.replay import ensure_topic
+from streamdetect.daemon.tail import Outages
 from streamdetect.daemon.topics import scan
 from streamdetect.domain.config import Config
 from streamdetect.domain.times import SECOND, to_micros
-from streamdetect.views.terminal import printable
 
 _log = logging.getLogger(__name__)
 
@@ -37,20 +36,14 @@ class _Stamped(msgspec.Struct):
 
 def feed(seconds: float | None, config: Config) -> None:
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))  # A container's first process has no default.
-    until, away = time.monotonic() + (seconds or math.inf), False
+    until, outages = time.monotonic() + (seconds or math.inf), Outages(config)
     topic = config.input.topics[0]
     with closing(KafkaCluster(config.kafka)) as cluster:
         while time.monotonic() < until:
-            try:
+            with outages.endured():
                 ensure_topic(cluster, topic)
-                away = False
+                outages.end()
                 send(cluster, topic, until)
-            except BrokerError as error:
-                if not away:
-                    cause = printable(diagnose(config.kafka) or str(error))
-                    _log.warning("Waiting for Kafka at %s: %s", config.kafka.bootstrap_servers, cause)
-                away = True
-                time.sleep(1)
 
 
 def send(cluster: Cluster, topic: str, until: float) -> None:

@@ -4,7 +4,7 @@ import logging
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import closing, contextmanager
 
 from streamdetect.adapters.formats import decode_event
 from streamdetect.adapters.kafka.cluster import KafkaCluster
@@ -73,20 +73,35 @@ class Follower:
             _log.info("Waiting for the topic %s, which `streamdetect run` creates", self._topic)
 
 
+class Outages:
+    """For a loop that waits for the broker: each outage is logged once, with its cause."""
+
+    def __init__(self, config: Config) -> None:
+        self._kafka, self._away = config.kafka, False
+
+    @contextmanager
+    def endured(self) -> Iterator[None]:
+        try:
+            yield
+            self.end()
+        except BrokerError as error:
+            if not self._away:
+                cause = printable(diagnose(self._kafka) or str(error))
+                _log.warning("Waiting for Kafka at %s: %s", self._kafka.bootstrap_servers, cause)
+            self._away = True
+            time.sleep(0.5)
+
+    def end(self) -> None:
+        self._away = False
+
+
 def tail(format: str, from_start: bool, config: Config) -> None:
-    printer, away = EventPrinter(format, sys.stdout), False
+    printer, outages = EventPrinter(format, sys.stdout), Outages(config)
     _log.info("Following %s from %s", config.output.topic, "its start" if from_start else "now on")
     with (
         closing(KafkaCluster(config.kafka)) as cluster,
         closing(Follower(cluster, config.output.topic, from_start)) as follower,
     ):
         while True:
-            try:
+            with outages.endured():
                 printer.write(list(follower.poll(0.5)))
-                away = False
-            except BrokerError as error:
-                if not away:
-                    cause = printable(diagnose(config.kafka) or str(error))
-                    _log.warning("Waiting for Kafka at %s: %s", config.kafka.bootstrap_servers, cause)
-                away = True
-                time.sleep(0.5)

@@ -71,11 +71,11 @@ def test_check_shows_the_newest_value_of_each_series(broker, client, capsys):
 
     assert status == 0, output
     assert [line.split() for line in output.splitlines()[-3:]] == [
-        ["2026-01-01", "00:33:19", value, reading, f'net_{field}{{host="\\x1b[2J"}}']
-        for field, value, reading in [
-            ("load", "0.5", "gauge?"),
-            ("rx_total", "1999", "counter?"),
-            ("temp", "1", "ignored"),
+        ["2026-01-01", "00:33:19", value, reading, rule, f'net_{field}{{host="\\x1b[2J"}}']
+        for field, value, reading, rule in [
+            ("load", "0.5", "gauge?", "-"),
+            ("rx_total", "1999", "counter?", "-"),
+            ("temp", "1", "ignored", "1"),
         ]
     ]
     assert "1 had a problem (unknown_format)" in output

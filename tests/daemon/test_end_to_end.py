@@ -147,8 +147,8 @@ def test_topics_that_cannot_be_created_are_printed(site):
 @pytest.mark.parametrize("client", ["kafka-python"])
 def test_demo_needs_no_broker_and_keeps_going(site_on):
     demo = site_on(f"127.0.0.1:{free_port()}").command("demo", "--format=jsonl")
-    # The second incident begins well after the history has been scored.
     demo.until(lambda: "requests_per_second on web-5 is" in demo.output)
     demo.until(lambda: demo.metric("points_total") > 66 * 1_702 and '"recovered"' in demo.output)
     demo.signal(signal.SIGINT)
     assert {json.loads(line)["type"] for line in finished(demo).splitlines()} >= {"opened", "closed"}
+    assert "Created the topics" not in demo.log
