@@ -1,4 +1,4 @@
-"""A real Telegraf. Opt-in: docs/topics.md shows how to build one for TEST_TELEGRAF."""
+"""A real Telegraf. Opt-in: docs/architecture.md shows how to build one for TEST_TELEGRAF."""
 
 import contextlib
 import os
