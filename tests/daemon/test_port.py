@@ -15,6 +15,7 @@ from kafka.producer.transaction_manager import TransactionManager
 from kafka.structs import ConsumerGroupMetadata, MemberState
 
 from streamdetect.adapters.kafka.cluster import KafkaCluster
+from streamdetect.adapters.kafka.confluent.connection import open_client
 from streamdetect.adapters.kafka.port import (
     BrokerError,
     Commit,
@@ -270,6 +271,21 @@ def test_a_member_evicted_while_it_is_given_partitions_gets_no_lease(site, join)
     with closing(confluent_kafka.Consumer({"group.id": site.group, "log_level": 0})) as outsider:
         member._seat._grant(outsider, [])
     assert member.lease() is None
+
+
+@only_confluent
+def test_a_member_that_can_never_join_again_says_so(site, join, monkeypatch):
+    """The broker's fence on a second member with the same static id is a fatal error that can be staged."""
+
+    def static(kind, config, options):
+        return open_client(kind, config, options | {"group.instance.id": "same"})
+
+    monkeypatch.setattr("streamdetect.adapters.kafka.confluent.seat.open_client", static)
+    fenced = join()
+    owning(fenced, 2)
+    owning(join(), 2)
+    with pytest.raises(StreamdetectError, match="left the group for good"):
+        wait_for(lambda: fenced.lease() and False, 20)
 
 
 @only_confluent

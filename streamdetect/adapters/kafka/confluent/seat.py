@@ -7,7 +7,7 @@ from contextlib import closing, suppress
 from queue import Empty, SimpleQueue
 from typing import Any
 
-from confluent_kafka import Consumer, KafkaException
+from confluent_kafka import Consumer, KafkaError, KafkaException
 
 from streamdetect.adapters.kafka.client import REQUEST_SECONDS, heartbeat_ms, session_ms
 from streamdetect.adapters.kafka.confluent.admin import Admin
@@ -83,13 +83,19 @@ class Seat:
             while not self._closing.is_set():
                 with suppress(BrokerError), translated(f"join the group {self._config.group_id}"):
                     if (notice := consumer.poll(0)) is not None:
-                        raise KafkaException(notice.error())
+                        _raise(notice.error())
                 with suppress(Empty):
                     _commit(consumer, *self._commits.get(timeout=_POLL_SECONDS))
         except Exception as error:
             self._failure = error
         with suppress(KafkaException):
             consumer.close()
+
+
+def _raise(error: Any) -> None:
+    if error.code() == KafkaError._FATAL:  # It is told once, and the consumer never joins again.
+        raise StreamdetectError(f"the Kafka client has left the group for good: {error.str()}; start again")
+    raise KafkaException(error)
 
 
 def _commit(consumer: Any, marks: Mapping[Partition, Mark], outcome: Future[None]) -> None:
