@@ -70,5 +70,8 @@ def delays(stage: Stage, daemon: Process, planned: Plan, rate: int) -> np.ndarra
             listen()
             if not spikes or (turn % 1_000 == 0 and scored([daemon]) >= goal):
                 break
+        quiet_until = time.monotonic() + 1  # The last events can come after their points are counted.
+        while spikes and time.monotonic() < quiet_until:
+            listen()
     await_points([daemon], goal)
     return np.array(found)

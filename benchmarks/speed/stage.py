@@ -143,6 +143,7 @@ class Work:
     def stages(self) -> tuple[float, float]:
         """µs of CPU a point in the intake, and in scoring. The last daemon must have only scored."""
         scoring = float(self.cpu[-1] / self.points[-1] * 1e6)
+        assert scoring < self.micros, "the last daemon ran the intake"
         return self.micros - scoring, scoring
 
     def _totals(self) -> np.ndarray:

@@ -39,7 +39,7 @@ def measure(run: Run) -> Iterator[Table]:
     large, usual = run.size((10_000_000, 2_000_000), (20_000, 2_000))
     add(Case("CSV"), 100, usual)
     add(Case("CSV"), 100, large, has_target=True)
-    add(Case("CSV"), large // 1_000, large)
+    add(Case("CSV"), large // 1_000, large, has_target=True)
     for case in [
         Case("CSV with `--scores`", flags=("--scores", str(run.folder / "scores.csv"))),
         Case("CSV on standard input", piped=True),

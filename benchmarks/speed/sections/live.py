@@ -1,6 +1,5 @@
 """`run` on live traffic: latency, and a large fleet's memory, page, restore and sizing."""
 
-import math
 import signal
 import time
 from collections.abc import Iterator
@@ -9,7 +8,7 @@ from urllib.parse import quote
 
 import numpy as np
 
-from benchmarks.speed import latency
+from benchmarks.speed import latency, sizing
 from benchmarks.speed.fleet import YOUNG, Fleet, source
 from benchmarks.speed.run import Run, memory
 from benchmarks.speed.stage import (
@@ -26,15 +25,18 @@ from benchmarks.speed.stage import (
 from benchmarks.speed.tables import Table, at_most, figure, growth
 from streamdetect.domain.config import Config
 from streamdetect.engine.core import Engine
+from streamdetect.views.page.paced import _REST
 from tests.daemon.sites import Process
 
 _LEAD_IN_SECONDS = 5  # After a start, points wait until the daemon has seen that they are keyed.
 _CHEAP_SCRAPES = {"metrics__max_series": 0, "metrics__max_events": 0}  # Ours must not count as its work.
+_OVERVIEW = "/api/overview"
+_CHART = "A series' chart"
 _ROUTES = {
     "A scrape of `/metrics`": "/metrics",
-    "The page's overview": "/api/overview",
+    "The page's overview": _OVERVIEW,
     "A search": "/api/search?q=web-{turn}",
-    "A series' chart": f"/api/series?series={quote(source(7).series)}",
+    _CHART: f"/api/series?series={quote(source(7).series)}",
 }
 
 
@@ -74,6 +76,7 @@ def _time_events(run: Run, site: Stage, client: str, fleet: Fleet, table: Table)
     millis = latency.delays(site, daemon, planned, rate) * 1000
     refits, snapshots = (int(daemon.metric(name) - old) for name, old in zip(counters, before, strict=True))
     assert refits and snapshots, "the window had no refit or no snapshot"
+    assert run.quick or millis.size >= 0.9 * spikes, f"only {millis.size} of {spikes} spikes gave an event"
     p50, p99, most = np.percentile(millis, [50, 99, 100]).tolist()
     events = f"{millis.size:,} of {spikes:,}"
     table.add(client, fleet.series, events, refits, snapshots, p50, p99, most, at_most(p99, 250, " ms p99"))
@@ -102,24 +105,32 @@ def _step_of_most_refits(run: Run) -> int:
 
 
 def _time_routes(run: Run, daemon: Process) -> dict[str, float]:
-    """A new search each time, as the page keeps its answers for a while."""
+    """The page keeps an answer for many times as long as it took, and a kept one must not be timed."""
     turns = iter(range(10, 100))
 
     def millis(path: str) -> float:
         began = time.perf_counter()
         assert daemon.get(path.format(turn=next(turns)))[0] == 200
-        return (time.perf_counter() - began) * 1000
+        seconds = time.perf_counter() - began
+        if path == _OVERVIEW:  # A search is new each time, and the others are not kept.
+            time.sleep(_REST * seconds)
+        return seconds * 1000
 
-    return {title: run.median(lambda path=path: millis(path), 9) for title, path in _ROUTES.items()}
+    return {
+        title: run.median(lambda path=path: millis(path), 45 if title == _CHART else 9)  # It takes only 1 ms.
+        for title, path in _ROUTES.items()
+    }
 
 
 def _routes(sizes: tuple[int, int], answers: dict[int, dict[str, float]]) -> Table:
+    """By request: by series, a request's fixed cost at the small size would hide any growth."""
     table = Table("page", ["Request", *(f"ms, {size:,} series" for size in sizes), "Growth", "Target"])
     for title in _ROUTES:
         millis = [answers[size][title] for size in sizes]
-        table.add(
-            title, *millis, *growth(sizes, [each / size for each, size in zip(millis, sizes, strict=True)])
-        )
+        grown, verdict = growth(sizes, millis)
+        if title != _CHART:  # It shows one series, and the others look at them all.
+            verdict = at_most(millis[1] / millis[0], sizes[1] // sizes[0], "× growth")
+        table.add(title, *millis, grown, verdict)
     return table
 
 
@@ -160,22 +171,19 @@ def _sizing(intake: float, scoring: float, bytes_each: float) -> Table:
         "Instances",
     )
     table = Table("sizing", columns, LIBRARIES[1:])
-    busy, most_series = 0.7, 250_000
-    for series in (10_000, 100_000, 1_000_000, 10_000_000):
+    for series in (100_000, 1_000_000, 10_000_000):
         for step in (60, 10):
             rate = series / step
-            groups = math.ceil(rate * intake / 1e6 / busy)
-            instances = max(
-                math.ceil(rate * (intake + scoring) / 1e6 / busy), math.ceil(series / most_series)
-            )
-            cores = (rate * micros / 1e6 for micros in (scoring, intake))
+            scoring_cores, intake_cores = rate * scoring / 1e6, rate * intake / 1e6
+            groups, each = sizing.layout(series, intake_cores, scoring_cores)
+            gigabytes = series * bytes_each / 1e9
             table.add(
-                series, f"{step} s", rate, series * bytes_each / 1e9, *cores, groups, max(instances, groups)
+                series, f"{step} s", rate, gigabytes, scoring_cores, intake_cores, groups, groups * each
             )
     table.notes.append(
         f"**Calculated, not measured**, from {figure(intake)} µs a point in the intake, {figure(scoring)} µs "
-        f"in scoring and {figure(bytes_each / 1000)} KB a series, with cores {busy:.0%} busy and "
-        f"at most {most_series:,} series an instance. One group decodes at most "
-        f"{figure(1e6 / intake)} messages/s."
+        f"in scoring and {figure(bytes_each / 1000)} KB a series. No core is over {sizing.BUSY:.0%} busy, "
+        f"no instance has more than {sizing.SERIES_PER_INSTANCE:,} series, and no group more than "
+        f"{sizing.SERIES_PER_GROUP:,}. One group decodes at most {figure(1e6 / intake)} messages/s."
     )
     return table

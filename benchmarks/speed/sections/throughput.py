@@ -44,7 +44,10 @@ def _beside_quix(run: Run, filled: Stage, messages: int, ours: dict[str, Work]) 
     table.add("Quix Streams with HalfSpaceTrees", quix["rate"], quix["micros"])
     lead = ours["confluent"].rate / quix["rate"]
     table.add("`run` with confluent, against that", f"{figure(lead)}×", "", at_least(lead, 10, "×"))
-    table.notes.append(f"The peer ran on {quix['versions']}.")
+    table.notes.append(
+        f"The peer was timed on {quix['timed']:,} of them, after its first {quix['untimed']:,}. "
+        f"It ran on {quix['versions']}."
+    )
     return table
 
 
@@ -55,12 +58,12 @@ def _quix(run: Run, filled: Stage) -> dict:
         subprocess.run([python, "-m", "pip", "install", "--quiet", "quixstreams", "river"], check=True)
         (_QUIX / "complete").touch()
     script = Path(__file__).parents[1] / "quix_pipeline.py"
-    counts = run.size((100_000, 300_000), (1_000, 5_000))
-    words = [python, "-P", script, filled.address, filled.input, *LIMITS, *counts]
+    untimed, timed = run.size((100_000, 300_000), (1_000, 5_000))
+    words = [python, "-P", script, filled.address, filled.input, *LIMITS, untimed, timed]
     with use_measured_core():
         done = subprocess.run([*map(str, words)], capture_output=True, text=True, cwd=run.folder, timeout=600)
     assert done.returncode == 0, done.stderr
-    return json.loads(done.stdout.splitlines()[-1])
+    return json.loads(done.stdout.splitlines()[-1]) | {"untimed": untimed, "timed": timed}
 
 
 def _scale_out(one: Work, two: Work) -> Table:
