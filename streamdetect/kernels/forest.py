@@ -47,8 +47,9 @@ def grow(tree: Record, samples: Records, size: int, random: Records, order: Reco
     for i in range(size):
         other = i + int(draw(random) * (len(samples) - i))
         order[i], order[other] = order[other], order[i]
+        sample = samples[order[i]]
         for feature in range(highest.size):
-            highest[feature] = max(highest[feature], samples[order[i], feature])
+            highest[feature] = sample[feature] if sample[feature] > highest[feature] else highest[feature]
     spans[1, 0], spans[1, 1] = 0, size
     features[0], depth, usual = 0, -1, 1 + usual_path(size)
     for node in range(1, cuts.size):
@@ -79,9 +80,10 @@ def _split(tree: Record, node: int, samples: Records, rows: Records, random: Rec
             continue
         cut, left = np.float32(low + draw(random) * (high - low)), 0
         for i in range(rows.size):
-            if samples[rows[i], feature] <= cut:
-                rows[i], rows[left] = rows[left], rows[i]
-                left += 1
+            goes_left = samples[rows[i], feature] <= cut
+            other = left if goes_left else i  # No branch: it could not be predicted.
+            rows[i], rows[other] = rows[other], rows[i]
+            left += goes_left
         if left < rows.size:
             tree["feature"][node], tree["cut"][node] = feature, cut
             return left

@@ -83,10 +83,10 @@ def point_end(first: Records, start: int) -> int:
 @helper
 def insert_sorted(values: Records, count: int, value: float) -> None:
     """Add `value` to the `count` ascending values at the front of `values`."""
-    while count > 0 and values[count - 1] > value:
-        values[count] = values[count - 1]
-        count -= 1
     values[count] = value
+    for i in range(count, 0, -1):  # All the way, as the branch to stop early could not be predicted.
+        values[i] = max(values[i - 1], min(values[i], value))
+    values[0] = min(values[0], value)
 
 
 @kernel
