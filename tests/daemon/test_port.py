@@ -4,6 +4,7 @@ import logging
 import subprocess
 import sys
 import threading
+import time
 from contextlib import ExitStack, closing, suppress
 from itertools import cycle
 
@@ -210,6 +211,19 @@ def test_deleted_records_are_reported_and_cost_no_other_partition_any(site, read
         wait_for(lambda: read.extend(reader.poll([gone, whole], 0.1).get(whole, ())))
     wait_for(lambda: read.extend(reader.poll([whole], 0.1).get(whole, ())) or len(read) >= 5)
     assert (list(raised.value.partitions), [record.offset for record in read]) == ([gone], [0, 1, 2, 3, 4])
+
+
+def test_a_seek_leaves_no_error_of_the_old_position_behind(site, reader):
+    partition = Partition(site.input, 0)
+    site.cluster.publish([Outgoing(site.input, None, b"", 0)])
+    reader.seek(partition, 0)
+    wait_for(lambda: reader.poll([partition], 0.1))
+    reader.seek(partition, 50)
+    with suppress(OutOfRangeError):
+        reader.poll([partition], 0)
+    time.sleep(1)
+    reader.seek(partition, 0)
+    assert wait_for(lambda: reader.poll([partition], 0.1))[partition][0].offset == 0
 
 
 def test_a_header_whose_name_is_not_text(site, client):

@@ -1,5 +1,6 @@
 """The engine alone: beside the peers, and with a large fleet."""
 
+import ctypes
 import statistics
 from collections.abc import Iterable, Iterator
 
@@ -49,6 +50,8 @@ def _large_fleet(run: Run) -> Table:
     before, fleet = memory("VmRSS"), Fleet(series, run.seed)
     engine = fleet.warm(Engine(Config()), YOUNG)
     _add_turns(table, f"Young: {YOUNG} points each", engine, fleet, run.size(32, 2))
+    with_buffers = (memory("VmRSS") - before) / series / 1000
+    ctypes.CDLL(None).malloc_trim(0)
     kilobytes = (memory("VmRSS") - before) / series / 1000
     del engine
 
@@ -57,6 +60,7 @@ def _large_fleet(run: Run) -> Table:
     fleet.step = age
     _add_turns(table, f"Mature: {age:,} points each", engine, fleet, run.size(256, 2))  # A refit each.
     table.add("Resident memory, by series", f"{figure(kilobytes)} KB", "", at_most(kilobytes, 32, " KB"))
+    table.add("With the freed buffers that the allocator keeps", f"{figure(with_buffers)} KB")
     return table
 
 

@@ -91,6 +91,8 @@ class Reader:
             code, partition = notice.error().code(), Partition(notice.topic(), notice.partition())
             if code == KafkaError._PARTITION_EOF:
                 ends[partition] = notice.offset()
+            elif code == KafkaError._AUTO_OFFSET_RESET and self._is_in_range(partition):
+                self._assign(self._assigned - {partition})  # The notice dates from before a seek.
             elif code not in _HARMLESS:
                 self._assign(set())  # The records that came with the error will be read again.
                 if code == KafkaError._AUTO_OFFSET_RESET:
@@ -98,6 +100,10 @@ class Reader:
                 cause = f"{partition}: {notice.error().str()}" if notice.topic() else notice.error().str()
                 raise failure("read", cause, Code.CORRUPT_RECORD if code in _CORRUPT else code)
         return ends
+
+    def _is_in_range(self, partition: Partition) -> bool:
+        bounds = self._consumer.get_watermark_offsets(TopicPartition(*partition), REQUEST_SECONDS)
+        return bool(bounds and bounds[0] <= self._positions[partition] <= bounds[1])
 
 
 def _by_partition(messages: list[Any]) -> dict[Partition, list[Stored]]:
