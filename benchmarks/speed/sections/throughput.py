@@ -11,7 +11,7 @@ from benchmarks.speed.run import ROOT, Run, use_measured_core
 from benchmarks.speed.stage import CLIENTS, LIBRARIES, Stage, Work, await_shares, broker, stage
 from benchmarks.speed.tables import Table, at_least, figure, growth
 
-_SERIES = 100
+_SERIES, _MANY_SERIES = 100, 10_000
 _TARGETS = {"kafka-python": 80_000, "confluent": 250_000}
 _QUIX = ROOT / ".cache" / "quix"  # Its pins clash with ours.
 
@@ -23,7 +23,11 @@ def measure(run: Run) -> Iterator[Table]:
             keyed.feed(Fleet(_SERIES, run.seed), messages // _SERIES)
             alone = {client: _work_off(run, keyed, messages, client) for client in CLIENTS}
             yield _beside_quix(run, keyed, messages, alone)
-            yield _scale_out(alone["confluent"], _work_off(run, keyed, messages, "confluent", instances=2))
+            works = {_SERIES: [alone["confluent"], _work_off(run, keyed, messages, "confluent", instances=2)]}
+        with stage(run, address) as wide:
+            wide.feed(Fleet(_MANY_SERIES, run.seed), messages // _MANY_SERIES)
+            works[_MANY_SERIES] = [_work_off(run, wide, messages, "confluent", count) for count in (1, 2)]
+        yield _scale_out(works)
         yield _unkeyed(run, address)
 
 
@@ -66,17 +70,18 @@ def _quix(run: Run, filled: Stage) -> dict:
     return json.loads(done.stdout.splitlines()[-1]) | {"untimed": untimed, "timed": timed}
 
 
-def _scale_out(one: Work, two: Work) -> Table:
-    columns = "Instances", "Messages/s", "µs of CPU each", "Of that, intake", "Of that, scoring"
+def _scale_out(works: dict[int, list[Work]]) -> Table:
+    columns = "Series", "Instances", "Messages/s", "Against one", "µs of CPU each", "Intake", "Scoring"
     table = Table("scale-out", columns, LIBRARIES[1:])
-    table.add("One", one.rate, one.micros)
-    table.add("Two", two.rate, two.micros, *two.stages())
-    table.notes.append(f"Two are {figure(two.rate / one.rate)} times as fast as one.")
+    for series, (one, two) in works.items():
+        table.add(series, 1, one.rate, "", one.micros)
+        table.add(series, 2, two.rate, f"{figure(two.rate / one.rate)}×", two.micros, *two.stages())
     return table
 
 
 def _unkeyed(run: Run, address: str) -> Table:
-    sizes, works = run.size((200_000, 2_000_000), (10_000, 20_000)), []
+    # Not smaller: a daemon has read some 50,000 messages by the time it is seen to be ready.
+    sizes, works = run.size((1_000_000, 10_000_000), (10_000, 20_000)), []
     for messages in sizes:
         with stage(run, address) as unkeyed:
             unkeyed.feed(Fleet(_SERIES, run.seed), messages // _SERIES, keyed=False)
