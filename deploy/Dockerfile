@@ -1,6 +1,6 @@
 # From the repository's root: docker build --file deploy/Dockerfile --tag streamdetect .
 
-FROM python:3.12-slim AS build
+FROM python:3.11-slim AS build
 # Optional features, such as [confluent,onnx].
 ARG EXTRAS=""
 COPY . /src
@@ -9,7 +9,7 @@ RUN python -m venv /opt/streamdetect \
     && find /opt/streamdetect -path '*/streamdetect/kernels/*.py' -exec touch --date=@1 {} +
 # The touch: numba's cache notes each source's time, and layers do not keep fractions of a second.
 
-FROM python:3.12-slim
+FROM python:3.11-slim
 COPY --from=build /opt/streamdetect /opt/streamdetect
 RUN useradd --uid 10001 --user-group --no-create-home streamdetect \
     && install --directory --owner 10001 --group 10001 /var/cache/streamdetect
