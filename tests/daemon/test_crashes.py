@@ -99,7 +99,8 @@ def test_a_zombie_publishes_nothing_twice(site, fenced):
     site.run()
     assert site.story() == expected(points[:6_000])
     zombie.signal(signal.SIGCONT)
-    zombie.logs(r"Freezing[\s\S]*Restored partition")
+    # Without fencing, it may get back a partition that it has just overwritten, and so restore nothing.
+    zombie.logs(r"Freezing[\s\S]*" + ("Restored partition" if fenced else "Owning [12] of 3"))
     site.send(points[6_000:])
     assert (site.story() == expected(points)) == fenced
 
