@@ -1,7 +1,6 @@
 """Posts alerts to one Alertmanager, and asks it which fire."""
 
 import re
-from base64 import b64encode
 from collections.abc import Sequence
 from contextlib import closing
 from http.client import HTTPConnection, HTTPException, HTTPSConnection
@@ -9,7 +8,7 @@ from urllib.parse import urlencode, urlsplit
 
 import msgspec
 
-from streamdetect.adapters.credentials import read_secret, tls_context
+from streamdetect.adapters.credentials import basic_login, read_secret, tls_context
 from streamdetect.domain.config.monitoring import AlertmanagerConfig
 from streamdetect.domain.errors import StreamdetectError, UsageError
 
@@ -86,7 +85,7 @@ class Alertmanager:
         config, headers = self._config, {"Content-Type": "application/json"}
         if config.username:
             password = read_secret(config.password, config.password_file, "alertmanager.password")
-            headers["Authorization"] = f"Basic {b64encode(f'{config.username}:{password}'.encode()).decode()}"
+            headers["Authorization"] = basic_login(config.username, password)
         elif token := read_secret(config.token, config.token_file, "alertmanager.token").strip():
             if not re.fullmatch(r"[!-~]+", token):
                 raise UsageError("alertmanager.token must be one word of ASCII; give it without `Bearer`")

@@ -1,6 +1,7 @@
 """Loads the secrets and certificates that the config names."""
 
 import ssl
+from base64 import b64encode
 from pathlib import Path
 
 from pydantic import SecretStr
@@ -23,6 +24,11 @@ def read_secret(given: SecretStr | None, path: Path | None, setting: str) -> str
     if not secret:
         raise UsageError(f"{setting}_file is empty; put the password in it")
     return secret
+
+
+def basic_login(username: str, password: str) -> str:
+    """The value of an Authorization header."""
+    return "Basic " + b64encode(f"{username}:{password}".encode()).decode()
 
 
 def tls_context(tls: Certificates, section: str) -> ssl.SSLContext:

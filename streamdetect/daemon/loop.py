@@ -11,7 +11,7 @@ from streamdetect.daemon.lookout import ShardLookout
 from streamdetect.daemon.topics import prepare_topics
 from streamdetect.daemon.worker import Worker
 from streamdetect.domain.config import Config
-from streamdetect.views.metrics import Metrics
+from streamdetect.views.metrics import Metrics, total
 from streamdetect.views.status import Status
 from streamdetect.views.terminal import printable
 
@@ -133,7 +133,7 @@ class Daemon:
         return "running" if worker.settled else "restoring"
 
     def _log_progress(self, status: Status) -> None:
-        points, since = self.metrics.total_points(), status.taken - self._logged_at
+        points, since = total(self.metrics.points), status.taken - self._logged_at
         unfinished = bool(not points or status.series["warming"] or status.unread > 100_000)
         is_news = points > self._logged_points and (unfinished or self._logged_unfinished)
         if status.ready and since > (_LOG_SECONDS if is_news else _QUIET_LOG_SECONDS):

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 Labels = tuple[tuple[str, str], ...]
 
 MAX_CHANNELS = 256
+CURVES = ("value", "expected", "lower", "upper", "score", "threshold")  # The numbers of `Scores`.
 
 _ESCAPES = str.maketrans({"\\": "\\\\", '"': '\\"', "\n": "\\n"})
 

@@ -10,10 +10,10 @@ import numpy as np
 
 from streamdetect.domain.errors import StreamdetectError
 from streamdetect.domain.events import Event
-from streamdetect.domain.points import Scores
+from streamdetect.domain.points import CURVES, Scores
 from streamdetect.engine.core import Engine
 from streamdetect.views.page.report import Lane, Report, period
-from streamdetect.views.page.shapes import CURVES, Tile, mark
+from streamdetect.views.page.shapes import Tile, mark
 from streamdetect.views.page.thinning import Rows
 
 _ROW = np.dtype([("time", "i8"), *((name, "f8") for name in CURVES)])

@@ -1,7 +1,6 @@
 """The daemon's Prometheus metrics. docs/monitoring.md lists them."""
 
 from collections.abc import Sequence
-from importlib.metadata import version
 from itertools import product
 from typing import get_args
 
@@ -15,6 +14,7 @@ from prometheus_client import (
     disable_created_metrics,
 )
 
+from streamdetect import __version__
 from streamdetect.domain.events import EventKind
 from streamdetect.kernels.intake import SKIP_CAUSES
 from streamdetect.views.series_metrics import SeriesCollector
@@ -36,9 +36,7 @@ class Metrics:
         self.registry = registry = CollectorRegistry()
         self._lookout = lookout
         ProcessCollector(namespace="streamdetect", registry=registry)
-        Info("streamdetect_build", "The running version.", registry=registry).info(
-            {"version": version("streamdetect")}
-        )
+        Info("streamdetect_build", "The running version.", registry=registry).info({"version": __version__})
         registry.register(SeriesCollector(lookout))
 
         def counter(name: str, meaning: str, **labels: Sequence[str]) -> Counter:
@@ -109,5 +107,7 @@ class Metrics:
             for topic in (*(status.inputs or ()), f"{self._lookout.config.kafka.group_id}-points"):
                 self.lost.labels(topic)
 
-    def total_points(self) -> float:
-        return next(iter(self.points.collect())).samples[0].value
+
+def total(counter: Counter) -> int:
+    """Over all of its labels."""
+    return int(sum(sample.value for family in counter.collect() for sample in family.samples))

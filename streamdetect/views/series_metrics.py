@@ -12,6 +12,7 @@ from prometheus_client.registry import Collector
 
 from streamdetect.domain.config.monitoring import MetricsConfig
 from streamdetect.domain.events import Event
+from streamdetect.domain.points import CURVES
 from streamdetect.views.labels import clip, digest, export_labels, snake_name
 from streamdetect.views.status import Lookout, Status
 from streamdetect.views.watchlist import Watchlist
@@ -29,7 +30,6 @@ _MEANINGS = {
     "event_end_timestamp_seconds": "The last anomalous point of a closed event.",
     "export_left_out": "Series or events that metrics.max_series or metrics.max_events keeps out.",
 }
-_COLUMNS = ("value", "expected", "lower", "upper", "score", "threshold")
 _RESERVED = frozenset(
     {"key", "series", "metric", "channel", "channel_key", "event", "kind", "severity", "status", "summary"}
     | {"job", "instance", "le", "quantile"}  # Prometheus's own.
@@ -112,7 +112,7 @@ class SeriesCollector(Collector):
                 source = known[scores.series[row]]
                 labels = _labels(scores.series[row], source.name, dict(source.labels))
                 labels |= {"channel": clip(scores.channel[row]), "channel_key": digest(scores.channel[row])}
-                for column in _COLUMNS:
+                for column in CURVES:
                     yield f"series_{column}", labels, float(getattr(scores, column)[row])
             done += place[scores.series[rows[room]]] if len(rows) > room else len(asked)
             room = max(0, room - len(rows))

@@ -40,6 +40,11 @@ class Status:
     def ready(self) -> bool:
         return self.phase == "running" and self.alive
 
+    @property
+    def condition(self) -> str:
+        """The phase, unless the loop has stopped renewing it."""
+        return self.phase if self.alive else "stuck"
+
     def summary(self) -> str:
         facts = [f"{self.series['watched']:,} series watched"]
         if self.series["warming"]:

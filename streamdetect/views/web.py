@@ -101,7 +101,7 @@ class _Site:
         elif path in _FOR_MACHINES:
             status = self._lookout.status
             good = status.alive if path == "/healthz" else status.ready
-            _say(response, 200 if good else 503, status.phase if status.alive else "stuck")
+            _say(response, 200 if good else 503, status.condition)
         else:
             _say(response, 404, "Try /, /metrics, /healthz or /readyz.")
 

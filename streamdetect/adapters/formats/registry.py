@@ -1,14 +1,13 @@
 """Asks a Confluent-compatible schema registry for schemas."""
 
 import re
-from base64 import b64encode
 from http.client import HTTPException
 from urllib.error import HTTPError
 from urllib.request import Request, urlopen
 
 import msgspec
 
-from streamdetect.adapters.credentials import read_secret, tls_context
+from streamdetect.adapters.credentials import basic_login, read_secret, tls_context
 from streamdetect.adapters.formats.limits import MAX_MESSAGE_BYTES
 from streamdetect.adapters.formats.messages import RegistryUnavailableError, UnreadableError
 from streamdetect.domain.config.input import RegistryConfig
@@ -34,7 +33,7 @@ class Registry:
         self._url = str(config.url)
         self._context = tls_context(config.tls, "input.registry.tls")
         password = read_secret(config.password, config.password_file, "input.registry.password")
-        self._login = config.username and b64encode(f"{config.username}:{password}".encode()).decode()
+        self._login = config.username and basic_login(config.username, password)
 
     def fetch(self, path: str) -> Registered:
         try:
@@ -64,7 +63,7 @@ class Registry:
     def _get(self, path: str) -> tuple[int, bytes]:
         request = Request(self._url + path, headers={"Accept": "application/json"})
         if self._login:
-            request.add_unredirected_header("Authorization", f"Basic {self._login}")
+            request.add_unredirected_header("Authorization", self._login)
         try:
             answer = urlopen(request, timeout=_TIMEOUT_SECONDS, context=self._context)
         except HTTPError as error:

@@ -18,20 +18,21 @@ def plotly() -> bytes:
 
 def page() -> bytes:
     """It fetches plotly and its data from the daemon."""
-    return _document([_script("page.js")], "", "'self'")
+    return _document(plotly(), [_script("page.js")], "", "'self'")
 
 
 def report(data: bytes) -> bytes:
     """It holds plotly and the JSON in `data`, and may fetch nothing."""
     inert = data.decode().replace("<", "\\u003c")
     block = f'<script type="application/json" id="data">{inert}</script>'
-    return _document([plotly().decode(), _script("report.js")], block, "")
+    library = plotly()
+    return _document(library, [library.decode(), _script("report.js")], block, "")
 
 
-def _document(scripts: list[str], data: str, origin: str) -> bytes:
+def _document(library: bytes, scripts: list[str], data: str, origin: str) -> bytes:
     style = _asset("style.css")
     # plotly fills an empty style sheet of its own, and adds one for maps unless it finds that one's id.
-    unwanted = set(re.findall(rb'getElementById\("([0-9a-f]{64})"\)', plotly()))
+    unwanted = set(re.findall(rb'getElementById\("([0-9a-f]{64})"\)', library))
     policy = (
         f"default-src 'none'; script-src {' '.join([*map(_hash, scripts), origin]).strip()}; "
         f"style-src {_hash(style)} {_hash('')}; connect-src {origin or repr('none')}; "

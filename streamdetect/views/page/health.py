@@ -5,11 +5,9 @@ from collections import deque
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
-from prometheus_client import Counter
-
 from streamdetect.domain.times import SECOND
 from streamdetect.engine.wording import span
-from streamdetect.views.metrics import Metrics
+from streamdetect.views.metrics import Metrics, total
 from streamdetect.views.page.shapes import Tile, Tone, counted
 from streamdetect.views.status import Status
 
@@ -46,16 +44,16 @@ class Health:
             yield "Kafka cannot be reached, so nothing is being scored. The daemon's log has the cause."
         elif status.inputs is not None and not status.inputs:
             yield "The input topic does not exist yet. Create it, or check input.topic."
-        if rejected := _total(self._metrics.rejected):
+        if rejected := total(self._metrics.rejected):
             yield (
                 f"{counted(rejected, 'message')} could not be read, and went to the dead-letter topic. "
                 "`streamdetect check` shows how the newest decode."
             )
-        if lost := _total(self._metrics.lost):
+        if lost := total(self._metrics.lost):
             yield f"Retention deleted {counted(lost, 'message')} before they were read."
 
     def _points(self) -> Tile:
-        now, points, skipped = time.monotonic(), _total(self._metrics.points), _total(self._metrics.skipped)
+        now, points, skipped = time.monotonic(), total(self._metrics.points), total(self._metrics.skipped)
         readings = [each for each in self._readings.copy() if now - each[0] < 2 * _RATE_SECONDS]
         if not readings or now - readings[-1][0] > 1:
             self._readings.append((now, points))
@@ -95,7 +93,3 @@ def _partitions(status: Status) -> Tile:
 def _runs(numbers: Sequence[int]) -> str:
     runs = ([number for _, number in run] for _, run in groupby(enumerate(numbers), lambda n: n[1] - n[0]))
     return ", ".join(f"{run[0]} to {run[-1]}" if run[2:] else ", ".join(map(str, run)) for run in runs)
-
-
-def _total(counter: Counter) -> int:
-    return int(sum(sample.value for family in counter.collect() for sample in family.samples))

@@ -9,12 +9,12 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from streamdetect.domain.events import Event
+from streamdetect.domain.points import CURVES
 from streamdetect.views.metrics import Metrics
 from streamdetect.views.page import reasons
 from streamdetect.views.page.health import Health
 from streamdetect.views.page.paced import Paced
 from streamdetect.views.page.shapes import (
-    CURVES,
     Chart,
     Entry,
     Mark,
@@ -71,7 +71,7 @@ class Live:
         drawable = (event.series for event in (*opened.worst, *recent) if event.kind == "anomaly")
         anything = (series for series in self._matches()[1])
         return Overview(
-            badge=status.phase if status.alive else "stuck",
+            badge=status.condition,
             tone="good" if status.ready else "warning" if status.alive else "critical",
             subtitle=f"reading {', '.join(status.inputs)}" if status.inputs else "",
             tiles=self._health.tiles(status, total, opened.critical),

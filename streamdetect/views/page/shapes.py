@@ -13,7 +13,6 @@ from streamdetect.engine.wording import span
 
 Tone = Literal["critical", "warning", "good", "info", "muted"]
 
-CURVES = ("value", "expected", "lower", "upper", "score", "threshold")
 _LONGEST_SUMMARY = 400
 
 
