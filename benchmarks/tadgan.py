@@ -14,15 +14,15 @@ from statistics import median
 
 import numpy as np
 
-from streamdetect.adapters.files.intervals import read_intervals
-from streamdetect.domain.config import Config
-from streamdetect.domain.config.tadgan import AnalyzeConfig, TrainConfig
-from streamdetect.domain.recorded import Channel, Recorded
+from streamdetect.cli.evaluate import run_live
+from streamdetect.config import Config
+from streamdetect.config.tadgan import AnalyzeConfig, TrainConfig
 from streamdetect.hindsight import tadgan
 from streamdetect.hindsight.evaluation import Evaluation, compare
-from streamdetect.offline.evaluate import run_live
-from streamdetect.offline.recordings import record_files
-from streamdetect.scorers.frozen import FrozenModel
+from streamdetect.hindsight.recordings import record_files
+from streamdetect.inputs.tables.files.intervals import read_intervals
+from streamdetect.tadgan.frozen import FrozenModel
+from streamdetect.types.recorded import Channel, Recorded
 
 # Orion's interval and combination for each of NAB's subsets.
 NAB = {

@@ -11,7 +11,7 @@ import numpy as np
 
 from benchmarks.quality import ours
 from benchmarks.quality.data import find_sets
-from streamdetect.domain.times import MINUTE
+from streamdetect.types.times import MINUTE
 from tests.points import START, engine, noise, series
 
 FOLDER = Path(__file__).parent / "images"

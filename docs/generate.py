@@ -8,7 +8,7 @@ import yaml
 from pydantic import BaseModel
 from pydantic.fields import FieldInfo
 
-from streamdetect.domain.config import Config
+from streamdetect.config import Config
 
 ROOT = Path(__file__).parents[1]
 

@@ -4,24 +4,24 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from streamdetect.domain.errors import StreamdetectError as StreamdetectError
-    from streamdetect.domain.errors import UsageError as UsageError
-    from streamdetect.domain.events import Event as Event
-    from streamdetect.domain.points import Scores as Scores
     from streamdetect.library.detector import Detector as Detector
     from streamdetect.library.results import to_frame as to_frame
     from streamdetect.library.river_forest import RiverForest as RiverForest
+    from streamdetect.types.errors import StreamdetectError as StreamdetectError
+    from streamdetect.types.errors import UsageError as UsageError
+    from streamdetect.types.events import Event as Event
+    from streamdetect.types.points import Scores as Scores
 
 __version__ = "0.1.0"
 
 # Imported on first use: numba and river take a second, and `--help` must not wait for them.
 _HOMES = {
     "Detector": "library.detector",
-    "Event": "domain.events",
+    "Event": "types.events",
     "RiverForest": "library.river_forest",
-    "Scores": "domain.points",
-    "StreamdetectError": "domain.errors",
-    "UsageError": "domain.errors",
+    "Scores": "types.points",
+    "StreamdetectError": "types.errors",
+    "UsageError": "types.errors",
     "to_frame": "library.results",
 }
 

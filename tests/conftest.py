@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from hypothesis import HealthCheck, settings
 
-from streamdetect.domain.config import Config
+from streamdetect.config import Config
 from streamdetect.engine.core import compile_kernels
 from tests.broker import ADDRESS_VARIABLE, LocalBroker, NoBrokerError, named_or_fresh_broker
 

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from streamdetect.domain.config import Config
-from streamdetect.domain.points import Batch, Kind, Source
-from streamdetect.domain.times import MINUTE, SECOND, to_micros
+from streamdetect.config import Config
 from streamdetect.engine.core import Engine
+from streamdetect.types.points import Batch, Kind, Source
+from streamdetect.types.times import MINUTE, SECOND, to_micros
 
 START = 1_767_571_200 * SECOND  # A Monday, at midnight.
 

@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 from docs import generate
-from streamdetect.adapters.settings import load_config
-from streamdetect.domain.config import Config
+from streamdetect.config import Config
+from streamdetect.config.sources import load_config
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

@@ -32,7 +32,7 @@ def get(address, path):
 
 def assets_missing_from(html):
     """The frame is a template, so only its text before the first `$` can be found."""
-    assets = (ROOT / "streamdetect/views/page/assets").iterdir()
+    assets = (ROOT / "streamdetect/outputs/page/assets").iterdir()
     texts = {asset.name: asset.read_text("utf-8") for asset in assets}
     texts["frame.html"] = texts["frame.html"].partition("$")[0]
     return {name for name, text in texts.items() if text not in html}

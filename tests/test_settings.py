@@ -2,10 +2,10 @@ from datetime import timedelta
 
 import pytest
 
-from streamdetect.adapters.settings import load_config
 from streamdetect.cli import main
-from streamdetect.domain.config import Config
-from streamdetect.domain.errors import UsageError
+from streamdetect.config import Config
+from streamdetect.config.sources import load_config
+from streamdetect.types.errors import UsageError
 
 
 def from_text(tmp_path, text, environment=None, assignments=()):

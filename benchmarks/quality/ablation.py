@@ -14,7 +14,7 @@ from pathlib import Path
 
 import numpy as np
 
-# Constants of streamdetect.kernels.model to replace. A bare name is a view, whose weight becomes 0.
+# Constants of streamdetect.detector.model to replace. A bare name is a view, whose weight becomes 0.
 VARIANTS = {
     "All parts": {},
     **{f"No {view} view": {view: 0} for view in ("level", "jump", "swell", "tide", "miss", "drift", "clock")},
@@ -34,11 +34,11 @@ SEEDS = range(2000, 2010)
 
 
 def switch_off(changes: dict) -> None:
-    views = importlib.import_module("streamdetect.kernels.model.views")
+    views = importlib.import_module("streamdetect.detector.model.views")
     for name, value in changes.items():
         module, _, constant = name.partition(".")
         if constant:
-            setattr(importlib.import_module(f"streamdetect.kernels.model.{module}"), constant, value)
+            setattr(importlib.import_module(f"streamdetect.detector.model.{module}"), constant, value)
         else:
             views.WEIGHTS[np.array(views.NAMES) == name] = value
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from streamdetect.domain.points import Batch, Source
+from streamdetect.types.points import Batch, Source
 
 
 @dataclass(frozen=True)

@@ -4,9 +4,9 @@ import numpy as np
 
 from benchmarks.quality.data import Series
 from benchmarks.quality.measures import Quality, measure
-from streamdetect.domain.config import Config
-from streamdetect.domain.times import to_micros
+from streamdetect.config import Config
 from streamdetect.engine.core import Engine
+from streamdetect.types.times import to_micros
 
 
 def quality(corpus: list[Series], sensitivity: float = 0.5) -> Quality:

@@ -6,9 +6,9 @@ from pathlib import Path
 import duckdb
 import numpy as np
 
-from streamdetect.domain.points import Batch, Source
-from streamdetect.domain.times import MINUTE, SECOND
 from streamdetect.engine.core import Engine
+from streamdetect.types.points import Batch, Source
+from streamdetect.types.times import MINUTE, SECOND
 
 START = 1_767_571_200 * SECOND
 NAME = "cpu_load"

@@ -4,8 +4,8 @@ import math
 from itertools import count
 
 from benchmarks.speed.stage import PARTITIONS
-from streamdetect.adapters.formats.rows import _MOST_CACHE_BYTES
 from streamdetect.daemon.rows import _MOST_REMEMBERED
+from streamdetect.inputs.formats.rows import _MOST_CACHE_BYTES
 
 BUSY = 0.7  # Of a core, and of the intake's table of names, which also holds series that have ended.
 SERIES_PER_INSTANCE = 250_000

@@ -10,11 +10,11 @@ from confluent_kafka import Producer
 
 from benchmarks.speed.fleet import NAME, Fleet, as_batch, host
 from benchmarks.speed.run import Run, use_measured_core, use_other_cores
+from streamdetect.config import Config
 from streamdetect.daemon.intake import wall_clock
 from streamdetect.daemon.records import Points, pack
 from streamdetect.daemon.rows import hashes_of, name_source
-from streamdetect.domain.config import Config
-from streamdetect.domain.times import to_datetime
+from streamdetect.types.times import to_datetime
 from tests.broker import named_or_fresh_broker
 from tests.daemon.sites import Process, Site
 

@@ -10,11 +10,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from streamdetect import __version__
-from streamdetect.cli import check, daemon, hindsight, offline
-from streamdetect.domain.errors import StreamdetectError
+from streamdetect.cli.arguments import check, daemon, detect, hindsight
+from streamdetect.types.errors import StreamdetectError
 
 if TYPE_CHECKING:
-    from streamdetect.domain.config import Config
+    from streamdetect.config import Config
 
 # `check` scores nothing, but must not pass a config that `run` would refuse.
 _NEED_THE_MODEL = ("run", "demo", "detect", "check")
@@ -38,17 +38,19 @@ def build_parser() -> argparse.ArgumentParser:
         return command
 
     daemon.add_commands(add_command)
-    offline.add_commands(add_command)
+    detect.add_commands(add_command)
     hindsight.add_commands(add_command)
     check.add_commands(add_command)
     return parser
 
 
 def _read_config(arguments: argparse.Namespace) -> "Config":
-    from streamdetect.adapters.settings import load_config, read_model
+    from streamdetect.config.sources import load_config
 
     config = load_config(arguments.config, os.environ, arguments.set)
-    if arguments.needs_model:
+    if arguments.needs_model and config.detector.tadgan.model:
+        from streamdetect.tadgan.files import read_model
+
         read_model(config)
     return config
 
@@ -62,7 +64,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         arguments.command(arguments, arguments.read_config())
         sys.stdout.flush()
     except StreamdetectError as error:
-        from streamdetect.views.terminal import printable
+        from streamdetect.outputs.terminal import printable
 
         print("streamdetect:", "\n".join(map(printable, str(error).split("\n"))), file=sys.stderr)
         return error.exit_status

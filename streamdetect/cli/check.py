@@ -1,19 +1,190 @@
-"""Arguments of `check`."""
+"""`check`: whether `run` would work, and on which series. It changes nothing on the broker."""
 
-from argparse import ArgumentParser, Namespace
-from collections.abc import Callable
-from typing import TYPE_CHECKING
+import time
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import closing
+from difflib import get_close_matches
+from typing import Literal, NamedTuple
 
-if TYPE_CHECKING:
-    from streamdetect.domain.config import Config
+from streamdetect.config import Config
+from streamdetect.daemon.topics import Topics, prepare_topics
+from streamdetect.engine.preprocessing import counters
+from streamdetect.engine.rulebook import Rulebook, lane_kind
+from streamdetect.inputs.formats import Decoder, RegistryUnavailableError
+from streamdetect.kafka.cluster import KafkaCluster
+from streamdetect.kafka.inspect import Access, Inspector, diagnose
+from streamdetect.kafka.port import BrokerError, Cluster, Record, partitions_of
+from streamdetect.kafka.security import load_security
+from streamdetect.outputs.terminal import printable
+from streamdetect.types.errors import StreamdetectError
+from streamdetect.types.points import Source
+from streamdetect.types.times import to_datetime
+
+_SAMPLE_MESSAGES = 500
+_SAMPLE_VALUES = 200_000
+_SAMPLE_SECONDS = 10
+_SHOWN_SERIES = 20
+_SERIES_ROW = "{:<19}  {:>12}  {:<8}  {:>4}  {}"
+_READINGS = {
+    counters.GAUGE: "gauge",
+    counters.COUNTER: "counter",
+    counters.CHANGE: "change",
+    counters.LIKELY_COUNTER: "counter?",
+    counters.LIKELY_GAUGE: "gauge?",
+}
 
 
-def add_commands(add_command: Callable[[str, str], ArgumentParser]) -> None:
-    summary = "Test the config, broker, topics and rights, and show how the newest messages decode."
-    add_command("check", summary).set_defaults(command=_check)
+class Finding(NamedTuple):
+    verdict: Literal["ok", "note", "FAIL", ""]
+    subject: str
+    text: str
 
 
-def _check(arguments: Namespace, config: "Config") -> None:
-    from streamdetect.daemon.check import check
+def check(config: Config) -> None:
+    failures = 0
+    for verdict, subject, text in _examine(config):
+        print(printable(f"{verdict:<6}{subject:<10}{text}"), flush=True)
+        failures += verdict == "FAIL"
+    if failures:
+        raise StreamdetectError(f"{failures} of the checks failed; each FAIL line has the cause and the fix")
 
-    check(config)
+
+def _examine(config: Config) -> Iterator[Finding]:
+    own, decoder = Topics.named_by(config), Decoder(config.input)
+    protocol, cluster = load_security(config.kafka).protocol, KafkaCluster(config.kafka)
+    yield Finding("ok", "config", f"group {config.kafka.group_id}, input format {config.input.format}")
+    if cause := diagnose(config.kafka):
+        yield Finding("FAIL", "broker", cause)
+        return
+    with closing(Inspector(config.kafka)) as inspector, closing(cluster):
+        yield Finding("ok", "broker", f"{', '.join(inspector.brokers())} ({protocol}, {config.kafka.client})")
+        access = inspector.access([*config.input.topics, *(spec.name for spec in own.specs())])
+        yield from _own_topics(config, own, access, inspector, cluster)
+        yield from _rights(config, own, access, inspector)
+        for name in config.input.topics:
+            if _lacks(access[name], "READ"):
+                continue
+            if not access[name].partitions:
+                yield _no_such_topic(name, inspector.topic_names())
+                continue
+            try:
+                yield from _sample(name, _newest(cluster, name), decoder, config)
+            except (BrokerError, RegistryUnavailableError) as error:
+                yield Finding("FAIL", "input", f"{name}: {error}")
+
+
+def _no_such_topic(name: str, names: list[str]) -> Finding:
+    guess = "".join(f" (did you mean {each}?)" for each in get_close_matches(name, names, 1))
+    return Finding("FAIL", "input", f"the topic {name} does not exist{guess}; create it, or set input.topic")
+
+
+def _own_topics(
+    config: Config, own: Topics, access: dict[str, Access], inspector: Inspector, cluster: Cluster
+) -> Iterator[Finding]:
+    names = [spec.name for spec in own.specs()]
+    missing = [name for name in names if not access[name].partitions]
+    if refused := [name for name in missing if not inspector.may_create(name)]:
+        fix = "allow Create on them, or start `run`, which prints the commands for an administrator"
+        yield Finding("FAIL", "topics", f"this user can neither see nor create {', '.join(refused)}; {fix}")
+    elif missing:
+        yield Finding("ok", "topics", f"`run` will create {', '.join(missing)}")
+    else:
+        try:
+            prepare_topics(cluster, config)  # With none missing, it only verifies them.
+            yield Finding("ok", "topics", ", ".join(names))
+        except StreamdetectError as error:
+            yield Finding("FAIL", "topics", str(error))
+
+
+def _rights(
+    config: Config, own: Topics, access: dict[str, Access], inspector: Inspector
+) -> Iterator[Finding]:
+    read_back = (own.points, own.ledger, own.state, own.intake)
+    needed = {"READ": (*config.input.topics, *read_back), "WRITE": (own.events, own.dead_letters, *read_back)}
+    lacking = [
+        f"{right.title()} on the topics {', '.join(denied)}"
+        for right, names in needed.items()
+        if (denied := [name for name in names if _lacks(access[name], right)])
+    ]
+    if not inspector.may_join_group():
+        lacking.append(f"Read on the group {config.kafka.group_id}")
+    if config.kafka.guarantee == "exactly_once" and not inspector.may_use_transactions():
+        lacking.append(f"Write on transactional ids that begin with {config.kafka.group_id}-")
+    for right in lacking:
+        yield Finding("FAIL", "rights", f"this user lacks {right}; ask an administrator to allow it")
+    if any(each.allowed is None for each in access.values()):
+        yield Finding("note", "rights", "the broker does not report the rights on every topic")
+    elif not lacking:
+        yield Finding("ok", "rights", "this user has all that `run` needs")
+
+
+def _lacks(access: Access, right: str) -> bool:
+    return access.allowed is not None and right not in access.allowed
+
+
+def _newest(cluster: Cluster, topic: str) -> list[Record]:
+    """The last few messages of each partition, the newest first."""
+    partitions = partitions_of(cluster.topics([topic]))
+    starts, ends = cluster.starts(partitions), cluster.ends(partitions)
+    filled = [each for each in partitions if ends[each] > starts[each]]
+    records: list[Record] = []
+    with closing(cluster.reader(patience=0.05)) as reader:
+        for each in filled:
+            reader.seek(each, max(starts[each], ends[each] - _SAMPLE_MESSAGES // len(filled) - 2))
+        deadline = time.monotonic() + _SAMPLE_SECONDS  # An open transaction keeps a reader from the end.
+        while time.monotonic() < deadline:
+            if not (unread := [each for each in filled if reader.position(each) < ends[each]]):
+                break
+            for fetched in reader.poll(unread, 0.1).values():
+                records += fetched
+    return sorted(records, key=lambda record: (record.timestamp, record.offset), reverse=True)
+
+
+def _sample(topic: str, records: list[Record], decoder: Decoder, config: Config) -> Iterator[Finding]:
+    if not records:
+        yield Finding("note", "input", f"{topic} holds no messages yet")
+        return
+    latest: dict[Source, tuple[int, float]] = {}
+    counts: Counter[str] = Counter()
+    examples: dict[str, str] = {}
+    messages = values = 0
+    while messages < len(records) and values < _SAMPLE_VALUES:
+        record = records[messages]
+        decoded = decoder.decode([record])
+        batch = decoded.batch
+        for index, moment, value in zip(batch.index, batch.time.tolist(), batch.value.tolist(), strict=True):
+            source = batch.sources[index]
+            latest[source] = max(
+                latest.get(source, (moment, value)), (moment, value), key=lambda seen: seen[0]
+            )
+        for reject in decoded.rejects:
+            counts[reject.reason] += 1
+            examples.setdefault(
+                reject.reason, f"partition {record.partition} offset {record.offset}: {reject.detail}"
+            )
+        messages, values = messages + 1, values + len(batch)
+    series = len({source.series for source in latest})
+    summary = f"{topic}: the newest {messages:,} messages hold {values:,} values of {series:,} series"
+    yield Finding(
+        "ok" if values else "FAIL", "input", summary if values or counts else f"{summary}; check the producer"
+    )
+    for reason, count in counts.most_common():
+        yield Finding("note", "input", f"{count:,} had a problem ({reason}), as at {examples[reason]}")
+    yield from (Finding("", "", line) for line in _table(latest, config))
+
+
+def _table(latest: dict[Source, tuple[int, float]], config: Config) -> Iterator[str]:
+    rulebook = Rulebook(config.rules, config.detector.sensitivity)
+    if latest:
+        yield _SERIES_ROW.format("LATEST (UTC)", "VALUE", "READ AS", "RULE", "SERIES")
+    for source in sorted(latest, key=lambda source: (source.series, source.channel))[:_SHOWN_SERIES]:
+        moment, value = latest[source]
+        place = rulebook.find(source)
+        rule, number = rulebook.rules[place], place + 1 if place < len(config.rules) else "-"
+        reading = "ignored" if rule.ignore else _READINGS[lane_kind(source, rule)]
+        when = to_datetime(moment).replace(tzinfo=None).isoformat(" ", "seconds")
+        name = f"{source.series} {source.channel}".rstrip()
+        yield _SERIES_ROW.format(when, f"{value:.6g}", reading, number, name[:300])
+    if len(latest) > _SHOWN_SERIES:
+        yield f"and {len(latest) - _SHOWN_SERIES:,} more"

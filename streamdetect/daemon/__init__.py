@@ -1,1 +1,1 @@
-"""The commands that talk to a broker, and the loop that `run` and `demo` share."""
+"""The loop that `run` and `demo` share: repartitioning, shards, commits and recovery."""

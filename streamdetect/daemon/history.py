@@ -6,10 +6,10 @@ import msgspec
 import numpy as np
 
 from streamdetect.daemon.records import Points, Unheard, pack, unpack
-from streamdetect.domain.events import Event
-from streamdetect.domain.points import Batch
-from streamdetect.domain.times import span_micros
 from streamdetect.engine.core import Engine
+from streamdetect.types.events import Event
+from streamdetect.types.points import Batch
+from streamdetect.types.times import span_micros
 
 _UNHEARD = msgspec.msgpack.Decoder(Unheard)
 

@@ -12,8 +12,7 @@ from operator import attrgetter
 
 import numpy as np
 
-from streamdetect.adapters.formats import Decoded, Decoder, RegistryUnavailableError, Reject
-from streamdetect.adapters.kafka.port import Commit, Mark, Outgoing, Partition, Reader, Record
+from streamdetect.config import Config
 from streamdetect.daemon.lanes import Lanes
 from streamdetect.daemon.merge import Keying, Merge, Offsets
 from streamdetect.daemon.probes import Probe, Probes
@@ -28,10 +27,11 @@ from streamdetect.daemon.rows import (
     rows_by_number,
 )
 from streamdetect.daemon.topics import Topics
-from streamdetect.domain.config import Config
-from streamdetect.domain.times import SECOND, span_micros
-from streamdetect.views.metrics import Metrics
-from streamdetect.views.problems import ProblemLog
+from streamdetect.inputs.formats import Decoded, Decoder, RegistryUnavailableError, Reject
+from streamdetect.kafka.port import Commit, Mark, Outgoing, Partition, Reader, Record
+from streamdetect.outputs.metrics import Metrics
+from streamdetect.outputs.problems import ProblemLog
+from streamdetect.types.times import SECOND, span_micros
 
 _log = logging.getLogger(__name__)
 

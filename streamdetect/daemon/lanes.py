@@ -7,12 +7,12 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from streamdetect.adapters.kafka.port import Cluster, Partition, Reader, Topic, partitions_of
 from streamdetect.daemon.records import IntakeHead, Lane, pack, unpack
 from streamdetect.daemon.rows import Rows, rows_by_number
 from streamdetect.daemon.topics import Topics, scan
-from streamdetect.domain.errors import DamagedStateError
-from streamdetect.views.metrics import Metrics
+from streamdetect.kafka.port import Cluster, Partition, Reader, Topic, partitions_of
+from streamdetect.outputs.metrics import Metrics
+from streamdetect.types.errors import DamagedStateError
 
 _log = logging.getLogger(__name__)
 

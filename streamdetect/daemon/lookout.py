@@ -4,14 +4,14 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from datetime import timedelta
 
+from streamdetect.config import Config
 from streamdetect.daemon.intake import wall_clock
 from streamdetect.daemon.rows import hashes_of, name_source
 from streamdetect.daemon.shard import Shard
-from streamdetect.domain.config import Config
-from streamdetect.domain.events import Event
-from streamdetect.domain.facts import SeriesFacts
-from streamdetect.domain.points import Scores, Source
-from streamdetect.views.status import Status
+from streamdetect.engine.facts import SeriesFacts
+from streamdetect.outputs.status import Status
+from streamdetect.types.events import Event
+from streamdetect.types.points import Scores, Source
 
 
 class ShardLookout:

@@ -6,14 +6,14 @@ from collections import ChainMap, Counter
 from collections.abc import Callable
 from itertools import chain
 
-from streamdetect.adapters.kafka.port import BrokerError, Cluster
+from streamdetect.config import Config
 from streamdetect.daemon.lookout import ShardLookout
 from streamdetect.daemon.topics import prepare_topics
 from streamdetect.daemon.worker import Worker
-from streamdetect.domain.config import Config
-from streamdetect.views.metrics import Metrics, total
-from streamdetect.views.status import Status
-from streamdetect.views.terminal import printable
+from streamdetect.kafka.port import BrokerError, Cluster
+from streamdetect.outputs.metrics import Metrics, total
+from streamdetect.outputs.status import Status
+from streamdetect.outputs.terminal import printable
 
 _log = logging.getLogger(__name__)
 

@@ -7,13 +7,13 @@ from typing import NamedTuple
 import msgspec
 import numpy as np
 
-from streamdetect.adapters.formats import encode_event
-from streamdetect.adapters.kafka.port import Commit, Outgoing
 from streamdetect.daemon.topics import Topics
-from streamdetect.domain.events import Event
-from streamdetect.domain.points import Batch
-from streamdetect.domain.times import to_micros
 from streamdetect.engine.core import Engine
+from streamdetect.inputs.formats import encode_event
+from streamdetect.kafka.port import Commit, Outgoing
+from streamdetect.types.events import Event
+from streamdetect.types.points import Batch
+from streamdetect.types.times import to_micros
 
 _RECENT = 64
 

@@ -5,7 +5,7 @@ from typing import TypeVar
 import msgspec
 import zstandard
 
-from streamdetect.domain.errors import DamagedStateError, NewerStateError
+from streamdetect.types.errors import DamagedStateError, NewerStateError
 
 FORMAT = 1
 _MAGIC = b"sd"

@@ -6,14 +6,14 @@ import threading
 from collections.abc import Callable
 from queue import SimpleQueue
 
-from streamdetect.adapters.formats import Decoder
-from streamdetect.daemon.alerts import connect
+from streamdetect.config import Config
 from streamdetect.daemon.loop import Daemon
 from streamdetect.daemon.topics import Topics
-from streamdetect.domain.config import Config
-from streamdetect.domain.errors import StreamdetectError, UsageError
 from streamdetect.engine.core import compile_kernels
-from streamdetect.views.terminal import printable
+from streamdetect.inputs.formats import Decoder
+from streamdetect.outputs.alertmanager import connect
+from streamdetect.outputs.terminal import printable
+from streamdetect.types.errors import StreamdetectError, UsageError
 
 _log = logging.getLogger(__name__)
 

@@ -10,8 +10,7 @@ from dataclasses import dataclass
 
 import msgspec
 
-from streamdetect.adapters.formats import decode_event
-from streamdetect.adapters.kafka.port import Cluster, Member, Partition, Reader, Topic
+from streamdetect.config import Config
 from streamdetect.daemon.history import History
 from streamdetect.daemon.intake import wall_clock
 from streamdetect.daemon.lanes import Lanes, read_head
@@ -20,12 +19,13 @@ from streamdetect.daemon.records import Head, IntakeHead, unpack
 from streamdetect.daemon.shard import HEAD_KEY, Applied, Shard
 from streamdetect.daemon.snapshots import download
 from streamdetect.daemon.topics import Topics, scan
-from streamdetect.domain.config import Config
-from streamdetect.domain.errors import DamagedStateError, NewerStateError, StreamdetectError
-from streamdetect.domain.events import Event
 from streamdetect.engine.core import Engine
-from streamdetect.views.metrics import Metrics
-from streamdetect.views.terminal import printable
+from streamdetect.inputs.formats import decode_event
+from streamdetect.kafka.port import Cluster, Member, Partition, Reader, Topic
+from streamdetect.outputs.metrics import Metrics
+from streamdetect.outputs.terminal import printable
+from streamdetect.types.errors import DamagedStateError, NewerStateError, StreamdetectError
+from streamdetect.types.events import Event
 
 _log = logging.getLogger(__name__)
 

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamdetect.daemon.records import Points, pack
-from streamdetect.domain.points import Batch, Kind, Labels, Source
+from streamdetect.types.points import Batch, Kind, Labels, Source
 
 _ROWS_PER_RECORD = 16_384
 _BYTES_PER_RECORD = 768 << 10

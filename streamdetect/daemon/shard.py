@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from streamdetect.adapters.kafka.port import Commit, Mark, Outgoing, Partition, Record
+from streamdetect.config import Config
 from streamdetect.daemon.history import History
 from streamdetect.daemon.intake import wall_clock
 from streamdetect.daemon.outbox import Outbox
@@ -19,13 +19,13 @@ from streamdetect.daemon.records import Excuse, Head, Points, Tick, pack, unpack
 from streamdetect.daemon.rows import Memo, read_source, to_batch
 from streamdetect.daemon.snapshots import Upload
 from streamdetect.daemon.topics import Topics
-from streamdetect.domain.config import Config
-from streamdetect.domain.errors import DamagedStateError
-from streamdetect.domain.events import Event
-from streamdetect.domain.points import Batch
-from streamdetect.domain.times import SECOND
 from streamdetect.engine.core import Engine
-from streamdetect.views.metrics import Metrics
+from streamdetect.kafka.port import Commit, Mark, Outgoing, Partition, Record
+from streamdetect.outputs.metrics import Metrics
+from streamdetect.types.errors import DamagedStateError
+from streamdetect.types.events import Event
+from streamdetect.types.points import Batch
+from streamdetect.types.times import SECOND
 
 _log = logging.getLogger(__name__)
 

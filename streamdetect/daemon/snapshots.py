@@ -8,10 +8,10 @@ import secrets
 from collections.abc import Generator, Iterator
 from itertools import islice, repeat
 
-from streamdetect.adapters.kafka.port import Cluster, Outgoing, Partition, Reader
 from streamdetect.daemon.records import Manifest
 from streamdetect.daemon.topics import scan
-from streamdetect.domain.errors import DamagedStateError
+from streamdetect.kafka.port import Cluster, Outgoing, Partition, Reader
+from streamdetect.types.errors import DamagedStateError
 
 _PIECE_BYTES = 512 << 10
 

@@ -4,7 +4,8 @@ import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from streamdetect.adapters.kafka.port import (
+from streamdetect.config import Config
+from streamdetect.kafka.port import (
     BrokerError,
     Cluster,
     Partition,
@@ -14,8 +15,7 @@ from streamdetect.adapters.kafka.port import (
     TopicDeniedError,
     TopicSpec,
 )
-from streamdetect.domain.config import Config
-from streamdetect.domain.errors import StreamdetectError, UsageError
+from streamdetect.types.errors import StreamdetectError, UsageError
 
 _log = logging.getLogger(__name__)
 

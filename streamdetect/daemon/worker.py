@@ -6,7 +6,12 @@ import time
 from collections.abc import Generator, Iterator
 from contextlib import ExitStack, closing
 
-from streamdetect.adapters.kafka.port import (
+from streamdetect.config import Config
+from streamdetect.daemon.intake import Intake, wall_clock
+from streamdetect.daemon.restore import Restorer
+from streamdetect.daemon.shard import Shard
+from streamdetect.daemon.topics import prepare_topics
+from streamdetect.kafka.port import (
     Cluster,
     Commit,
     Lease,
@@ -16,12 +21,7 @@ from streamdetect.adapters.kafka.port import (
     Topic,
     partitions_of,
 )
-from streamdetect.daemon.intake import Intake, wall_clock
-from streamdetect.daemon.restore import Restorer
-from streamdetect.daemon.shard import Shard
-from streamdetect.daemon.topics import prepare_topics
-from streamdetect.domain.config import Config
-from streamdetect.views.metrics import Metrics
+from streamdetect.outputs.metrics import Metrics
 
 _log = logging.getLogger(__name__)
 

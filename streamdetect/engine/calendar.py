@@ -8,8 +8,8 @@ from zoneinfo import ZoneInfo
 import numpy as np
 from numpy.typing import NDArray
 
-from streamdetect.domain.config.rules import Maintenance, Weekday
-from streamdetect.domain.times import DAY, MINUTE, span_micros, to_datetime, to_micros
+from streamdetect.config.rules import Maintenance, Weekday
+from streamdetect.types.times import DAY, MINUTE, span_micros, to_datetime, to_micros
 
 Times = NDArray[np.int64]
 

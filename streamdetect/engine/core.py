@@ -10,20 +10,21 @@ import numpy as np
 from msgspec import UNSET, UnsetType
 from numpy.typing import ArrayLike
 
-from streamdetect.domain.config import Config
-from streamdetect.domain.events import Blame, Event, Reason
-from streamdetect.domain.points import Batch, Scores, Source
-from streamdetect.domain.times import SECOND, span_micros
+from streamdetect.config import Config
+from streamdetect.detector import jit, tracker
+from streamdetect.detector.jit import Records
+from streamdetect.detector.rows import AUTO, NEVER
 from streamdetect.engine import recovery
 from streamdetect.engine.calendar import maintenance_left
 from streamdetect.engine.inspection import Inspector
-from streamdetect.engine.ledger import to_score
 from streamdetect.engine.loading import load
+from streamdetect.engine.open_events import to_score
+from streamdetect.engine.preprocessing import admission, timing
 from streamdetect.engine.saving import Saver
 from streamdetect.engine.state import State
-from streamdetect.kernels import intake, jit, timing, tracker
-from streamdetect.kernels.jit import Records
-from streamdetect.kernels.rows import AUTO, NEVER
+from streamdetect.types.events import Blame, Event, Reason
+from streamdetect.types.points import Batch, Scores, Source
+from streamdetect.types.times import SECOND, span_micros
 
 SHORTEST_LIVE_SILENCE = 30 * SECOND  # Producers hold points back for some seconds before they send.
 _MOST_BLAMED = 10
@@ -230,9 +231,9 @@ class Engine:
     def _on_notice(self, notice: jit.Record) -> Iterator[Event]:
         _, slot, what, time, newest, heard, timeout = notice.item()
         source = self._roster.identity[slot]
-        if what == intake.RETURNED:
+        if what == admission.RETURNED:
             yield from self._ledger.end_silence(source.series, time)
-        elif what == intake.EXPIRED:
+        elif what == admission.EXPIRED:
             yield from self._ledger.close_all(source.series, "expired", time)
         elif (due := self._silence_due(slot, heard, timeout)) < time:
             yield self._ledger.silence(source, newest, heard, due)

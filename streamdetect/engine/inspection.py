@@ -4,17 +4,18 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from streamdetect.domain.facts import SeriesFacts
-from streamdetect.domain.points import Scores, Source
+from streamdetect.detector.jit import interpreted
+from streamdetect.detector.model.step import warm_up
+from streamdetect.detector.rows import NEVER, NEWCOMER_POINTS
+from streamdetect.detector.tracker import PENDING
+from streamdetect.engine import rings
 from streamdetect.engine.calendar import maintenance_left
-from streamdetect.engine.ledger import to_score
+from streamdetect.engine.facts import SeriesFacts
+from streamdetect.engine.open_events import to_score
+from streamdetect.engine.preprocessing import counters
+from streamdetect.engine.preprocessing.admission import SKIP_CAUSES
 from streamdetect.engine.state import State
-from streamdetect.kernels import counters, trail
-from streamdetect.kernels.intake import SKIP_CAUSES
-from streamdetect.kernels.jit import interpreted
-from streamdetect.kernels.model.step import warm_up
-from streamdetect.kernels.rows import NEVER, NEWCOMER_POINTS
-from streamdetect.kernels.tracker import PENDING
+from streamdetect.types.points import Scores, Source
 
 
 class Inspector:
@@ -78,7 +79,7 @@ class Inspector:
         ]
         for lane in lanes:
             self._state.trails.favour(lane)
-        return self._scores(lanes, trail.LONG)
+        return self._scores(lanes, rings.LONG)
 
     def latest(self, series: Iterable[str]) -> Scores:
         """The newest point of each channel of these series."""
@@ -90,7 +91,7 @@ class Inspector:
 
     def _scores(self, lanes: Sequence[int], most: int) -> Scores:
         roster, pieces = self._roster, [self._state.trails.read(lane, most).tobytes() for lane in lanes]
-        marks = np.frombuffer(b"".join(pieces), trail.MARK)
+        marks = np.frombuffer(b"".join(pieces), rings.MARK)
         owners = np.repeat(np.array(lanes, np.int64), [len(piece) // marks.itemsize for piece in pieces])
         rules = roster.timings.records["rule"][roster.lanes.records["series"][owners]]
         return Scores(

@@ -4,16 +4,16 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from streamdetect.domain.config.detector import DetectorConfig
-from streamdetect.domain.config.rules import Rule
-from streamdetect.domain.errors import DamagedStateError
+from streamdetect.config.detector import DetectorConfig
+from streamdetect.config.rules import Rule
+from streamdetect.detector.tracker import TRACK
+from streamdetect.engine.preprocessing import timing
+from streamdetect.engine.preprocessing.admission import SKIPS
+from streamdetect.engine.preprocessing.buckets import BUCKET
+from streamdetect.engine.preprocessing.counters import LANE
 from streamdetect.engine.snapshot import Group, Header, unseal
 from streamdetect.engine.state import State
-from streamdetect.kernels import timing
-from streamdetect.kernels.buckets import BUCKET
-from streamdetect.kernels.counters import LANE
-from streamdetect.kernels.intake import SKIPS
-from streamdetect.kernels.tracker import TRACK
+from streamdetect.types.errors import DamagedStateError
 
 
 def load(state: State, parts: Iterable[bytes]) -> bool:

@@ -10,8 +10,8 @@ from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 from typing import Literal, NamedTuple
 
-from streamdetect.domain.config.rules import Match
-from streamdetect.domain.points import Source
+from streamdetect.config.rules import Match
+from streamdetect.types.points import Source
 
 _WILDCARD = re.compile(r"[*?]|\[!?+\]?+[^\]]*+\]")
 

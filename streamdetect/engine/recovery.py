@@ -2,14 +2,14 @@
 
 from collections.abc import Iterable
 
-from streamdetect.domain.events import Event, Reason
-from streamdetect.domain.points import Source
-from streamdetect.domain.times import to_datetime, to_micros
-from streamdetect.engine.ledger import DIRECTIONS, to_surprise
+from streamdetect.detector import tracker
+from streamdetect.detector.jit import Record
+from streamdetect.detector.rows import NEVER
+from streamdetect.engine.open_events import DIRECTIONS, to_surprise
 from streamdetect.engine.state import State
-from streamdetect.kernels import tracker
-from streamdetect.kernels.jit import Record
-from streamdetect.kernels.rows import NEVER
+from streamdetect.types.events import Event, Reason
+from streamdetect.types.points import Source
+from streamdetect.types.times import to_datetime, to_micros
 
 
 def reconcile(published: Iterable[Event], state: State, reason: Reason, now: int) -> list[Event]:

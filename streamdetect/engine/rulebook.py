@@ -5,13 +5,13 @@ from datetime import timedelta
 
 import numpy as np
 
-from streamdetect.domain.config.rules import Rule
-from streamdetect.domain.points import Kind, Source
-from streamdetect.domain.times import span_micros
+from streamdetect.config.rules import Rule
+from streamdetect.detector.rows import AUTO, NEVER, POLICY
 from streamdetect.engine.matching import Matcher
-from streamdetect.kernels import counters
-from streamdetect.kernels.buckets import METHODS
-from streamdetect.kernels.rows import AUTO, NEVER, POLICY
+from streamdetect.engine.preprocessing import counters
+from streamdetect.engine.preprocessing.buckets import METHODS
+from streamdetect.types.points import Kind, Source
+from streamdetect.types.times import span_micros
 
 # Grafana writes a series' labels after its name.
 _COUNTER_NAME = re.compile(r"[^{]*_(total|count|sum|bucket)(\{.*\})?")

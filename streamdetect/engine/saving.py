@@ -9,11 +9,11 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 from numpy.typing import ArrayLike
 
-from streamdetect.engine.ledger import KINDS
+from streamdetect.detector.rows import NEWCOMER_POINTS
+from streamdetect.detector.table import raw
+from streamdetect.engine.open_events import KINDS
 from streamdetect.engine.snapshot import Group, Header, seal
 from streamdetect.engine.state import State
-from streamdetect.kernels.rows import NEWCOMER_POINTS
-from streamdetect.kernels.table import raw
 
 _MODELS_IN_A_PART = 15
 

@@ -13,9 +13,9 @@ from zlib import crc32
 import msgspec
 import zstandard
 
-from streamdetect.domain.errors import DamagedStateError, NewerStateError
-from streamdetect.domain.events import Event
-from streamdetect.domain.points import Source
+from streamdetect.types.errors import DamagedStateError, NewerStateError
+from streamdetect.types.events import Event
+from streamdetect.types.points import Source
 
 FORMAT = 2
 MAGIC = b"SDST"

@@ -1,12 +1,12 @@
 """Everything that an engine holds. A snapshot is a copy of it."""
 
-from streamdetect.domain.config import Config
-from streamdetect.engine.intake import Intake
-from streamdetect.engine.ledger import Ledger
-from streamdetect.engine.panel import Panel
-from streamdetect.engine.roster import Roster
+from streamdetect.config import Config
+from streamdetect.engine.ensemble import Panel
+from streamdetect.engine.open_events import Ledger
+from streamdetect.engine.preprocessing.preprocessor import Intake
+from streamdetect.engine.recent_points import Trails
 from streamdetect.engine.rulebook import Rulebook
-from streamdetect.engine.trails import Trails
+from streamdetect.engine.series_index import Roster
 
 
 class State:

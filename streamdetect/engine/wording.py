@@ -2,8 +2,8 @@
 
 import math
 
-from streamdetect.domain.events import Event
-from streamdetect.domain.times import DAY, HOUR, MINUTE, SECOND, span_micros
+from streamdetect.types.events import Event
+from streamdetect.types.times import DAY, HOUR, MINUTE, SECOND, span_micros
 
 _MOST_LABELS = 3
 

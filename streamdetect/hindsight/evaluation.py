@@ -8,8 +8,8 @@ from dataclasses import astuple, dataclass, field
 from statistics import median
 from typing import Any, Self
 
-from streamdetect.domain.recorded import Interval, Recorded
-from streamdetect.domain.times import DAY, SECOND
+from streamdetect.types.recorded import Interval, Recorded
+from streamdetect.types.times import DAY, SECOND
 
 _log = logging.getLogger(__name__)
 

@@ -3,13 +3,13 @@
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from streamdetect.domain.config.tadgan import AnalyzeConfig
-from streamdetect.domain.recorded import Channel, Recorded
+from streamdetect.config.tadgan import AnalyzeConfig
+from streamdetect.detector.forest import tree_dtype
 from streamdetect.hindsight.intervals import find_intervals
 from streamdetect.hindsight.results import Analysis, TooShortError, Trace, where_possible
-from streamdetect.kernels.forest import tree_dtype
-from streamdetect.kernels.whole_forest import mean_paths
-from streamdetect.scorers.frozen import Scaling
+from streamdetect.hindsight.whole_forest import mean_paths
+from streamdetect.tadgan.frozen import Scaling
+from streamdetect.types.recorded import Channel, Recorded
 
 
 def analyze(recorded: Recorded, config: AnalyzeConfig) -> Analysis:

@@ -12,21 +12,21 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from streamdetect.adapters.formats.times import NO_TIME
-from streamdetect.adapters.frames import COLUMN_KEYS
-from streamdetect.adapters.frames.cells import as_column, times_of
-from streamdetect.adapters.frames.output import moments, pandas
-from streamdetect.adapters.models import load_model, save_model
-from streamdetect.adapters.settings import checked
-from streamdetect.domain.config.tadgan import AnalyzeConfig, TrainConfig
-from streamdetect.domain.errors import UsageError
-from streamdetect.domain.extras import needs_extra
-from streamdetect.domain.points import Source
-from streamdetect.domain.recorded import Channel, Integers, Interval, Recorded
+from streamdetect.config.sources import checked
+from streamdetect.config.tadgan import AnalyzeConfig, TrainConfig
 from streamdetect.hindsight import tadgan
 from streamdetect.hindsight.evaluation import Evaluation, compare_all
 from streamdetect.hindsight.results import Analysis, where_possible
-from streamdetect.scorers.frozen import FrozenModel
+from streamdetect.inputs.formats.times import NO_TIME
+from streamdetect.inputs.tables.frames import COLUMN_KEYS
+from streamdetect.inputs.tables.frames.cells import as_column, times_of
+from streamdetect.inputs.tables.frames.output import moments, pandas
+from streamdetect.tadgan.files import load_model, save_model
+from streamdetect.tadgan.frozen import FrozenModel
+from streamdetect.types.errors import UsageError
+from streamdetect.types.extras import needs_extra
+from streamdetect.types.points import Source
+from streamdetect.types.recorded import Channel, Integers, Interval, Recorded
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -121,7 +121,7 @@ def _take_column_keys(settings: dict[str, Any]) -> dict[str, Any]:
 
 
 def _recorded(data: "DataFrame", columns: dict[str, Any]) -> Iterator[Recorded]:
-    from streamdetect.adapters.frames.tables import FrameReader  # It brings in DuckDB.
+    from streamdetect.inputs.tables.frames.tables import FrameReader  # It brings in DuckDB.
 
     batch, timeless = FrameReader().read(data, columns)
     if timeless:

@@ -6,10 +6,10 @@ from functools import cache, partial
 
 import numpy as np
 
-from streamdetect.domain.config.tadgan import ThresholdConfig
-from streamdetect.domain.errors import UsageError
-from streamdetect.domain.recorded import Floats, Interval
+from streamdetect.config.tadgan import ThresholdConfig
 from streamdetect.hindsight.preparation import runs_of
+from streamdetect.types.errors import UsageError
+from streamdetect.types.recorded import Floats, Interval
 
 _SEARCH_TOLERANCE = 1e-4
 _SEARCH_EVALUATIONS = 200

@@ -7,10 +7,10 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from streamdetect.domain.config.tadgan import Imputation, Reduction
-from streamdetect.domain.errors import UsageError
-from streamdetect.domain.recorded import Floats, Integers
-from streamdetect.domain.times import HOUR, MINUTE, SECOND
+from streamdetect.config.tadgan import Imputation, Reduction
+from streamdetect.types.errors import UsageError
+from streamdetect.types.recorded import Floats, Integers
+from streamdetect.types.times import HOUR, MINUTE, SECOND
 
 MAX_BUCKETS = 1_000_000
 

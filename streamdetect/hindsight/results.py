@@ -7,9 +7,9 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from streamdetect.domain.errors import StreamdetectError
-from streamdetect.domain.recorded import Channel, Floats, Integers, Interval, Recorded
 from streamdetect.hindsight.intervals import merge
+from streamdetect.types.errors import StreamdetectError
+from streamdetect.types.recorded import Channel, Floats, Integers, Interval, Recorded
 
 _log = logging.getLogger(__name__)
 

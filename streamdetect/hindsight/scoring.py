@@ -7,8 +7,8 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from streamdetect.domain.config.tadgan import ScoreConfig
-from streamdetect.domain.recorded import Floats
+from streamdetect.config.tadgan import ScoreConfig
+from streamdetect.types.recorded import Floats
 
 _CELLS_AT_ONCE = 1 << 17
 

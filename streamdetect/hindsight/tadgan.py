@@ -8,18 +8,18 @@ import msgspec
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from streamdetect.domain.config.base import format_duration
-from streamdetect.domain.config.tadgan import AnalyzeConfig, Reduction, TrainConfig
-from streamdetect.domain.extras import needs_extra
-from streamdetect.domain.recorded import Channel, Floats, Recorded
-from streamdetect.domain.times import span_micros
+from streamdetect.config.base import format_duration
+from streamdetect.config.tadgan import AnalyzeConfig, Reduction, TrainConfig
 from streamdetect.hindsight.intervals import find_intervals
 from streamdetect.hindsight.preparation import aggregate, impute, infer_interval, rolling_windows
 from streamdetect.hindsight.results import Analysis, TooShortError, Trace, where_possible
 from streamdetect.hindsight.scoring import critic_per_step, score_steps, unroll
-from streamdetect.scorers.frozen import FARTHEST, FORMAT, Card, FrozenModel, Profile, Scaling
-from streamdetect.scorers.tadgan import is_too_slow, live_errors
-from streamdetect.views.progress import Progress
+from streamdetect.outputs.progress import Progress
+from streamdetect.tadgan.frozen import FARTHEST, FORMAT, Card, FrozenModel, Profile, Scaling
+from streamdetect.tadgan.scorer import is_too_slow, live_errors
+from streamdetect.types.extras import needs_extra
+from streamdetect.types.recorded import Channel, Floats, Recorded
+from streamdetect.types.times import span_micros
 
 _CALIBRATION_WINDOWS = 4096
 _LEAST_ERROR = 0.02  # In scaled units: a hundredth of the range.
@@ -28,7 +28,7 @@ _LEAST_ERROR = 0.02  # In scaled units: a hundredth of the range.
 def fit(recorded: Sequence[Recorded], config: TrainConfig) -> FrozenModel:
     """One network for all channels of all series, and a scaling and a threshold for each."""
     with needs_extra("train", "training TadGAN"):
-        from streamdetect.training import export, loop, presets
+        from streamdetect.tadgan.training import export, loop, presets
 
     window, times = config.window_size, [channel.time for each in recorded for channel in each.channels]
     interval = span_micros(config.interval) if config.interval else infer_interval(times)

@@ -12,18 +12,18 @@ from typing import Any, Self, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from streamdetect.adapters.disk import write_whole
-from streamdetect.adapters.formats.times import NO_TIME
-from streamdetect.adapters.frames import COLUMN_KEYS, cells
-from streamdetect.adapters.frames.arrays import Points, check_channel_count, checked_labels, read_arrays
-from streamdetect.domain.config import Config
-from streamdetect.domain.errors import UsageError
-from streamdetect.domain.events import Event
-from streamdetect.domain.points import Batch, Scores
-from streamdetect.domain.times import EARLIEST, to_micros
+from streamdetect.config import Config
+from streamdetect.disk import write_whole
 from streamdetect.engine.core import Engine
+from streamdetect.inputs.formats.times import NO_TIME
+from streamdetect.inputs.tables.frames import COLUMN_KEYS, cells
+from streamdetect.inputs.tables.frames.arrays import Points, check_channel_count, checked_labels, read_arrays
 from streamdetect.library import state
 from streamdetect.library.results import in_time_order
+from streamdetect.types.errors import UsageError
+from streamdetect.types.events import Event
+from streamdetect.types.points import Batch, Scores
+from streamdetect.types.times import EARLIEST, to_micros
 
 _log = logging.getLogger(__name__)
 
@@ -102,7 +102,7 @@ class Detector:
         `series` names the series where the data does not. Keywords are those keys of the config's `files`
         section that concern columns: `time_column`, `labels`, `ignore` and `number_columns`.
         """
-        from streamdetect.adapters.frames.tables import FrameReader  # It brings in DuckDB.
+        from streamdetect.inputs.tables.frames.tables import FrameReader  # It brings in DuckDB.
 
         self._frames = self._frames or FrameReader()
         keywords = self.config.files.model_dump(include=set(COLUMN_KEYS)) | columns

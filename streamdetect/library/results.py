@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 import numpy as np
 
-from streamdetect.adapters.formats.times import NO_TIME
-from streamdetect.adapters.frames.output import moments, pandas
-from streamdetect.domain.events import Event
-from streamdetect.domain.points import Scores
-from streamdetect.domain.times import to_micros
+from streamdetect.inputs.formats.times import NO_TIME
+from streamdetect.inputs.tables.frames.output import moments, pandas
+from streamdetect.types.events import Event
+from streamdetect.types.points import Scores
+from streamdetect.types.times import to_micros
 
 if TYPE_CHECKING:
     from pandas import DataFrame

@@ -7,19 +7,19 @@ from typing import Any
 import numpy as np
 from river import base
 
-from streamdetect.adapters.frames.arrays import check_channel_count
-from streamdetect.adapters.frames.cells import number_of
-from streamdetect.adapters.settings import checked
-from streamdetect.domain.config.detector import DetectorConfig, ForestConfig
-from streamdetect.domain.config.rules import Aggregate
-from streamdetect.domain.errors import UsageError
-from streamdetect.domain.times import span_micros
-from streamdetect.engine.ledger import to_score
-from streamdetect.kernels.intake import LARGEST
-from streamdetect.kernels.jit import Records
-from streamdetect.kernels.model import run
-from streamdetect.kernels.rows import ROW, VERDICT
-from streamdetect.scorers.forest import ForestScorer
+from streamdetect.config.detector import DetectorConfig, ForestConfig
+from streamdetect.config.rules import Aggregate
+from streamdetect.config.sources import checked
+from streamdetect.detector.forest_scorer import ForestScorer
+from streamdetect.detector.jit import Records
+from streamdetect.detector.model import run
+from streamdetect.detector.rows import ROW, VERDICT
+from streamdetect.engine.open_events import to_score
+from streamdetect.engine.preprocessing.admission import LARGEST
+from streamdetect.inputs.tables.frames.arrays import check_channel_count
+from streamdetect.inputs.tables.frames.cells import number_of
+from streamdetect.types.errors import UsageError
+from streamdetect.types.times import span_micros
 
 _DEFAULT = ForestConfig()
 _FILLED = ["time", "decided", "local", "step", "value", "age", "channel", "lane", "first"]

@@ -7,11 +7,12 @@ from zlib import crc32
 
 import msgspec
 
-from streamdetect.adapters.settings import checked, load_config, read_model
-from streamdetect.domain.config import Config
-from streamdetect.domain.config.detector import RiverConfig, SeriesConfig
-from streamdetect.domain.errors import DamagedStateError, UsageError
+from streamdetect.config import Config
+from streamdetect.config.detector import RiverConfig, SeriesConfig
+from streamdetect.config.sources import checked, load_config
 from streamdetect.engine.core import Engine
+from streamdetect.tadgan.files import read_model
+from streamdetect.types.errors import DamagedStateError, UsageError
 
 _SECTIONS = {"detector", "series", "rules", "files"}  # The others can hold secrets, and are never saved.
 

@@ -13,9 +13,9 @@ from kafka.admin import (
     ResourceType,
 )
 
-from streamdetect.adapters.kafka.cluster import KafkaCluster
-from streamdetect.adapters.kafka.port import BrokerError
-from streamdetect.domain.config.daemon import KafkaConfig
+from streamdetect.config.daemon import KafkaConfig
+from streamdetect.kafka.cluster import KafkaCluster
+from streamdetect.kafka.port import BrokerError
 from tests.broker import free_port
 from tests.connections.commands import (
     check,

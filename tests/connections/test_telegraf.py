@@ -6,8 +6,8 @@ import subprocess
 
 import pytest
 
-from streamdetect.adapters.formats import Decoder
-from streamdetect.domain.config.input import InputConfig
+from streamdetect.config.input import InputConfig
+from streamdetect.inputs.formats import Decoder
 from tests.connections.commands import create_topic, own_names, read_topic, running, spiking, wait_for_points
 from tests.formats.reading import rows
 

@@ -2,7 +2,7 @@ import contextlib
 
 import pytest
 
-from streamdetect.domain.config import Config
+from streamdetect.config import Config
 from streamdetect.engine.core import compile_kernels
 from tests.daemon.sites import Site
 

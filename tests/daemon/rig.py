@@ -2,10 +2,10 @@
 
 import json
 
-from streamdetect.adapters.kafka import memory
-from streamdetect.adapters.kafka.port import BrokerError, Outgoing, Partition, TopicSpec
+from streamdetect.config import Config
 from streamdetect.daemon import intake, loop, restore, shard, worker
-from streamdetect.domain.config import Config
+from streamdetect.kafka import memory
+from streamdetect.kafka.port import BrokerError, Outgoing, Partition, TopicSpec
 from tests.daemon import traffic
 
 

@@ -9,11 +9,11 @@ from functools import cache
 from confluent_kafka import Consumer
 from kafka.structs import ConsumerGroupMetadata
 
-from streamdetect.adapters.kafka.member import KafkaMember
 from streamdetect.cli import main
 from streamdetect.daemon import snapshots, worker
 from streamdetect.daemon.restore import Restorer
 from streamdetect.engine.core import Engine
+from streamdetect.kafka.member import KafkaMember
 
 
 def around(owner, name):

@@ -16,10 +16,10 @@ from pathlib import Path
 from kafka import KafkaAdminClient, KafkaProducer, TopicPartition, errors
 from prometheus_client.parser import text_string_to_metric_families
 
-from streamdetect.adapters.kafka.cluster import KafkaCluster
-from streamdetect.adapters.kafka.port import TopicSpec, partitions_of
+from streamdetect.config.daemon import KafkaConfig
 from streamdetect.daemon.topics import scan
-from streamdetect.domain.config.daemon import KafkaConfig
+from streamdetect.kafka.cluster import KafkaCluster
+from streamdetect.kafka.port import TopicSpec, partitions_of
 from tests.daemon.traffic import story
 
 ROOT = Path(__file__).parents[2]

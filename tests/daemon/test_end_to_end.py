@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from streamdetect.adapters.kafka.port import Outgoing, TopicSpec
+from streamdetect.kafka.port import Outgoing, TopicSpec
 from tests.broker import free_port
 from tests.daemon import traffic
 from tests.daemon.traffic import expected, story

@@ -7,9 +7,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from streamdetect.adapters.kafka import memory
-from streamdetect.adapters.kafka.port import Partition
 from streamdetect.daemon import merge, rows
+from streamdetect.kafka import memory
+from streamdetect.kafka.port import Partition
 from tests.daemon import traffic
 from tests.daemon.rig import Rig
 from tests.daemon.traffic import Point, expected

@@ -15,9 +15,11 @@ from kafka.producer.producer_batch import ProducerBatch
 from kafka.producer.transaction_manager import TransactionManager
 from kafka.structs import ConsumerGroupMetadata, MemberState
 
-from streamdetect.adapters.kafka.cluster import KafkaCluster
-from streamdetect.adapters.kafka.confluent.connection import open_client
-from streamdetect.adapters.kafka.port import (
+from streamdetect.config.daemon import KafkaConfig
+from streamdetect.daemon.topics import scan
+from streamdetect.kafka.cluster import KafkaCluster
+from streamdetect.kafka.confluent.connection import open_client
+from streamdetect.kafka.port import (
     BrokerError,
     Commit,
     Mark,
@@ -26,9 +28,7 @@ from streamdetect.adapters.kafka.port import (
     Partition,
     TopicSpec,
 )
-from streamdetect.daemon.topics import scan
-from streamdetect.domain.config.daemon import KafkaConfig
-from streamdetect.domain.errors import StreamdetectError
+from streamdetect.types.errors import StreamdetectError
 from tests.broker import free_port
 from tests.conftest import CLIENTS
 from tests.daemon.sites import wait_for
@@ -294,7 +294,7 @@ def test_a_member_that_can_never_join_again_says_so(site, join, monkeypatch):
     def static(kind, config, options):
         return open_client(kind, config, options | {"group.instance.id": "same"})
 
-    monkeypatch.setattr("streamdetect.adapters.kafka.confluent.seat.open_client", static)
+    monkeypatch.setattr("streamdetect.kafka.confluent.seat.open_client", static)
     fenced = join()
     owning(fenced, 2)
     owning(join(), 2)

@@ -7,8 +7,8 @@ from msgspec.msgpack import Decoder
 
 from streamdetect.daemon.records import Head, IntakeHead, Lane, Manifest, Points, Tick, unpack
 from streamdetect.daemon.rows import Memo, name_source, read_source, to_batch
-from streamdetect.domain.errors import DamagedStateError
-from streamdetect.domain.points import Kind, Source
+from streamdetect.types.errors import DamagedStateError
+from streamdetect.types.points import Kind, Source
 
 POINTS = bytes.fromhex(
     "73640128b52ffd248319040088a474797065a6506f696e7473a36e6f7705ac7075626c6973685f66726f6dc0a7736f757263"

@@ -8,9 +8,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from streamdetect.adapters.kafka import memory
-from streamdetect.adapters.kafka.port import Outgoing
 from streamdetect.daemon import loop, merge, snapshots, worker
+from streamdetect.kafka import memory
+from streamdetect.kafka.port import Outgoing
 from tests.daemon import traffic
 from tests.daemon.rig import FATES, Crash, Rig, fail_commits
 from tests.daemon.traffic import Point, expected

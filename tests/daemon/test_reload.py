@@ -4,9 +4,9 @@ import signal
 
 import pytest
 
-from streamdetect.adapters.kafka.port import Outgoing, TopicSpec
+from streamdetect.config import Config
 from streamdetect.daemon.reload import reload
-from streamdetect.domain.config import Config
+from streamdetect.kafka.port import Outgoing, TopicSpec
 from tests.daemon import traffic
 from tests.daemon.rig import Rig
 from tests.daemon.traffic import expected

@@ -5,7 +5,7 @@ import json
 import pytest
 from kafka import TopicPartition
 
-from streamdetect.adapters.kafka.port import Outgoing
+from streamdetect.kafka.port import Outgoing
 from tests.daemon import traffic
 from tests.daemon.traffic import expected
 

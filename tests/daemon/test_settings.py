@@ -1,8 +1,8 @@
 import pytest
 
-from streamdetect.adapters.settings import load_config
 from streamdetect.cli import main
-from streamdetect.domain.errors import UsageError
+from streamdetect.config.sources import load_config
+from streamdetect.types.errors import UsageError
 from tests.broker import free_port
 
 

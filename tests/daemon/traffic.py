@@ -7,9 +7,9 @@ from typing import NamedTuple
 import msgspec
 import numpy as np
 
-from streamdetect.adapters.formats import Decoder, Message
-from streamdetect.domain.config import Config
+from streamdetect.config import Config
 from streamdetect.engine.core import Engine
+from streamdetect.inputs.formats import Decoder, Message
 
 START = 1_700_000_000
 STEP = 60

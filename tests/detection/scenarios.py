@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from streamdetect.domain.times import DAY, HOUR, MINUTE, SECOND
+from streamdetect.types.times import DAY, HOUR, MINUTE, SECOND
 from tests.points import START as MONDAY
 from tests.points import detect, of_type, rows, series
 

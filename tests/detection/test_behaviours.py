@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from streamdetect.domain.times import MINUTE, SECOND
+from streamdetect.types.times import MINUTE, SECOND
 from tests.detection import scenarios
 from tests.detection.scenarios import Maker, fault_of
 from tests.points import START, detect, engine, minutes, noise, of_type, rows, series

@@ -9,10 +9,10 @@ import msgspec
 import numpy as np
 import pytest
 
-from streamdetect.domain.config import Config
-from streamdetect.domain.times import MINUTE
+from streamdetect.config import Config
 from streamdetect.engine.core import Engine
 from streamdetect.engine.snapshot import FORMAT
+from streamdetect.types.times import MINUTE
 from tests.points import START, by_time, noise, of_type, rows, series
 
 CONFIG = Config(rules=[{"match": {"name": "orders"}, "aggregate": {"interval": "10m", "method": "median"}}])

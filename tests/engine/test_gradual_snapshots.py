@@ -5,10 +5,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from streamdetect.domain.config import Config
-from streamdetect.domain.times import DAY
+from streamdetect.config import Config
 from streamdetect.engine import saving
 from streamdetect.engine.core import Engine
+from streamdetect.types.times import DAY
 from tests.points import START, by_time, minutes, noise, series
 
 CONFIG = Config(rules=[{"match": {"name": "orders"}, "aggregate": {"interval": "2m"}}])

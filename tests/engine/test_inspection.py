@@ -5,10 +5,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from streamdetect.domain.times import DAY, HOUR, MINUTE
 from streamdetect.engine.core import Engine
-from streamdetect.engine.trails import MOST_LONG
-from streamdetect.kernels.trail import LONG, SHORT
+from streamdetect.engine.recent_points import MOST_LONG
+from streamdetect.engine.rings import LONG, SHORT
+from streamdetect.types.times import DAY, HOUR, MINUTE
 from tests.points import START, by_time, engine, minutes, noise, of_type, series
 
 

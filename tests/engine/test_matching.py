@@ -4,10 +4,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from streamdetect.domain.config.rules import Match
-from streamdetect.domain.points import Source
+from streamdetect.config.rules import Match
 from streamdetect.engine import matching
 from streamdetect.engine.matching import Matcher
+from streamdetect.types.points import Source
 
 texts = st.text("ab[]!", min_size=1, max_size=4)
 pieces = st.sampled_from([*"aabb***?[]!", "[ab]", "[!a]", "[]]", "[!]]", "ab"])

@@ -8,12 +8,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from streamdetect.domain.config import Config
-from streamdetect.domain.points import Batch
-from streamdetect.domain.times import MINUTE, to_micros
+from streamdetect.config import Config
+from streamdetect.detector import tracker
+from streamdetect.detector.model import run
 from streamdetect.engine.core import Engine, compile_kernels
-from streamdetect.kernels import intake, tracker
-from streamdetect.kernels.model import run
+from streamdetect.engine.preprocessing import admission
+from streamdetect.types.points import Batch
+from streamdetect.types.times import MINUTE, to_micros
 from tests.points import by_time, detect, joined, minutes, noise, of_type, series
 
 quickly = settings(max_examples=25, deadline=None, derandomize=True)
@@ -145,7 +146,7 @@ def test_no_input_breaks_the_engine_or_gives_an_event_that_is_not_finite(odd_val
         assert np.isfinite([event.score, event.value, event.expected, event.lower, event.upper]).all()
 
 
-@pytest.mark.parametrize("kernel", [intake.admit, run.score, tracker.track])
+@pytest.mark.parametrize("kernel", [admission.admit, run.score, tracker.track])
 def test_nothing_is_compiled_after_the_start(kernel):
     compile_kernels(CONFIG)
     known, batch = len(kernel.signatures), by_time(*fleet())

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from streamdetect.domain.times import MINUTE, SECOND
+from streamdetect.types.times import MINUTE, SECOND
 from tests.points import START, by_time, detect, engine, minutes, noise, of_type, rows, series
 
 

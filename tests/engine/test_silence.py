@@ -5,9 +5,9 @@ import tracemalloc
 import numpy as np
 import pytest
 
-from streamdetect.domain.points import Batch, Source
-from streamdetect.domain.times import DAY, HOUR, MINUTE, SECOND, to_micros
-from streamdetect.engine.trails import MOST_LONG
+from streamdetect.engine.recent_points import MOST_LONG
+from streamdetect.types.points import Batch, Source
+from streamdetect.types.times import DAY, HOUR, MINUTE, SECOND, to_micros
 from tests.points import START, by_time, detect, engine, joined, minutes, noise, of_type, rows, series
 
 

@@ -3,11 +3,11 @@
 import numpy as np
 import pytest
 
-from streamdetect.domain.config import Config
-from streamdetect.domain.errors import DamagedStateError, NewerStateError
-from streamdetect.domain.times import HOUR
+from streamdetect.config import Config
 from streamdetect.engine import snapshot
 from streamdetect.engine.core import Engine
+from streamdetect.types.errors import DamagedStateError, NewerStateError
+from streamdetect.types.times import HOUR
 from tests.points import START, by_time, engine, noise, of_type, rows, series
 
 NOW = START + 20 * HOUR

@@ -3,8 +3,8 @@ from dataclasses import dataclass, field
 
 import pytest
 
-from streamdetect.adapters.files import read_points
-from streamdetect.domain.config import Config
+from streamdetect.config import Config
+from streamdetect.inputs.tables.files import read_points
 
 
 @dataclass
@@ -44,7 +44,7 @@ def read(tmp_path):
 @pytest.fixture
 def small_blocks(monkeypatch):
     """Makes a small file span many blocks, pages and batches."""
-    monkeypatch.setattr("streamdetect.adapters.files.inputs.BLOCK_BYTES", 256)
-    monkeypatch.setattr("streamdetect.adapters.files.parquet._BLOCK_CELLS", 80)
-    monkeypatch.setattr("streamdetect.adapters.files.spool._PAGE_ROWS", 4)
-    monkeypatch.setattr("streamdetect.adapters.files.spool._BATCH_PAGES", 2)
+    monkeypatch.setattr("streamdetect.inputs.tables.files.inputs.BLOCK_BYTES", 256)
+    monkeypatch.setattr("streamdetect.inputs.tables.files.parquet._BLOCK_CELLS", 80)
+    monkeypatch.setattr("streamdetect.inputs.tables.files.spool._PAGE_ROWS", 4)
+    monkeypatch.setattr("streamdetect.inputs.tables.files.spool._BATCH_PAGES", 2)

@@ -9,8 +9,8 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from streamdetect.domain.errors import StreamdetectError
-from streamdetect.domain.times import to_micros
+from streamdetect.types.errors import StreamdetectError
+from streamdetect.types.times import to_micros
 
 QUICK = settings(max_examples=25, derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
 

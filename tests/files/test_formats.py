@@ -11,9 +11,9 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from streamdetect.adapters.files.spool import Spool
-from streamdetect.domain.errors import StreamdetectError
-from streamdetect.domain.points import Batch, Source
+from streamdetect.inputs.tables.files.spool import Spool
+from streamdetect.types.errors import StreamdetectError
+from streamdetect.types.points import Batch, Source
 
 NOON = 1_710_244_800_000_000
 

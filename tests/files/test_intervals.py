@@ -1,7 +1,7 @@
 import pytest
 
-from streamdetect.adapters.files.intervals import read_intervals
-from streamdetect.domain.config.files import FilesConfig
+from streamdetect.config.files import FilesConfig
+from streamdetect.inputs.tables.files.intervals import read_intervals
 
 
 @pytest.mark.parametrize("heading", ["series", "Signal", "metric", "name"])

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from streamdetect.domain.errors import StreamdetectError
+from streamdetect.types.errors import StreamdetectError
 
 NOON = 1_710_244_800_000_000  # 2024-03-12 12:00 UTC
 MINUTE = 60_000_000

@@ -9,9 +9,9 @@ import signal
 
 from opentelemetry.proto.metrics.v1.metrics_pb2 import MetricsData
 
-from streamdetect.adapters.formats import Message
-from streamdetect.adapters.formats.limits import MAX_MESSAGE_BYTES as FULL
-from streamdetect.adapters.formats.limits import MAX_POINTS
+from streamdetect.inputs.formats import Message
+from streamdetect.inputs.formats.limits import MAX_MESSAGE_BYTES as FULL
+from streamdetect.inputs.formats.limits import MAX_POINTS
 from tests.formats.producers import (
     AVRO_SCHEMA,
     MockRegistry,

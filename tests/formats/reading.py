@@ -1,7 +1,7 @@
 """A decoder's result in a form that is easy to compare."""
 
-from streamdetect.adapters.formats import Decoder, Message
-from streamdetect.domain.config.input import InputConfig
+from streamdetect.config.input import InputConfig
+from streamdetect.inputs.formats import Decoder, Message
 from tests.formats.producers import dump
 
 SECOND = 1_767_225_600

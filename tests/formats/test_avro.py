@@ -9,10 +9,10 @@ from uuid import UUID
 import pytest
 import trustme
 
-from streamdetect.adapters.formats import Decoder, Message, RegistryUnavailableError
-from streamdetect.adapters.settings import load_config
-from streamdetect.domain.config.input import InputConfig
-from streamdetect.domain.errors import UsageError
+from streamdetect.config.input import InputConfig
+from streamdetect.config.sources import load_config
+from streamdetect.inputs.formats import Decoder, Message, RegistryUnavailableError
+from streamdetect.types.errors import UsageError
 from tests.formats import producers
 from tests.formats.producers import MAPPING, MockRegistry, framed
 from tests.formats.reading import SECOND, T0, decode, read, refusal, values

@@ -7,9 +7,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from streamdetect.adapters.formats import Decoder, Message, encode_points
-from streamdetect.domain.config.input import Format, InputConfig
-from streamdetect.domain.times import EARLIEST, LATEST
+from streamdetect.config.input import Format, InputConfig
+from streamdetect.inputs.formats import Decoder, Message, encode_points
+from streamdetect.types.times import EARLIEST, LATEST
 from tests.formats import producers
 from tests.formats.reading import SECOND, rows
 

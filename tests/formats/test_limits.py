@@ -9,9 +9,9 @@ from pathlib import Path
 
 import pytest
 
-from streamdetect.adapters.formats import Decoder, Message, limits, rows
-from streamdetect.domain.config.input import InputConfig
-from streamdetect.domain.points import MAX_CHANNELS
+from streamdetect.config.input import InputConfig
+from streamdetect.inputs.formats import Decoder, Message, limits, rows
+from streamdetect.types.points import MAX_CHANNELS
 from tests.formats import heavy, producers
 from tests.formats.reading import SECOND, decode, read, refusal
 

@@ -5,10 +5,10 @@ import shlex
 
 import pytest
 
-from streamdetect.adapters.formats import Message
-from streamdetect.adapters.settings import load_config
-from streamdetect.domain.errors import UsageError
-from streamdetect.domain.points import Source
+from streamdetect.config.sources import load_config
+from streamdetect.inputs.formats import Message
+from streamdetect.types.errors import UsageError
+from streamdetect.types.points import Source
 from tests.formats import producers
 from tests.formats.producers import MAPPING, dump
 from tests.formats.reading import SECOND, T0, read, refusal, values

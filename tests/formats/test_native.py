@@ -9,11 +9,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from streamdetect.adapters.formats import Message, decode_event, encode_event, encode_points
-from streamdetect.domain.errors import StreamdetectError
-from streamdetect.domain.events import Blame, Event
-from streamdetect.domain.points import Batch, Kind, Source
-from streamdetect.domain.times import EARLIEST, LATEST
+from streamdetect.inputs.formats import Message, decode_event, encode_event, encode_points
+from streamdetect.types.errors import StreamdetectError
+from streamdetect.types.events import Blame, Event
+from streamdetect.types.points import Batch, Kind, Source
+from streamdetect.types.times import EARLIEST, LATEST
 from tests.formats.producers import dump
 from tests.formats.reading import T0, decode, read, refusal, rows, values
 

@@ -8,8 +8,8 @@ from opentelemetry.sdk.metrics.export import AggregationTemporality, InMemoryMet
 from opentelemetry.sdk.metrics.view import ExponentialBucketHistogramAggregation, View
 from opentelemetry.sdk.resources import Resource
 
-from streamdetect.adapters.formats import Decoder, Message, otlp
-from streamdetect.domain.config.input import InputConfig
+from streamdetect.config.input import InputConfig
+from streamdetect.inputs.formats import Decoder, Message, otlp
 from tests.formats.producers import attributes, dump, otlp_gauge, otlp_request, protobuf
 from tests.formats.reading import SECOND, decode, read, rows, values
 

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from streamdetect.domain.points import Kind, Source
+from streamdetect.types.points import Kind, Source
 from tests.formats import producers
 from tests.formats.reading import SECOND, T0, decode, kinds, read, refusal, values
 

@@ -7,8 +7,8 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from streamdetect.adapters.formats.times import NO_TIME, epoch_micros, epoch_micros_array
-from streamdetect.domain.times import EARLIEST, LATEST
+from streamdetect.inputs.formats.times import NO_TIME, epoch_micros, epoch_micros_array
+from streamdetect.types.times import EARLIEST, LATEST
 from tests.formats.reading import read, refusal
 
 quick = settings(derandomize=True, deadline=None, max_examples=200)

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 from streamdetect import Detector, UsageError, hindsight
-from streamdetect.domain.config.detector import RiverModel
+from streamdetect.config.detector import RiverModel
+from streamdetect.detector import river_scorer
 from streamdetect.engine.core import Engine
-from streamdetect.scorers import river
 from tests.points import by_time, minutes, noise, of_type, rows, series
 from tests.tadgan.conftest import TINY, wave
 
@@ -123,9 +123,11 @@ def test_with_river_a_step_is_one_event(end, hold, reasons):
 
 
 def test_river_builds_no_model_on_restore_and_its_values_suit_another_detector(monkeypatch):
-    engine, built, build = Engine(with_river("LODA")), [], river.RiverModel
+    engine, built, build = Engine(with_river("LODA")), [], river_scorer.RiverModel
     engine.step(by_time(series(noise(300)), series(noise(300), name="idle")))
-    monkeypatch.setattr(river, "RiverModel", lambda *given: built.append(given[0].model) or build(*given))
+    monkeypatch.setattr(
+        river_scorer, "RiverModel", lambda *given: built.append(given[0].model) or build(*given)
+    )
     engine = Engine.restore(with_river("OneClassSVM"), engine.snapshot())
     assert built == []
     (opened,) = engine.step(series([50, 99], minutes(302)[300:]))

@@ -7,10 +7,10 @@ from types import SimpleNamespace
 import numpy as np
 from msgspec.structs import replace
 
-from streamdetect.domain.config import Config
-from streamdetect.domain.events import Event
-from streamdetect.domain.points import Source
-from streamdetect.views.status import Status
+from streamdetect.config import Config
+from streamdetect.outputs.status import Status
+from streamdetect.types.events import Event
+from streamdetect.types.points import Source
 
 _IDS = count()
 

@@ -6,12 +6,12 @@ import threading
 import time
 from contextlib import ExitStack, closing, contextmanager
 
-from streamdetect.adapters.kafka.memory import MemoryCluster
-from streamdetect.adapters.kafka.port import Outgoing, Partition, TopicSpec
-from streamdetect.daemon.alerts import forwarding
+from streamdetect.config import Config
 from streamdetect.daemon.loop import Daemon
-from streamdetect.domain.config import Config
 from streamdetect.engine.core import compile_kernels
+from streamdetect.kafka.memory import MemoryCluster
+from streamdetect.kafka.port import Outgoing, Partition, TopicSpec
+from streamdetect.outputs.alertmanager import forwarding
 from tests.monitoring.programs import eventually
 
 HOSTILE_NAME = 'a"b\\c\n{{ $x }} <script>`é\0'

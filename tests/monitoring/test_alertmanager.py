@@ -12,13 +12,13 @@ from urllib.parse import parse_qs, urlsplit
 import pytest
 import trustme
 
-from streamdetect.adapters.alertmanager import NotDeliveredError
-from streamdetect.adapters.settings import load_config
-from streamdetect.daemon import alerts
-from streamdetect.domain.config import Config
-from streamdetect.domain.config.monitoring import AlertmanagerConfig
-from streamdetect.domain.errors import UsageError
-from streamdetect.views.metrics import Metrics
+from streamdetect.config import Config
+from streamdetect.config.monitoring import AlertmanagerConfig
+from streamdetect.config.sources import load_config
+from streamdetect.outputs import alertmanager as alerts
+from streamdetect.outputs.alertmanager.client import NotDeliveredError
+from streamdetect.outputs.metrics import Metrics
+from streamdetect.types.errors import UsageError
 from tests.monitoring.programs import Alertmanager, eventually, listening
 from tests.monitoring.scene import Scene, closed, opened, raised
 from tests.monitoring.site import CALM, HOSTILE_LABELS, HOSTILE_NAME, SPIKE, Site

@@ -16,7 +16,7 @@ from grafana_foundation_sdk.models.dashboard import Dashboard
 
 from deploy.grafana.__main__ import files
 from streamdetect import __version__
-from streamdetect.adapters.settings import load_config
+from streamdetect.config.sources import load_config
 from tests.monitoring.programs import DEPLOY, program, run
 
 SERVICES = yaml.safe_load((DEPLOY / "compose.yaml").read_text())["services"]

@@ -8,11 +8,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from prometheus_client import generate_latest
 
-from streamdetect.adapters import formats
-from streamdetect.domain.config import Config
-from streamdetect.domain.points import Source
-from streamdetect.views import labels, watchlist
-from streamdetect.views.metrics import REJECT_REASONS, Metrics
+from streamdetect.config import Config
+from streamdetect.inputs import formats
+from streamdetect.outputs import labels, watchlist
+from streamdetect.outputs.metrics import REJECT_REASONS, Metrics
+from streamdetect.types.points import Source
 from tests.monitoring.programs import DEPLOY
 from tests.monitoring.scene import Scene, closed, opened
 

@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from streamdetect.daemon.alerts.board import Board
-from streamdetect.daemon.alerts.triage import Triage
-from streamdetect.views.metrics import Metrics
+from streamdetect.outputs.alertmanager.board import Board
+from streamdetect.outputs.alertmanager.triage import Triage
+from streamdetect.outputs.metrics import Metrics
 from tests.daemon import traffic
 from tests.daemon.rig import Rig
 from tests.monitoring.scene import Scene, closed, opened, raised

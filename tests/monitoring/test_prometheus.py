@@ -9,7 +9,7 @@ from urllib.request import urlopen
 import pytest
 import yaml
 
-from streamdetect.views.web import serve
+from streamdetect.outputs.web import serve
 from tests.monitoring.programs import DEPLOY, Prometheus, eventually, listening, run
 from tests.monitoring.site import CALM, HOSTILE_LABELS, HOSTILE_NAME, SPIKE, Site
 

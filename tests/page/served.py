@@ -7,9 +7,9 @@ from urllib.parse import urlencode, urlsplit
 
 import pytest
 
-from streamdetect.adapters.formats import encode_points
-from streamdetect.adapters.kafka.port import Outgoing
-from streamdetect.views.web import serve
+from streamdetect.inputs.formats import encode_points
+from streamdetect.kafka.port import Outgoing
+from streamdetect.outputs.web import serve
 from tests.daemon.rig import Rig
 from tests.points import noise
 
@@ -71,7 +71,7 @@ class Served:
 def served(host="127.0.0.1", **settings):
     with pytest.MonkeyPatch.context() as patch:
         site = Served(Rig(patch, **settings))
-        patch.setattr("streamdetect.views.page.paced._REST", 0)
+        patch.setattr("streamdetect.outputs.page.paced._REST", 0)
         with site.server:
             site.listen(host)
             yield site

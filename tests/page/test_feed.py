@@ -6,11 +6,11 @@ from datetime import datetime
 
 import numpy as np
 
-from streamdetect.adapters.formats import encode_points
-from streamdetect.adapters.kafka.port import Outgoing
-from streamdetect.daemon.fleet import Fleet
+from streamdetect.cli.demo_fleet import Fleet
 from streamdetect.daemon.intake import wall_clock
-from streamdetect.domain.times import MINUTE, SECOND, to_micros
+from streamdetect.inputs.formats import encode_points
+from streamdetect.kafka.port import Outgoing
+from streamdetect.types.times import MINUTE, SECOND, to_micros
 from tests.broker import free_port
 from tests.daemon.sites import Site
 from tests.points import START, engine, of_type

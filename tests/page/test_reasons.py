@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from streamdetect.domain.times import to_datetime
-from streamdetect.views.page import reasons
+from streamdetect.outputs.page import reasons
+from streamdetect.types.times import to_datetime
 from tests.page.served import raised, served
 from tests.points import minutes, noise, series
 

@@ -15,10 +15,9 @@ import pandas
 import pytest
 from playwright.sync_api import expect
 
-from streamdetect.adapters.formats import encode_points
 from streamdetect.cli import main
-from streamdetect.views.page import report
-from streamdetect.views.terminal import EventPrinter
+from streamdetect.inputs.formats import encode_points
+from streamdetect.outputs.terminal import EventPrinter
 from tests.page.served import HOSTILE, as_shown, raised
 from tests.points import minutes, noise, series
 
@@ -134,8 +133,8 @@ def test_a_reader_that_leaves_does_not_cut_the_scores_short(monkeypatch, capsys)
 
 def test_a_big_input_is_cut_down_and_says_how(monkeypatch):
     for name, limit in {"MOST_SERIES": 3, "MOST_CHARTS": 3, "MOST_POINTS": 3_000, "MOST_MARKS": 3}.items():
-        monkeypatch.setattr(report, name, limit)
-    monkeypatch.setattr("streamdetect.offline.detect_report._ROWS_AT_ONCE", 1_000)
+        monkeypatch.setattr(contents, name, limit)
+    monkeypatch.setattr("streamdetect.outputs.reports.detect._ROWS_AT_ONCE", 1_000)
     long = spiked(20_000, 12_345, by=500)
     others = [series(raised(8 + n), name=f"odd{n}") for n in range(14)]
     run("detect", save(series(noise(400), name="calm"), *others, name="a.jsonl"), save(series(long)))

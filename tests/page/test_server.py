@@ -5,7 +5,7 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from streamdetect.views.web import serve
+from streamdetect.outputs.web import serve
 from tests.page.served import raised, served
 from tests.points import series
 

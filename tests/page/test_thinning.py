@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from streamdetect.views.page.thinning import Thinner
+from streamdetect.outputs.reports.thinning import Thinner
 
 
 def thinned(rows, budget, moments, pieces):

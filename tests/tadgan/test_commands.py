@@ -10,10 +10,10 @@ import pandas as pd
 import pytest
 
 from streamdetect import hindsight
-from streamdetect.adapters.models import load_model
-from streamdetect.domain.errors import UsageError
-from streamdetect.domain.times import MINUTE
 from streamdetect.hindsight import intervals, preparation
+from streamdetect.tadgan.files import load_model
+from streamdetect.types.errors import UsageError
+from streamdetect.types.times import MINUTE
 from tests.tadgan.conftest import START, TINY, wave
 
 ROOT = Path(__file__).parents[2]

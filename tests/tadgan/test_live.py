@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 from streamdetect import hindsight
-from streamdetect.adapters.settings import read_model
-from streamdetect.domain.config import Config
-from streamdetect.domain.points import Batch, Source
+from streamdetect.config import Config
 from streamdetect.engine.core import Engine
+from streamdetect.tadgan.files import read_model
+from streamdetect.types.points import Batch, Source
 from tests.tadgan.conftest import START, wave
 
 ALONE = [{"scorers": ["tadgan"]}]

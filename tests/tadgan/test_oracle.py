@@ -7,11 +7,11 @@ import numpy as np
 import pytest
 from pydantic import ValidationError
 
-from streamdetect.domain.config.tadgan import ScoreConfig, ThresholdConfig
-from streamdetect.domain.errors import UsageError
-from streamdetect.domain.recorded import Interval
+from streamdetect.config.tadgan import ScoreConfig, ThresholdConfig
 from streamdetect.hindsight import evaluation, intervals, preparation, scoring
-from streamdetect.scorers.frozen import Scaling
+from streamdetect.tadgan.frozen import Scaling
+from streamdetect.types.errors import UsageError
+from streamdetect.types.recorded import Interval
 
 ORACLE = Path(__file__).parents[2].parent / "shared" / "oracle"
 CASES = [case for path in sorted(ORACLE.glob("*.json")) for case in json.loads(path.read_text())["cases"]]

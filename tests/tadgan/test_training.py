@@ -4,13 +4,13 @@ import pytest
 import torch
 
 from streamdetect import hindsight
-from streamdetect.adapters.models import load_model
-from streamdetect.domain.config.tadgan import TrainConfig
-from streamdetect.domain.errors import StreamdetectError
-from streamdetect.scorers.frozen import Card, Profile, Scaling
-from streamdetect.training import export, loop
-from streamdetect.training.networks import Tadgan
-from streamdetect.training.presets import PRESETS
+from streamdetect.config.tadgan import TrainConfig
+from streamdetect.tadgan.files import load_model
+from streamdetect.tadgan.frozen import Card, Profile, Scaling
+from streamdetect.tadgan.training import export, loop
+from streamdetect.tadgan.training.networks import Tadgan
+from streamdetect.tadgan.training.presets import PRESETS
+from streamdetect.types.errors import StreamdetectError
 from tests.tadgan.conftest import TINY, wave
 
 

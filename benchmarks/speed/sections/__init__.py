@@ -6,7 +6,7 @@ from pathlib import Path
 
 from benchmarks.speed import tables
 from benchmarks.speed.run import ROOT, Run, use_measured_core
-from streamdetect.domain.config import Config
+from streamdetect.config import Config
 from streamdetect.engine.core import compile_kernels
 
 USUAL = ("engine", "start", "files", "formats", "interfaces", "throughput", "live", "takeover")

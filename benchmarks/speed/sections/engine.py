@@ -10,10 +10,10 @@ from benchmarks.speed import rivals
 from benchmarks.speed.fleet import MATURE, SHAPES, START, YOUNG, Fleet, as_batch, source
 from benchmarks.speed.run import Run, cpu_seconds, memory
 from benchmarks.speed.tables import Table, at_least, at_most, figure
-from streamdetect.domain.config import Config
-from streamdetect.domain.points import Batch
+from streamdetect.config import Config
 from streamdetect.engine.core import Engine
 from streamdetect.engine.snapshot import Group, Header, seal, unseal
+from streamdetect.types.points import Batch
 
 _TURN = 5_000  # Points in a batch, where series take turns.
 

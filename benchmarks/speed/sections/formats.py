@@ -8,9 +8,9 @@ from typing import NamedTuple
 from benchmarks.speed.fleet import Fleet, host
 from benchmarks.speed.run import Run, cpu_seconds
 from benchmarks.speed.tables import Table, at_most, growth
-from streamdetect.adapters.formats import Decoder, Message
-from streamdetect.domain.config.input import InputConfig
-from streamdetect.domain.times import SECOND
+from streamdetect.config.input import InputConfig
+from streamdetect.inputs.formats import Decoder, Message
+from streamdetect.types.times import SECOND
 from tests.formats import producers
 
 _POLL = 2_000

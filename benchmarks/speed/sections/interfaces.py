@@ -13,7 +13,7 @@ from benchmarks.speed.run import Run, cpu_seconds
 from benchmarks.speed.tables import Table, growth
 from streamdetect import Detector, RiverForest, hindsight
 from streamdetect.cli import main
-from streamdetect.domain.config import Config
+from streamdetect.config import Config
 from streamdetect.engine.core import Engine
 
 Timer = Callable[[Run, int], float]  # Seconds of CPU for an item, at a size.

@@ -23,9 +23,9 @@ from benchmarks.speed.stage import (
     stage,
 )
 from benchmarks.speed.tables import Table, at_most, figure, growth
-from streamdetect.domain.config import Config
+from streamdetect.config import Config
 from streamdetect.engine.core import Engine
-from streamdetect.views.page.paced import _REST
+from streamdetect.outputs.page.paced import _REST
 from tests.daemon.sites import Process
 
 _LEAD_IN_SECONDS = 5  # After a start, points wait until the daemon has seen that they are keyed.

@@ -13,7 +13,7 @@ from benchmarks.speed.fleet import START
 from benchmarks.speed.run import Run, memory
 from benchmarks.speed.stage import CLIENTS, LIBRARIES, broker, head, iso, message, stage
 from benchmarks.speed.tables import Table
-from streamdetect.domain.times import SECOND
+from streamdetect.types.times import SECOND
 
 _STEADY, _PASSING, _NEW_PER_SECOND = 200, 1_000, 10
 _STEPS_PER_SECOND = 3

@@ -1,1 +1,0 @@
-"""The outside world: Kafka, wire formats, files and config sources."""

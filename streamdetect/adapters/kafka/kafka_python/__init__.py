@@ -1,9 +1,0 @@
-"""The client's parts on kafka-python, which is pure Python and always installed."""
-
-from streamdetect.adapters.kafka.client import Client
-from streamdetect.adapters.kafka.kafka_python.admin import Admin
-from streamdetect.adapters.kafka.kafka_python.producer import Producer
-from streamdetect.adapters.kafka.kafka_python.reader import Reader
-from streamdetect.adapters.kafka.kafka_python.seat import Seat
-
-CLIENT = Client(Admin, Producer, Reader, Seat)

@@ -1,0 +1,1 @@
+"""The arguments of the commands. Nothing heavy is imported here, so --help is quick."""

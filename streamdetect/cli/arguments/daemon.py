@@ -1,0 +1,76 @@
+"""Arguments of `run`, `demo`, `replay` and `tail`."""
+
+import math
+import signal
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from streamdetect.config import Config
+
+
+def add_commands(add_command: Callable[[str, str], ArgumentParser]) -> None:
+    """Each command sets the default `command`, which is called with the arguments and the config."""
+    add_command("run", "Score the input topic and publish events, until stopped.").set_defaults(command=_run)
+
+    demo = add_command("demo", "Run on a made-up fleet with incidents; needs no broker.")
+    _add_format(demo)
+    demo.add_argument("--seconds", type=_positive, metavar="N", help="stop after N seconds")
+    demo.add_argument("--feed", action="store_true", help="only write the fleet to the broker's input topic")
+    demo.set_defaults(command=_demo)
+
+    replay = add_command("replay", "Write the points in files to the input topic, keyed by series.")
+    replay.add_argument("files", nargs="+", metavar="FILE", help="a file of points; - is standard input")
+    replay.add_argument(
+        "--speed", type=_positive, metavar="N", help="N times as fast as recorded (default: no pauses)"
+    )
+    replay.set_defaults(command=_replay)
+
+    tail = add_command("tail", "Print events as they are published.")
+    _add_format(tail)
+    tail.add_argument("--from-start", action="store_true", help="begin with the oldest event on the topic")
+    tail.set_defaults(command=_tail)
+
+
+def _add_format(parser: ArgumentParser) -> None:
+    parser.add_argument("--format", choices=("table", "jsonl"), default="table", help="default: table")
+
+
+def _positive(text: str) -> float:
+    try:
+        if 0 < float(text) < math.inf:
+            return float(text)
+    except ValueError:
+        pass
+    raise ArgumentTypeError(f"{text!r} is not a number above 0")
+
+
+def _run(arguments: Namespace, config: "Config") -> None:
+    signal.signal(signal.SIGHUP, signal.SIG_IGN)  # A reload that comes too early must not end it.
+    from streamdetect.cli.run import run
+
+    run(config, arguments.read_config)
+
+
+def _demo(arguments: Namespace, config: "Config") -> None:
+    if arguments.feed:
+        from streamdetect.cli.demo_feed import feed
+
+        feed(arguments.seconds, config)
+    else:
+        from streamdetect.cli.demo import demo
+
+        demo(arguments.format, arguments.seconds, config)
+
+
+def _replay(arguments: Namespace, config: "Config") -> None:
+    from streamdetect.cli.replay import replay
+
+    replay(arguments.files, arguments.speed, config)
+
+
+def _tail(arguments: Namespace, config: "Config") -> None:
+    from streamdetect.cli.tail import tail
+
+    tail(arguments.format, arguments.from_start, config)

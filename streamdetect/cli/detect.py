@@ -1,0 +1,156 @@
+"""`detect`: files through the daemon's engine."""
+
+import sys
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import fields
+from itertools import compress
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from streamdetect.config import Config
+from streamdetect.engine.core import Engine, compile_kernels
+from streamdetect.engine.rulebook import Rulebook
+from streamdetect.inputs.tables.files import read_files
+from streamdetect.inputs.tables.files.inputs import STANDARD_INPUT
+from streamdetect.inputs.tables.files.paths import check_output, checked_inputs
+from streamdetect.outputs import scores
+from streamdetect.outputs.problems import ProblemLog
+from streamdetect.outputs.progress import Progress
+from streamdetect.outputs.terminal import EventPrinter, printable
+from streamdetect.types.errors import StreamdetectError
+from streamdetect.types.events import Event
+from streamdetect.types.points import Batch, Scores
+
+if TYPE_CHECKING:
+    from streamdetect.outputs.reports.detect import DetectReport
+
+
+def detect(
+    paths: Sequence[str], config: Config, format: str, scores_path: Path | None, report_path: Path | None
+) -> None:
+    paths = checked_inputs(paths)
+    if scores_path:
+        check_output("--scores", scores_path, paths, scores.HEADING)
+    problems, printer, opened = ProblemLog(), EventPrinter(format, sys.stdout), Counter[str]()
+    engine, rulebook = Engine(config), Rulebook(config.rules, config.detector.sensitivity)
+    idle_rules, expired_young = set(range(len(config.rules))), set[str]()
+
+    def publish(events: list[Event]) -> None:
+        opened.update(event.kind for event in events if event.type == "opened")
+        if report:
+            report.note(events)
+        try:
+            printer.write(events)
+        except BrokenPipeError:
+            if not (report or scores_path):  # A reader that has had enough, such as `head`, costs no file.
+                raise
+
+    def sweep_file() -> list[Event]:
+        young, events = engine.unwarmed(), engine.sweep()
+        if len(left := engine.unwarmed()) < len(young):
+            expired_young.update(set(young).difference(left))
+        return events
+
+    with (
+        _reporting(report_path, scores_path, paths, engine, problems) as report,
+        read_files(paths, config, problems.report, Progress().report) as files,
+    ):
+        compile_kernels(config)
+        with _stepper(engine, scores_path, report) as step:
+            for batches in files:
+                # A stream's batches are tiny, and it may see new names for ever.
+                sweep = engine.sweep if STANDARD_INPUT in paths and batches is files[-1] else sweep_file
+                for batch in batches:
+                    if idle_rules:
+                        idle_rules -= {
+                            rulebook.find(batch.sources[i]) for i in np.unique(batch.index).tolist()
+                        }
+                    publish(sorted(step(batch) + sweep(), key=lambda event: event.time))
+                publish(engine.finish())
+    print(_summary(engine, opened, problems.counts, expired_young), file=sys.stderr)
+    if idle_rules:
+        rules = ", ".join(f"rule {number + 1}" for number in sorted(idle_rules))
+        print(f"No series got {rules}. The first match wins, and letter case counts.", file=sys.stderr)
+
+
+@contextmanager
+def _reporting(
+    path: Path | None, scores_path: Path | None, inputs: Sequence[str], engine: Engine, problems: ProblemLog
+) -> Iterator["DetectReport | None"]:
+    if not path:
+        yield None
+        return
+    from streamdetect.outputs.reports.detect import DetectReport
+    from streamdetect.outputs.reports.file import check_report, save_report
+
+    check_report(path, inputs, scores_path)
+    with closing(DetectReport(inputs)) as report:
+        try:
+            yield report
+        except KeyboardInterrupt:
+            if STANDARD_INPUT in inputs:  # A stream may have no other end.
+                save_report(report.render(engine, problems.counts, interrupted=True), path)
+            raise
+        save_report(report.render(engine, problems.counts, interrupted=False), path)
+
+
+@contextmanager
+def _stepper(
+    engine: Engine, scores_path: Path | None, report: "DetectReport | None"
+) -> Iterator[Callable[[Batch], list[Event]]]:
+    """The engine's step, which also passes the scores on if they are wanted."""
+
+    def step(batch: Batch) -> list[Event]:
+        events, seen = engine.score(batch, every_channel=report is not None)
+        if report:
+            report.keep(seen)
+        if scores_path:
+            file.writelines(scores.csv_rows(_leading(seen)))
+            file.flush()
+        return events
+
+    if not scores_path:
+        yield step if report else engine.step
+        return
+    try:
+        with scores_path.open("wb") as file:
+            file.write(scores.HEADING)
+            yield step
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise StreamdetectError(
+            f"cannot write {scores_path}: {error.strerror}; choose another place"
+        ) from None
+
+
+def _leading(seen: Scores) -> Scores:
+    """One row a point."""
+    if seen.lead.all():
+        return seen
+    columns = (getattr(seen, column.name) for column in fields(seen))
+    kept: list[Any] = [list(compress(c, seen.lead)) if isinstance(c, list) else c[seen.lead] for c in columns]
+    return Scores(*kept)
+
+
+def _summary(engine: Engine, opened: Counter[str], unreadable: Counter[str], expired_young: set[str]) -> str:
+    lines = [
+        f"Scored {engine.points:,} points in {engine.series_seen:,} series. Events: {_tally(opened)}"
+        + (f"; {len(engine.open_events()):,} still open." if engine.open_events() else ".")
+    ]
+    if skipped := unreadable + engine.skipped:
+        lines.append(f"Skipped: {_tally(skipped)}.")
+    if short := list(dict.fromkeys([*engine.unwarmed(), *sorted(expired_young)])):
+        names = ", ".join(map(printable, short[:3])) + ", …" * (len(short) > 3)
+        lines.append(
+            f"{len(short):,} series had too few points to get past warm-up, so could not alert: {names}"
+        )
+    return "\n".join(lines)
+
+
+def _tally(counts: Mapping[str, int]) -> str:
+    return ", ".join(f"{count:,} {name}" for name, count in sorted(counts.items())) or "none"

@@ -1,0 +1,89 @@
+"""Per-series overrides, matched on name and labels."""
+
+from datetime import datetime, time, timedelta
+from fnmatch import fnmatchcase
+from typing import Literal, Self
+
+from pydantic import Field, field_validator, model_validator
+
+from streamdetect.config.base import Duration, Section
+from streamdetect.config.detector import DetectorConfig
+
+Weekday = Literal["mon", "tue", "wed", "thu", "fri", "sat", "sun"]
+Method = Literal["mean", "median", "min", "max", "sum", "count"]
+
+
+class Match(Section):
+    name: str = Field("*", description="Pattern for the series' name; `*`, `?` and `[abc]` are wildcards.")
+    labels: dict[str, str] = Field({}, description="Patterns that these labels must all match.")
+
+    def covers_labels(self, labels: dict[str, str]) -> bool:
+        return all(key in labels and fnmatchcase(labels[key], wanted) for key, wanted in self.labels.items())
+
+
+class Aggregate(Section):
+    interval: Duration = Field(ge=timedelta(milliseconds=1), description="Length of each bucket.")
+    method: Method = Field("mean", description="How a bucket's values become one.")
+
+
+class Maintenance(Section):
+    """One stretch between two dates, or a recurring one between two times of day."""
+
+    start: time | datetime = Field(description="A date and time, or a time of day, in `detector.timezone`.")
+    end: time | datetime = Field(description="The same; the end itself is not included.")
+    days: tuple[Weekday, ...] = Field((), description="Days on which a recurring one starts; empty is all.")
+
+    @field_validator("start", "end", mode="before")
+    @classmethod
+    def _as_people_write_it(cls, written: object) -> object:
+        text = str(written).strip()
+        if ":" not in text and "-" not in text:  # pydantic would take 1400 for seconds.
+            raise ValueError(f"{text} is not a time; write 14:00, or 2026-03-01T14:00")
+        return "00:00" if text == "24:00" else f"0{text}" if text[1:2] == ":" else text
+
+    @model_validator(mode="after")
+    def _ends_agree(self) -> Self:
+        if type(self.start) is not type(self.end) or (self.start.tzinfo is None) != (self.end.tzinfo is None):
+            raise ValueError("write start and end alike: two dates with times, or two times of day")
+        if isinstance(self.start, time) and self.start.tzinfo:
+            raise ValueError("a time of day follows detector.timezone; leave its offset out")
+        if isinstance(self.start, datetime) and isinstance(self.end, datetime):
+            if self.end <= self.start:
+                raise ValueError(f"end ({self.end}) is not after start ({self.start}); swap them")
+            if self.days:
+                raise ValueError("days goes with times of day; leave it out, or leave the dates out")
+        return self
+
+
+class Rule(Section):
+    match: Match = Match()
+    ignore: bool = Field(False, description="Drop the series' points.")
+    sensitivity: float | None = Field(None, ge=0, le=1, description="Replaces `detector.sensitivity`.")
+    scorers: tuple[Literal["forest", "tadgan", "river"], ...] = Field(
+        (), description="Those that may open an event; empty is all that are set up."
+    )
+    direction: Literal["up", "down", "both"] = Field("both", description="Which deviations open an event.")
+    min_deviation: float = Field(
+        0, ge=0, description="Smallest distance from the expected value that counts."
+    )
+    min_relative_deviation: float = Field(0, ge=0, description="The same, as a share of it: 0.2 is 20%.")
+    min_duration: Duration = Field(timedelta(0), description="How long an anomaly lasts before it opens.")
+    hold_level_shift: bool = Field(False, description="Keep a lasting step open until the old level is back.")
+    type: Literal["counter", "gauge"] | None = Field(None, description="Overrides the producer and the name.")
+    aggregate: Aggregate | None = Field(None, description="Score buckets instead of single points.")
+    gaps_as_zero: bool = Field(False, description="A missing step or an empty bucket counts as 0.")
+    no_data: Literal["auto", "off"] | Duration = Field(
+        "auto", description="Silence that opens a `no_data` event: `auto`, `off` or a duration."
+    )
+    maintenance: tuple[Maintenance, ...] = Field((), description="Times that neither alert nor are learned.")
+
+    @field_validator("no_data", mode="before")
+    @classmethod
+    def _false_is_off(cls, written: object) -> object:
+        return "off" if str(written).lower() in ("false", "no", "never") else written
+
+
+def check_scorers(rules: tuple[Rule, ...], detector: DetectorConfig) -> None:
+    for name in ("tadgan", "river"):
+        if not getattr(detector, name).model and any(name in rule.scorers for rule in rules):
+            raise ValueError(f"a rule's scorers name {name}, but it has no model; set detector.{name}.model")

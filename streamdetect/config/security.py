@@ -1,0 +1,82 @@
+"""Encryption and credentials, for the brokers and the schema registry."""
+
+import re
+from contextlib import suppress
+from pathlib import Path
+from typing import Literal, Self
+from urllib.parse import urlsplit
+
+from pydantic import Field, SecretStr, field_validator, model_validator
+
+from streamdetect.config.base import Section
+
+
+def check_address(url: str) -> str:
+    if "@" in url:
+        raise ValueError("a login in the address would show in logs; set username and password instead")
+    with suppress(ValueError):  # Its errors quote the address, which may hold a password after all.
+        parts = urlsplit(url)
+        is_plain = re.fullmatch(r"[!-~]+", url) and not re.search("[?#]", url)
+        if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0 and is_plain:
+            return url.rstrip("/")
+    raise ValueError("write the address as https://host:port or http://host:port")
+
+
+class Certificates(Section):
+    ca_file: Path | None = Field(None, description="PEM file of authorities to trust, not the system's.")
+    cert_file: Path | None = Field(None, description="PEM certificate of this client, for mutual TLS.")
+    key_file: Path | None = Field(None, description="Its PEM key, unless `cert_file` holds that too.")
+    key_password: SecretStr | None = Field(None, description="Unlocks the key; set it in the environment.")
+    key_password_file: Path | None = Field(None, description="A file that holds it instead.")
+    verify_hostname: bool = Field(True, description="Require that a certificate names its host.")
+
+    @model_validator(mode="after")
+    def _key_is_complete(self) -> Self:
+        if self.key_file and not self.cert_file:
+            raise ValueError("key_file needs its certificate; set cert_file too")
+        if self.key_password and self.key_password_file:
+            raise ValueError("key_password and key_password_file are both set; keep one")
+        return self
+
+
+class TlsConfig(Certificates):
+    enabled: bool | None = Field(None, description="Unset, TLS is on if a certificate or SASL is set.")
+
+    @model_validator(mode="after")
+    def _files_are_used(self) -> Self:
+        if self.enabled is False and (self.ca_file or self.cert_file):
+            raise ValueError("certificates are set but enabled is false; leave out one or the other")
+        return self
+
+
+class Login(Section):
+    username: str | None = Field(None, description="The account to log in with.")
+    password: SecretStr | None = Field(None, description="Its password; set it in the environment.")
+    password_file: Path | None = Field(None, description="A file that holds it instead.")
+
+    @model_validator(mode="after")
+    def _login_is_complete(self) -> Self:
+        if self.password and self.password_file:
+            raise ValueError("password and password_file are both set; keep one")
+        if bool(self.username) != bool(self.password or self.password_file):
+            raise ValueError("a login needs a username, and a password or password_file; set both")
+        return self
+
+
+class SaslConfig(Login):
+    mechanism: Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"] | None = Field(
+        None, description="`PLAIN`, `SCRAM-SHA-256` or `SCRAM-SHA-512`."
+    )
+
+    @field_validator("mechanism", mode="before")
+    @classmethod
+    def _any_case(cls, written: object) -> object:
+        return written.upper() if isinstance(written, str) else written
+
+    @model_validator(mode="after")
+    def _mechanism_has_a_login(self) -> Self:
+        if self.username and not self.mechanism:
+            raise ValueError("a login needs a mechanism; set it to PLAIN, SCRAM-SHA-256 or SCRAM-SHA-512")
+        if self.mechanism and not self.username:
+            raise ValueError(f"{self.mechanism} needs a login; set username, and password or password_file")
+        return self

@@ -1,0 +1,1 @@
+"""Says how unusual each row is, and when that makes an event."""

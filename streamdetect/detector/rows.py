@@ -1,0 +1,117 @@
+"""What flows from one kernel to the next: a row for each value, then a verdict for each row."""
+
+import numpy as np
+
+from streamdetect.detector.jit import Records, helper, kernel
+from streamdetect.types.times import HOUR
+
+ROW = np.dtype(
+    [
+        ("time", "i8"),
+        ("decided", "i8"),  # Time of the point that gave this row; later than `time` for a bucket.
+        ("local", "i8"),  # `time` on the clock of detector.timezone.
+        ("step", "i8"),  # The series' usual distance between points.
+        ("value", "f8"),
+        ("age", "i8"),  # Rows of this lane before this one, since its last restart.
+        ("channel", "i8"),  # A hash of its name.
+        ("origin", "i4"),  # Place in the batch.
+        ("series", "i4"),
+        ("lane", "i4"),
+        ("life", "i4"),  # The lane's.
+        ("first", "?"),  # False for the further channels of a point.
+        ("rate", "?"),
+        ("hold", "?"),  # A lasting step must not become the new normal.
+    ],
+    align=True,
+)
+
+VERDICT = np.dtype(
+    [
+        ("surprise", "f8"),  # 1 at the series' own threshold, from 0 upwards; NaN for no opinion.
+        ("expected", "f8"),
+        ("lower", "f8"),
+        ("upper", "f8"),
+        ("side", "i1"),  # 1 up, -1 down, 0 for a usual value in an unusual shape.
+        ("away", "?"),  # Still off the pattern that held before an incident.
+        ("adopted", "?"),  # With this row, the incident has become the new normal.
+    ],
+    align=True,
+)
+
+POLICY = np.dtype(
+    [
+        ("strictness", "f8"),  # Factor on the threshold, from the sensitivity.
+        ("min_deviation", "f8"),
+        ("min_relative_deviation", "f8"),
+        ("min_duration", "i8"),
+        ("interval", "i8"),  # Of aggregation; 0 for none.
+        ("no_data", "i8"),  # A timeout, or AUTO, or NEVER.
+        ("method", "i1"),
+        ("direction", "i1"),
+        ("hold", "?"),
+        ("gaps_as_zero", "?"),
+    ],
+    align=True,
+)
+
+AUTO = 0
+NEVER = 2**61
+NEWCOMER_POINTS = 3  # A lane gets no model before this age, so that one-off label sets cost little.
+
+
+CALM_POINTS = 30  # So many calm points end an incident.
+CALM_HOURS = 3.0  # A slow series would take days for that, so this long, or its own length, will do
+CLEAR_CUT = 1.5  # once its surprise has reached this. A milder one may hover around the threshold.
+
+
+@helper
+def calm_points(step: int, peak: float, lasted: int) -> int:
+    """For an incident with this peak of surprise, after so many points."""
+    enough = max(3, CALM_HOURS * HOUR / step, lasted) if peak > CLEAR_CUT else CALM_POINTS
+    return int(min(CALM_POINTS, enough))
+
+
+@helper
+def point_end(first: Records, start: int) -> int:
+    """The row after the last channel of the point that begins at `start`."""
+    end = start + 1
+    while end < first.size and not first[end]:
+        end += 1
+    return end
+
+
+@helper
+def insert_sorted(values: Records, count: int, value: float) -> None:
+    """Add `value` to the `count` ascending values at the front of `values`."""
+    values[count] = value
+    for i in range(count, 0, -1):  # All the way, as the branch to stop early could not be predicted.
+        values[i] = max(values[i - 1], min(values[i], value))
+    values[0] = min(values[0], value)
+
+
+@kernel
+def number(rows: Records, lanes: Records) -> None:
+    """Give each row its age and its channel."""
+    for i in range(rows.size):
+        row = rows[i]
+        lane = lanes[row["lane"]]
+        if lane["numbered_life"] != row["life"]:
+            lane["numbered_life"], lane["age"] = row["life"], 0
+        row["age"], row["channel"] = lane["age"], lane["channel"]
+        row["step"] = max(row["step"], 1)  # It is 0 while all points share one timestamp.
+        lane["age"] += 1
+
+
+@kernel
+def by_series(rows: Records, slots: int) -> Records:
+    """A stable counting sort, so that each series' model is fetched into the cache once a batch."""
+    places = np.zeros(slots + 1, np.int32)
+    for i in range(rows.size):
+        places[rows[i]["series"] + 1] += 1
+    for slot in range(slots):
+        places[slot + 1] += places[slot]
+    out = np.empty_like(rows)
+    for i in range(rows.size):
+        out[places[rows[i]["series"]]] = rows[i]
+        places[rows[i]["series"]] += 1
+    return out

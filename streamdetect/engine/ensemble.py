@@ -1,0 +1,73 @@
+"""The scorers that judge each series, and the one verdict that comes of theirs."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+import numpy as np
+
+from streamdetect.config.detector import DetectorConfig
+from streamdetect.detector.forest_scorer import ForestScorer
+from streamdetect.detector.jit import Records
+from streamdetect.detector.scorer import Scorer
+from streamdetect.engine.rulebook import Rulebook
+from streamdetect.engine.series_index import Roster
+from streamdetect.tadgan.frozen import open_model
+from streamdetect.tadgan.scorer import TadganScorer
+
+
+def _optional_scorers(config: DetectorConfig, roster: Roster) -> Iterator[Scorer]:
+    if config.tadgan.model:
+        model = open_model(config.tadgan.content, str(config.tadgan.model))
+        yield TadganScorer(model, config.tadgan.stride, roster.source_of)
+    if config.river.model:
+        from streamdetect.detector.river_scorer import RiverScorer  # river takes most of a second to import.
+
+        yield RiverScorer(config.river)
+
+
+class Panel:
+    """The forest sees every series, even where a rule mutes it; the others see only their own."""
+
+    def __init__(self, config: DetectorConfig, rulebook: Rulebook, roster: Roster) -> None:
+        self._roster = roster
+        self._forest = ForestScorer(config)
+        self._scorers: list[Scorer] = [self._forest, *_optional_scorers(config, roster)]
+        self.names = [scorer.name for scorer in self._scorers]
+        self.warm_up = self._scorers[0].warm_up
+        self._chosen = np.array(
+            [[name in (rule.scorers or self.names) for rule in rulebook.rules] for name in self.names]
+        )
+
+    @property
+    def refits(self) -> int:
+        return self._forest.refits
+
+    def score(self, rows: Records) -> tuple[Records, Records]:
+        """Each row's most surprised verdict, and the place in `names` of the scorer that gave it."""
+        verdicts, authors = self._scorers[0].score(rows), np.zeros(rows.size, np.int8)
+        if len(self._scorers) == 1:
+            return verdicts, authors
+        chosen = self._chosen[:, self._roster.timings.records["rule"][rows["series"]]]
+        verdicts[~chosen[0]] = (np.nan, np.nan, np.nan, np.nan, 0, False, False)
+        for number, scorer in enumerate(self._scorers[1:], 1):
+            own = np.flatnonzero(chosen[number])
+            ours, theirs = verdicts[own], scorer.score(rows[own])
+            wins = theirs["surprise"] > np.nan_to_num(ours["surprise"], nan=-1)
+            verdicts[own[wins]], authors[own[wins]] = theirs[wins], number
+            for flag in ("away", "adopted"):
+                verdicts[flag][own] = ours[flag] | theirs[flag]
+        return verdicts, authors
+
+    def forget(self, lane: int) -> None:
+        for scorer in self._scorers:
+            scorer.forget(lane)
+
+    def save(self, lanes: Sequence[int]) -> dict[str, dict[str, bytes]]:
+        return {scorer.name: scorer.save(lanes) for scorer in self._scorers}
+
+    def load(
+        self, lanes: Sequence[int], saved: Mapping[str, Mapping[str, bytes]], written_under: DetectorConfig
+    ) -> None:
+        """A scorer that is new to the config starts afresh."""
+        for scorer in self._scorers:
+            if scorer.name in saved:
+                scorer.load(lanes, saved[scorer.name], written_under)

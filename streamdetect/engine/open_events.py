@@ -1,0 +1,100 @@
+"""The open events, and the messages that open, update and close them."""
+
+import math
+from collections.abc import Iterator
+from typing import Any
+
+from msgspec import UNSET, UnsetType
+from msgspec.structs import replace
+
+from streamdetect.detector import tracker
+from streamdetect.detector.jit import Record
+from streamdetect.engine.wording import summarise
+from streamdetect.types.events import Blame, Direction, Event, EventKind, Reason, event_id
+from streamdetect.types.points import Source
+from streamdetect.types.times import to_datetime
+
+DIRECTIONS: dict[int, Direction] = {1: "up", -1: "down", 0: "pattern"}
+KINDS: tuple[EventKind, ...] = ("anomaly", "no_data")
+
+
+def to_score(surprise: Any) -> Any:
+    """From 0 to 1, with 0.5 at a series' own threshold."""
+    return 1 - 2.0**-surprise
+
+
+def to_surprise(score: float) -> float:
+    return -math.log2(1 - min(score, 0.9999))
+
+
+class Ledger:
+    def __init__(self) -> None:
+        self.open: dict[tuple[str, EventKind], Event] = {}  # The last message of each.
+
+    def record(self, event: Event) -> Event:
+        if event.type == "closed":
+            del self.open[event.series, event.kind]
+        else:
+            self.open[event.series, event.kind] = event
+        return event
+
+    def anomaly(
+        self, source: Source, change: Record, row: Record, scorer: str, channels: list[Blame] | UnsetType
+    ) -> Event:
+        peak, time = change["peak"], to_datetime(int(row["decided"]))
+        last = self.open.get((source.series, "anomaly"))
+        closing = change["what"] in (tracker.RECOVERED, tracker.NEW_NORMAL)
+        event = Event(
+            id=last.id if last else event_id(source.series, "anomaly", int(row["time"])),
+            revision=last.revision + 1 if last else 1,
+            type="closed" if closing else "updated" if last else "opened",
+            kind="anomaly",
+            series=source.series,
+            name=source.name,
+            labels=dict(source.labels),
+            time=max(time, last.time) if last else time,
+            start=last.start if last else to_datetime(int(change["start"])),
+            end=to_datetime(int(change["end"])) if closing else None,
+            score=round(float(to_score(peak["surprise"])), 4),
+            severity="critical" if change["critical"] else "warning",
+            direction=DIRECTIONS[int(peak["side"])],
+            scorer=last.scorer if last else scorer,
+            value=float(peak["value"]),
+            expected=float(peak["expected"]),
+            lower=float(peak["lower"]),
+            upper=float(peak["upper"]),
+            reason=("new_normal" if change["what"] == tracker.NEW_NORMAL else "recovered")
+            if closing
+            else None,
+            summary="",
+            channels=last.channels if last and closing else channels,
+        )
+        return self.record(replace(event, summary=summarise(event, bool(peak["rate"]))))
+
+    def silence(self, source: Source, newest: int, heard: int, time: int) -> Event:
+        event = Event(
+            id=event_id(source.series, "no_data", newest),
+            revision=1,
+            type="opened",
+            kind="no_data",
+            series=source.series,
+            name=source.name,
+            labels=dict(source.labels),
+            time=to_datetime(time),
+            start=to_datetime(heard),
+            score=1.0,
+            severity="warning",
+            summary="",
+            channels=UNSET,
+        )
+        return self.record(replace(event, summary=summarise(event)))
+
+    def end_silence(self, series: str, time: int) -> Iterator[Event]:
+        if last := self.open.get((series, "no_data")):
+            event = last.closed("recovered", to_datetime(time))
+            yield self.record(replace(event, summary=summarise(event)))
+
+    def close_all(self, series: str, reason: Reason, time: int) -> Iterator[Event]:
+        for kind in KINDS:
+            if last := self.open.get((series, kind)):
+                yield self.record(last.closed(reason, to_datetime(time)))

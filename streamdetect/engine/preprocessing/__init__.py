@@ -1,0 +1,1 @@
+"""From points as they arrived to the rows that are scored."""

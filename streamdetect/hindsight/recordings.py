@@ -1,0 +1,58 @@
+"""Whole series, as the engine's scorers would see them: counters as rates, and with the rules applied."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from streamdetect.config import Config
+from streamdetect.detector.jit import Records
+from streamdetect.engine.preprocessing.preprocessor import Intake
+from streamdetect.engine.rulebook import Rulebook
+from streamdetect.engine.series_index import Roster
+from streamdetect.inputs.tables.files import read_files
+from streamdetect.outputs.problems import ProblemLog
+from streamdetect.outputs.progress import Progress
+from streamdetect.types.errors import StreamdetectError
+from streamdetect.types.points import Batch
+from streamdetect.types.recorded import Channel, Recorded
+
+_log = logging.getLogger(__name__)
+
+_KEPT = np.dtype([("time", "i8"), ("value", "f8"), ("lane", "i4"), ("rate", "?")])
+
+
+def record_files(paths: Sequence[str], config: Config) -> list[Recorded]:
+    with read_files(paths, config, ProblemLog().report, Progress().report) as files:
+        return record(files, config)
+
+
+def record(streams: Iterable[Iterable[Batch]], config: Config) -> list[Recorded]:
+    """Each stream has a clock of its own."""
+    rulebook = Rulebook(config.rules, config.detector.sensitivity)
+    roster = Roster(rulebook, config.series.max_per_partition)
+    intake, pieces = Intake(config, rulebook, roster), [np.zeros(0, _KEPT)]
+    for batches in streams:
+        for batch in batches:
+            lanes, unknown = roster.look_up(batch)
+            if unknown:
+                roster.enrol(batch, lanes, unknown)
+            pieces.append(intake.admit(batch, lanes, None)[0][list(_KEPT.names or ())].astype(_KEPT))
+        intake.rewind()
+    if intake.skipped:
+        _log.info("Skipped: %s", ", ".join(f"{count:,} {cause}" for cause, count in intake.skipped.items()))
+    rows = np.concatenate(pieces)
+    if not rows.size:
+        raise StreamdetectError("found no points to work on; check the input, and any rule with `ignore`")
+    rows = rows[np.lexsort((rows["time"], rows["lane"]))]
+    channels = defaultdict(list)
+    for own in np.split(rows, np.flatnonzero(np.diff(rows["lane"])) + 1):
+        source = roster.source_of[int(own["lane"][0])]
+        channels[source.series].append(_channel(source.channel, own))
+    return [Recorded(series, channels[series]) for series in sorted(channels)]
+
+
+def _channel(name: str, rows: Records) -> Channel:
+    rows = rows[rows["rate"] == rows["rate"][-1]]  # Leaves out those from before a counter was recognised.
+    return Channel(name, rows["time"].copy(), rows["value"].copy())

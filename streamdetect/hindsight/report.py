@@ -1,0 +1,73 @@
+"""The report of `analyze`."""
+
+from collections.abc import Collection, Iterator, Sequence
+
+import numpy as np
+
+from streamdetect.hindsight.results import Analysis, Trace
+from streamdetect.outputs.page.shapes import Mark, Tile, clipped, counted, lasted
+from streamdetect.outputs.reports.contents import Lane, Report, period
+from streamdetect.outputs.reports.thinning import Rows
+from streamdetect.tadgan.frozen import FARTHEST
+from streamdetect.types.recorded import Floats, Interval
+
+
+def render(results: Sequence[Analysis], passed_over: int, method: str, inputs: Sequence[str]) -> bytes:
+    report, traces = Report(f"analyze, {method}", inputs, "interval"), _Traces(results)
+    for number, analysis in enumerate(results):
+        for interval in analysis.intervals:
+            report.note(_mark(f"{number}-{interval.start}-{interval.end}", analysis, interval))
+    times = [int(trace.time[end]) for each in results for trace in each.traces for end in (0, -1)]
+    tiles = [Tile("Steps scored", f"{sum(traces.sizes.values()):,}", "with hindsight"), *period(times)]
+    notices = [f"{counted(passed_over, 'series was', 'series were')} too short or too slow to analyse."]
+    return report.render(traces, tiles, notices if passed_over else [])
+
+
+class _Traces:
+    def __init__(self, results: Sequence[Analysis]) -> None:
+        self._traces = {(each.series, trace.channel): trace for each in results for trace in each.traces}
+        self.sizes = {lane: trace.time.size for lane, trace in self._traces.items()}
+
+    def pieces(self, lanes: Collection[Lane]) -> Iterator[tuple[Lane, Rows]]:
+        for lane in lanes:
+            trace = self._traces[lane]
+            columns = {"time": trace.time, "value": trace.columns["value"], "score": trace.columns["score"]}
+            if "reconstruction" in trace.columns:
+                columns["expected"] = _reconstruction(trace)
+            yield lane, np.rec.fromarrays(columns.values(), [(name, c.dtype) for name, c in columns.items()])
+
+
+def _reconstruction(trace: Trace) -> Floats:
+    """In the values' own units. Any two steps that were neither imputed nor clipped give the scaling."""
+    value, scaled = trace.columns["value"], trace.columns["scaled"]
+    true = np.isfinite(value) & (np.abs(scaled) < FARTHEST)
+    value, scaled = value[true], scaled[true]
+    if not value.size or not np.ptp(scaled):
+        return np.full(trace.time.size, np.nan)
+    stretch = np.ptp(value) / np.ptp(scaled)
+    unscaled: Floats = value.min() + (trace.columns["reconstruction"] - scaled.min()) * stretch
+    return unscaled
+
+
+def _mark(id: str, analysis: Analysis, interval: Interval) -> Mark:
+    start, end, score = interval
+    blamed = analysis.traces[0]
+    if len(analysis.traces) > 1:
+        blamed = max(analysis.traces, key=lambda trace: _strength(trace, interval))
+    subject = f"{blamed.channel} of {analysis.series}" if blamed.channel else analysis.series
+    values = blamed.columns["value"][
+        np.searchsorted(blamed.time, start) : np.searchsorted(blamed.time, end, "right")
+    ]
+    values = values[np.isfinite(values)]
+    extent = f", with values from {values.min():,.6g} to {values.max():,.6g}" if values.size else ""
+    summary = f"{clipped(subject, 300)} is anomalous{extent}"
+    channel = blamed.channel or None
+    times = start / 1000, end / 1000, lasted(start, end)
+    return Mark(id, analysis.series, "interval", "warning", *times, score, summary, channel)
+
+
+def _strength(trace: Trace, interval: Interval) -> float:
+    inside = (
+        found.score for found in trace.found if interval.start <= trace.time[found.start] <= interval.end
+    )
+    return max(inside, default=-np.inf)

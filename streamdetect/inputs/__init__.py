@@ -1,0 +1,1 @@
+"""Where points come from: messages on the wire, and tables."""

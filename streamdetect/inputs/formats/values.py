@@ -1,0 +1,48 @@
+"""Labels and numbers, however a format spells them."""
+
+from collections.abc import Collection
+from math import inf, nan
+from typing import Any
+
+import msgspec
+
+from streamdetect.inputs.formats.limits import check_label_count, check_lengths
+from streamdetect.inputs.formats.messages import UnreadableError, quote
+from streamdetect.types.points import Labels
+
+
+def sorted_labels(pairs: Collection[tuple[str, Any]]) -> Labels:
+    """As in Prometheus, an empty label is an absent one. Other values than text become their JSON."""
+    check_label_count(len(pairs))
+    labels = {key: as_text(value) for key, value in pairs if value is not None and value != ""}
+    if len(labels) < len(pairs):  # Empty and repeated ones count too: they stay in the readers' keys.
+        check_lengths([text for pair in pairs for text in pair if isinstance(text, str)])
+    return tuple(sorted(labels.items()))
+
+
+def as_text(value: object) -> str:
+    if isinstance(value, str):
+        return value
+    return msgspec.json.encode(value, order="sorted").decode().strip('"')
+
+
+def read_number(written: Any) -> float:
+    """A number, also in a string. Null and an empty string are NaN, which the engine counts."""
+    if type(written) is float:
+        return written
+    try:
+        if type(written) is not bool:
+            return float(written)
+    except OverflowError:
+        return inf
+    except (TypeError, ValueError):
+        if written is None or (type(written) is str and written.strip().lower() in ("", "null")):
+            return nan
+    raise UnreadableError("bad_value", f"the value {quote(written)} is not a number")
+
+
+def read_decimal(data: bytes, scale: int) -> float:
+    """Avro's and Connect's decimal: a big-endian integer, and its number of decimal places."""
+    if len(data) > 128:
+        raise UnreadableError("bad_value", f"a decimal of {len(data):,} bytes is too long for a number")
+    return float(f"{int.from_bytes(data, signed=True)}e{-scale}")

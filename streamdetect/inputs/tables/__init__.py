@@ -1,0 +1,1 @@
+"""Points from tables: files, and arrays and DataFrames in Python."""

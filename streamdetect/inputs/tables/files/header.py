@@ -1,0 +1,138 @@
+"""Finds where a table starts, below any title rows, and which column holds its times."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import takewhile
+
+from streamdetect.inputs.formats.advice import is_time_field
+
+Row = Sequence[str]
+
+# The likeliest first, and spelled as `word` does.
+_TIME_NAMES = (
+    *("timestamp", "datetime", "time", "date", "ts", "epoch", "unixtime", "eventtime"),
+    *("ds", "dt", "t", "day", "zeitstempel", "zeit", "datum", "fecha", "horodatage"),
+)
+_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+# Not 1.2.10, which is a version.
+_NUMERIC = r"(?:\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4}|\d\d?[-/]\d\d?[-/]\d\d|\d\d\.\d\d\.\d\d)"
+DATE = re.compile(
+    rf"(?:[a-z]{{3,9}},? )?(?:{_NUMERIC}(?![.\d])|\d{{4}}-\d\d$|\d{{8}}T\d{{4}}"
+    rf"|\d\d?[-/. ]*{_MONTH}[-/., ]*\d\d|{_MONTH}[-/. ]+\d\d?[-/, ]+\d\d)[^;|\t]*$",
+    re.IGNORECASE,
+)
+CLOCK = re.compile(r"\d\d?:\d\d(:\d\d([.,]\d+)?)?( ?[ap]m)?( ?(z|utc|[-+][\d:]+))?$", re.IGNORECASE)
+_EPOCH = re.compile(r"1\d{9}(\d{3}){0,3}([.,]\d+)?$")
+_TIME_HINTS = ("time", "date", "epoch", "when", "created")  # Also within a word: the cells decide.
+_ZONED = re.compile(r":\d\d[.\d]* ?([-+]|(?![AP]M)[A-Z])")
+_DIGIT = re.compile(r"\d")
+
+
+@dataclass(frozen=True)
+class Header:
+    names: list[str]  # "" where a column has none.
+    stamp: list[int]  # The columns that make up a timestamp: mostly one.
+    template: str  # How they are put together, with {} for each.
+    rows_above: int  # Above the first row of data.
+    texts: frozenset[int] = frozenset()  # Columns that the file itself marks as text.
+
+    @property
+    def time(self) -> int:
+        return self.stamp[0]
+
+
+def word(name: str) -> str:
+    """A column's name without case, punctuation or a remark in brackets: "Time (UTC)" is "time"."""
+    return re.sub(r"\(.*\)|\[.*\]|[\W_]", "", unicodedata.normalize("NFKC", name).casefold())
+
+
+def is_called(name: str, *wanted: str) -> bool:
+    return name.casefold() in (other.strip().casefold() for other in wanted)
+
+
+def find_header(rows: Sequence[Row], time_column: str | None) -> Header | None:
+    """The widest row that names a time column above a number, else the row above the first timestamp."""
+    filled = [place for place, row in enumerate(rows) if _width(row) > 1 and not row[0].startswith("#")]
+    found = []
+    for place, row in enumerate(rows):
+        if _width(row) > 1 and not any(map(_is_time, row)):
+            below = [rows[later] for later in filled if later > place]
+            if header := name_columns(row, below, time_column, place + 1, by_name=True):
+                found.append(header)
+    widest = max((len(rows[place]) for place in filled if any(map(_is_time, rows[place]))), default=0)
+    if found:
+        # Of rows above one another, the last is the header. A later one repeats it among the data.
+        best = max(found, key=lambda header: _width(header.names))
+        for other in found[found.index(best) + 1 :]:
+            between = rows[best.rows_above : other.rows_above]
+            if _width(other.names) == _width(best.names) and not any(
+                _is_data(row, best.time) for row in between
+            ):
+                best = other
+        return best
+    for above, place in zip([None, *filled], filled, strict=False):
+        below = [rows[later] for later in filled if later >= place]
+        if any(map(_is_time, below[0])) and len(below[0]) in (widest, *map(len, below[1:2])):
+            names = [f"column{number + 1}" for number in range(len(rows[place]))]
+            if above is not None and len(rows[above]) >= _width(rows[place]):
+                names = list(rows[above])
+            return name_columns(names, below, time_column, place)
+    return None
+
+
+def name_columns(
+    names: Row, data: Sequence[Row], time_column: str | None, rows_above: int = 0, by_name: bool = False
+) -> Header | None:
+    """The header with these names, if the first rows of data show a time column."""
+
+    def holds(column: int, pattern: re.Pattern[str]) -> bool:
+        cells = [row[column] for row in data if _is_data(row, column)]
+        return 2 * sum(bool(pattern.match(cell)) for cell in cells) > len(cells)
+
+    columns = [column for column in range(len(names)) if any(_is_data(row, column) for row in data)]
+    words = {word(names[column]): column for column in reversed(columns)}
+    dates = [column for column in columns if holds(column, DATE)]
+    named = [column for name in _TIME_NAMES for column in columns if word(names[column]) == name]
+    if time_column:
+        choices = [column for column in columns if is_called(names[column], time_column)]
+    elif by_name and not named:
+        return None
+    else:
+        # A count of bytes can look like an epoch, and a column called "time" can hold a duration.
+        hinted = [column for column in columns if column in (0, *named) or _hints_at_time(names[column])]
+        epochs = [column for column in hinted if holds(column, _EPOCH)]
+        choices = [column for column in named if column in dates + epochs] or dates or epochs
+    stamp, template = choices[:1] or named[:1] * (not time_column), "{}"
+    if not choices and not time_column and {"year", "month", "day"} <= words.keys():
+        stamp, template = [words["year"], words["month"], words["day"]], "{}-{}-{}"
+    elif not stamp:
+        return None
+    elif stamp[0] not in dates:
+        return Header(list(names), stamp, template, rows_above)
+    if not any(":" in row[stamp[0]] for row in data if _is_data(row, stamp[0])):
+        clock = [column for column in columns if holds(column, CLOCK)][:1]
+        hours = [words[part] for part in takewhile(words.__contains__, ("hour", "minute", "second"))]
+        stamp += clock or hours
+        template += " {}" if clock else ("", " {}:00", " {}:{:0>2}", " {}:{:0>2}:{:0>2}")[len(hours)]
+    zones = [column for column, name in enumerate(names) if word(name) in ("timezone", "tz")][:1]
+    if zones and not any(_ZONED.search(row[stamp[-1]]) for row in data if _is_data(row, stamp[-1])):
+        stamp, template = stamp + zones, template + " {}"
+    return Header(list(names), stamp, template, rows_above)
+
+
+def _hints_at_time(name: str) -> bool:
+    return is_time_field(name) or any(hint in name.lower() for hint in _TIME_HINTS)
+
+
+def _width(row: Row) -> int:
+    return sum(map(bool, row))
+
+
+def _is_time(cell: str) -> bool:
+    return bool(DATE.match(cell) or _EPOCH.match(cell))
+
+
+def _is_data(row: Row, column: int) -> bool:
+    return column < len(row) and bool(_DIGIT.search(row[column]))

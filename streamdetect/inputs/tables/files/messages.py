@@ -1,0 +1,57 @@
+"""Text messages, one a line, decoded just as the daemon decodes a topic's."""
+
+import re
+from collections.abc import Iterable, Iterator
+from itertools import islice
+
+from streamdetect.config.input import InputConfig
+from streamdetect.inputs.formats import Decoded, Decoder, Message
+from streamdetect.inputs.tables.files.inputs import BLOCK_BYTES, Input, Lines
+from streamdetect.types.points import Batch
+
+_CONTENT = re.compile(r"(?m)^[ \t]*+[^#\s].*")
+# Three words pass for Graphite, but its time comes last.
+_EPOCH_NOT_LAST = re.compile(r"\s*(1\d{9}\S*\s+\S+\s|\S+\s+1\d{9}\S*\s+(?!1\d{9}|-1\b))\s*\S+\s*")
+_SAMPLE_LINES = 20
+_TELLING_LINES = 5
+
+
+def opening(text: Iterator[Lines], config: InputConfig) -> Lines | None:
+    """Enough lines to tell messages from a table: a stream may start with a comment, or in mid-line."""
+    start = next((lines for lines in text if not lines.text.isspace()), None)
+    while start and len(_sample(start)) < _TELLING_LINES and len(start.text) < BLOCK_BYTES:
+        if holds_messages(start, config) or not (more := next(text, None)):
+            break
+        start = Lines(start.first, start.text + more.text)
+    return start
+
+
+def holds_messages(start: Lines, config: InputConfig) -> bool:
+    sample = _sample(start)
+    if config.format != "auto" or start.text.lstrip().startswith(("{", "[")):
+        return True
+    if all(map(_EPOCH_NOT_LAST.fullmatch, sample)):
+        return False
+    # With a record's time, so that messages that lack their own are told so.
+    decoded = Decoder(config).decode([Message(_bytes(line), timestamp=1, topic="sample") for line in sample])
+    objects = [place for place, line in enumerate(sample) if line.startswith('{"')]  # May need a mapping.
+    return 2 * len({*decoded.message.tolist(), *objects}) >= len(sample)
+
+
+def read_messages(source: Input, text: Iterable[Lines], config: InputConfig) -> Iterator[Batch]:
+    decoder, topic = Decoder(config), source.plain_name.stem
+    for lines in text:
+        written = _bytes(lines.text).split(b"\n")
+        places = [place for place, line in enumerate(written) if line.strip() and line[:1] != b"#"]
+        decoded: Decoded = decoder.decode([Message(written[place], topic=topic) for place in places])
+        for reject in decoded.rejects:
+            source.reject(reject.reason, lines.first + places[reject.message], reject.detail)
+        yield decoded.batch
+
+
+def _sample(start: Lines) -> list[str]:
+    return [line[0] for line in islice(_CONTENT.finditer(start.text), _SAMPLE_LINES)]
+
+
+def _bytes(text: str) -> bytes:
+    return text.encode(errors="surrogateescape")

@@ -1,0 +1,109 @@
+"""Puts points in time order on disk, so that memory does not grow with a file."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import filterfalse
+from typing import IO
+
+import numpy as np
+from numpy.typing import NDArray
+
+from streamdetect.types.points import Batch, Source
+
+_ROW = np.dtype([("time", "i8"), ("value", "f8"), ("index", "i4"), ("first", "?")])
+_PAGE_ROWS = 256
+_BATCH_PAGES = 512
+
+
+@dataclass(eq=False)
+class Recording:
+    """One file's points in the spool."""
+
+    path: str
+    points: int = 0
+    sources: dict[Source, int] = field(default_factory=dict)
+    pages: list[NDArray[np.int64]] = field(default_factory=list)  # Rows of: first time, start, end.
+    times: list[int] = field(default_factory=list)  # An even sample, with the earliest and the latest.
+
+
+class Spool:
+    """Each batch is stored sorted, in pages. Reading merges the pages in the order of their first times."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file = file
+        self._rows = 0
+        self.sources: list[Source] = []
+        self._listed: Sequence[Source] = ()  # The last batch's sources, and their places in ours, or -1.
+        self._places = np.empty(0, np.int64)
+
+    def add(self, path: str, batches: Iterable[Batch]) -> Recording:
+        recording, self._listed = Recording(path), ()
+        for batch in batches:
+            if len(batch):
+                self._store(batch[np.argsort(batch.time, kind="stable")], recording)
+        return recording
+
+    def _place(self, batch: Batch, recording: Recording) -> NDArray[np.int64]:
+        """Each row's place in `sources`. A table's batches share one list, which is looked up only once."""
+        if batch.sources is not self._listed:
+            self._listed, self._places = batch.sources, np.full(len(batch.sources), -1)
+        unseen = np.unique(batch.index[self._places[batch.index] < 0])
+        sources = [*map(batch.sources.__getitem__, unseen.tolist())]
+        for source in filterfalse(recording.sources.__contains__, sources):
+            recording.sources[source] = len(self.sources)
+            self.sources.append(source)
+        self._places[unseen] = [*map(recording.sources.__getitem__, sources)]
+        return self._places[batch.index]
+
+    def _store(self, batch: Batch, recording: Recording) -> None:
+        rows = np.empty(len(batch), _ROW)
+        rows["index"] = self._place(batch, recording)
+        rows["time"], rows["value"], rows["first"] = batch.time, batch.value, batch.first
+        self._file.seek(self._rows * _ROW.itemsize)
+        self._file.write(rows.tobytes())
+        points = np.flatnonzero(batch.first)
+        starts = points[np.diff(points // _PAGE_ROWS, prepend=-1) > 0]  # No page parts a point's channels.
+        ends = np.append(starts[1:], len(batch))
+        recording.pages.append(np.stack([batch.time[starts], self._rows + starts, self._rows + ends], axis=1))
+        recording.times += batch.time[np.linspace(0, len(batch) - 1, 21).astype(int)].tolist()
+        recording.points += len(points)
+        self._rows += len(batch)
+
+    def read(self, recordings: Sequence[Recording]) -> Iterator[Batch]:
+        """Their points in time order. Among equal times, the order in which they were added is kept."""
+        pages = np.concatenate(
+            [np.empty((0, 3), np.int64), *(page for one in recordings for page in one.pages)]
+        )
+        pages = pages[np.lexsort((pages[:, 1], pages[:, 0]))]
+        rows, places = np.empty(0, _ROW), np.empty(0, np.int64)
+        next_page = 0
+        while next_page < len(pages):
+            # At least as many rows as are waiting, so that sorting those again stays a fixed share.
+            count = max(_BATCH_PAGES, len(rows) // _PAGE_ROWS)
+            spans = pages[next_page : next_page + count, 1:].tolist()
+            next_page += count
+            rows = np.frombuffer(b"".join([rows.tobytes(), *(self._load(*span) for span in spans)]), _ROW)
+            places = np.concatenate([places, *(np.arange(*span) for span in spans)])
+            order = np.lexsort((places, rows["time"]))
+            rows, places = rows.take(order), places[order]
+            ready = len(rows)
+            if next_page < len(pages):  # Rows after that page's first must wait for it.
+                time, place, _ = pages[next_page]
+                earlier = (rows["time"] < time) | ((rows["time"] == time) & (places < place))
+                ready = int(earlier.sum())
+            index, time, value, first = (
+                rows[name][:ready].copy() for name in ("index", "time", "value", "first")
+            )
+            yield _compact(Batch(self.sources, index.astype(np.int64), time, value, first))
+            rows, places = rows[ready:], places[ready:]
+
+    def _load(self, start: int, end: int) -> bytes:
+        self._file.seek(start * _ROW.itemsize)
+        return self._file.read((end - start) * _ROW.itemsize)
+
+
+def _compact(batch: Batch) -> Batch:
+    """Without the sources that no row uses."""
+    used = np.bincount(batch.index) > 0
+    sources = [*map(batch.sources.__getitem__, np.flatnonzero(used).tolist())]
+    return Batch(sources, (np.cumsum(used) - 1)[batch.index], batch.time, batch.value, batch.first)

@@ -1,0 +1,72 @@
+"""The parts that a client library supplies. Each raises our errors, never the library's."""
+
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from typing import Any, NamedTuple, Protocol
+
+from streamdetect.config.daemon import KafkaConfig
+from streamdetect.kafka.failures import Refusal
+from streamdetect.kafka.port import Lease, Mark, Outgoing, Partition, Reader, Topic, TopicSpec
+
+CLIENT_ID = "streamdetect"
+CONNECT_SECONDS = 3
+REQUEST_SECONDS = 10
+BATCH_BYTES = 256 << 10
+FETCH_BYTES = 16 << 20
+RECORDS_PER_POLL = 20_000
+
+
+class Admin(Protocol):
+    def brokers(self) -> int: ...
+    def describe(self, names: Collection[str]) -> dict[str, Topic | Refusal]: ...
+    def create(self, specs: Sequence[TopicSpec], replicas: int) -> dict[str, Refusal]:
+        """The topics that were not created."""
+
+    def setting(self, topic: str, name: str) -> str | None: ...
+    def offsets(self, partitions: Collection[Partition], end: bool) -> dict[Partition, int]: ...
+    def close(self) -> None: ...
+
+
+class Producer(Protocol):
+    """No call waits longer than the seconds that it was opened with. After a failure, only close it."""
+
+    def can_fence(self) -> bool:
+        """Brokers before 2.5 take a transaction's offsets without looking at the generation."""
+
+    def start_transactions(self) -> None:
+        """Once this returns, the broker has ended the last transaction with the same id."""
+
+    def begin(self) -> None: ...
+    def deliver(self, records: Iterable[Outgoing]) -> None:
+        """Fails unless the broker has acknowledged every record."""
+
+    def send_marks(self, marks: Mapping[Partition, Mark], generation: Any) -> None: ...
+    def commit(self) -> None: ...
+    def close(self) -> None:
+        """Drops whatever is unsent."""
+
+
+class Seat(Protocol):
+    """A place in the consumer group, kept by a thread of its own. It reads no records."""
+
+    def lease(self) -> Lease | None: ...
+    def marks(self, partitions: Collection[Partition]) -> dict[Partition, Mark] | None: ...
+    def commit_marks(self, marks: Mapping[Partition, Mark]) -> None:
+        """Outside any transaction."""
+
+    def close(self) -> None: ...
+
+
+class Client(NamedTuple):
+    admin: Callable[[KafkaConfig], Admin]
+    producer: Callable[[KafkaConfig, float, str | None], Producer]  # Seconds, and a transactional id.
+    reader: Callable[[KafkaConfig, float], Reader]
+    seat: Callable[[KafkaConfig, str], Seat]
+
+
+def heartbeat_ms(config: KafkaConfig) -> int:
+    """A member hears of a rebalance with its next heartbeat, and the whole group waits for that."""
+    return min(500, session_ms(config) // 4)
+
+
+def session_ms(config: KafkaConfig) -> int:
+    return int(config.session_timeout.total_seconds() * 1000)

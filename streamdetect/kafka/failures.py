@@ -1,0 +1,70 @@
+"""Kafka's error codes, which all clients share, and what an operator can do about them."""
+
+from enum import IntEnum
+from typing import NamedTuple
+
+from streamdetect.kafka.port import BrokerError
+from streamdetect.types.errors import StreamdetectError
+
+RIGHTS = "`streamdetect check` lists the missing rights"
+
+
+class Code(IntEnum):
+    CORRUPT_RECORD = 2
+    UNKNOWN_TOPIC = 3
+    NO_LEADER = 5
+    TIMED_OUT = 7
+    TOO_LARGE = 10
+    INVALID_TOPIC = 17
+    OTHER_GROUP_PROTOCOL = 23
+    INVALID_SESSION_TIMEOUT = 26
+    TOPIC_DENIED = 29
+    GROUP_DENIED = 30
+    CLUSTER_DENIED = 31
+    UNSUPPORTED_MECHANISM = 33
+    UNSUPPORTED_VERSION = 35
+    TOPIC_EXISTS = 36
+    NOT_CONTROLLER = 41
+    INVALID_TRANSACTION_TIMEOUT = 50
+    TRANSACTIONS_DENIED = 53
+    LOGIN_FAILED = 58
+    THROTTLED = 89
+
+
+class Refusal(NamedTuple):
+    code: int
+    cause: str
+
+    @property
+    def can_pass(self) -> bool:
+        return self.code in (Code.NO_LEADER, Code.TIMED_OUT, Code.NOT_CONTROLLER, Code.THROTTLED)
+
+
+_SHORTER_OR_LONGER = "set kafka.session_timeout to a time that the broker allows"
+_FIXES: dict[int, str] = {
+    Code.TRANSACTIONS_DENIED: f"allow ids that begin with the group id; {RIGHTS}",
+    Code.TOPIC_DENIED: RIGHTS,
+    Code.GROUP_DENIED: RIGHTS,
+    Code.CLUSTER_DENIED: RIGHTS,
+    Code.LOGIN_FAILED: "check kafka.sasl.username and its password",
+    Code.UNSUPPORTED_MECHANISM: "set kafka.sasl.mechanism to one that the broker offers",
+    Code.INVALID_SESSION_TIMEOUT: _SHORTER_OR_LONGER,
+    Code.INVALID_TRANSACTION_TIMEOUT: _SHORTER_OR_LONGER,
+    Code.OTHER_GROUP_PROTOCOL: "another program uses this group; set another kafka.group_id",
+    Code.TOO_LARGE: "raise max.message.bytes of the topic to Kafka's default of 1 MiB",
+    Code.CORRUPT_RECORD: "delete the records up to that offset with kafka-delete-records",
+    Code.UNSUPPORTED_VERSION: "a broker without transactions needs kafka.guarantee=at_least_once",
+}
+
+START_TRANSACTIONS = (
+    "start transactions (a lone broker needs transaction.state.log.replication.factor=1 and "
+    "transaction.state.log.min.isr=1; one without transactions, kafka.guarantee=at_least_once)"
+)
+
+
+def failure(doing: str, cause: object, *codes: int) -> StreamdetectError:
+    """Errors that only an operator can fix end the program. All others are worth a retry."""
+    for code in codes:
+        if code in _FIXES:
+            return StreamdetectError(f"cannot {doing}: {cause}; {_FIXES[code]}")
+    return BrokerError(f"cannot {doing}: {cause}")

@@ -1,0 +1,74 @@
+"""Opens kafka-python's clients, and turns their errors into ours."""
+
+import logging
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+from kafka import OffsetAndMetadata, TopicPartition, errors
+from kafka.net.compat import KafkaNetClient
+
+from streamdetect.config.daemon import KafkaConfig
+from streamdetect.kafka.client import CLIENT_ID, CONNECT_SECONDS, REQUEST_SECONDS
+from streamdetect.kafka.failures import failure
+from streamdetect.kafka.port import Mark, OutOfRangeError, Partition
+from streamdetect.kafka.security import load_security
+from streamdetect.types.errors import StreamdetectError
+
+# The client logs every retry as an error. We report each failure once, in our own words.
+logging.getLogger("kafka").propagate = False
+
+
+@contextmanager
+def translated(doing: str) -> Iterator[None]:
+    try:
+        yield
+    except errors.OffsetOutOfRangeError as error:
+        raise OutOfRangeError([Partition(*partition) for partition in error.args[0]]) from None
+    except errors.KafkaError as error:
+        codes = [e.errno for e in (error, error.__cause__) if isinstance(e, errors.BrokerResponseError)]
+        raise failure(doing, error, *codes) from None
+
+
+def security_options(config: KafkaConfig) -> dict[str, Any]:
+    security = load_security(config)
+    options: dict[str, Any] = {"security_protocol": security.protocol}
+    if security.tls:
+        options["ssl_context"] = security.tls
+    if config.sasl.mechanism:
+        options["sasl_mechanism"] = config.sasl.mechanism
+        options["sasl_plain_username"] = config.sasl.username
+        options["sasl_plain_password"] = security.password
+    return options
+
+
+def open_client(kind: Any, config: KafkaConfig, **options: Any) -> Any:
+    networks = []
+
+    def remember_network(**settings: Any) -> Any:
+        networks.append(KafkaNetClient(**settings))
+        return networks[-1]
+
+    shared = {
+        "bootstrap_servers": config.bootstrap_servers.split(","),
+        "client_id": CLIENT_ID,
+        "bootstrap_timeout_ms": CONNECT_SECONDS * 1000,
+        "request_timeout_ms": REQUEST_SECONDS * 1000,
+        "reconnect_backoff_max_ms": 1_000,
+        "kafka_client": remember_network,
+    }
+    try:
+        with translated("connect"):
+            return kind(**shared | security_options(config) | options)
+    except StreamdetectError:
+        for network in networks:  # A client that fails to start leaves its thread and sockets behind.
+            network.close()
+        raise
+
+
+def offsets_of(marks: Mapping[Partition, Mark]) -> dict[Any, Any]:
+    # confluent-kafka ends its metadata with a zero byte, and cannot find the end of one without.
+    return {
+        TopicPartition(*partition): OffsetAndMetadata(mark.offset, mark.token + "\0", -1)
+        for partition, mark in marks.items()
+    }

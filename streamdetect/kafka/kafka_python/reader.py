@@ -1,0 +1,58 @@
+"""The Reader port on kafka-python."""
+
+from collections.abc import Collection, Mapping, Sequence
+
+from kafka import KafkaConsumer, TopicPartition
+
+from streamdetect.config.daemon import KafkaConfig
+from streamdetect.kafka.client import FETCH_BYTES, RECORDS_PER_POLL
+from streamdetect.kafka.kafka_python.connection import open_client, translated
+from streamdetect.kafka.port import Partition, Record
+
+
+class Reader:
+    def __init__(self, config: KafkaConfig, patience: float) -> None:
+        self._consumer = open_client(
+            KafkaConsumer,
+            config,
+            isolation_level="read_committed",
+            auto_offset_reset="none",
+            allow_auto_create_topics=False,
+            enable_auto_commit=False,
+            metrics_enabled=False,
+            fetch_max_wait_ms=int(patience * 1000),
+            fetch_max_bytes=FETCH_BYTES,
+            max_poll_records=RECORDS_PER_POLL,
+            retry_backoff_ms=20,
+        )
+        self._positions: dict[Partition, int] = {}
+        self._active: set[Partition] = set()
+
+    def seek(self, partition: Partition, offset: int) -> None:
+        known = partition in self._positions
+        self._positions[partition] = offset
+        if not known:
+            self._consumer.assign([TopicPartition(*each) for each in self._positions])
+            self._consumer.pause(TopicPartition(*partition))
+        self._consumer.seek(TopicPartition(*partition), offset)
+
+    def poll(self, partitions: Collection[Partition], seconds: float) -> Mapping[Partition, Sequence[Record]]:
+        wanted = set(partitions)
+        self._consumer.pause(*(TopicPartition(*each) for each in self._active - wanted))
+        self._consumer.resume(*(TopicPartition(*each) for each in wanted - self._active))
+        self._active = wanted
+        with translated("read"):
+            polled = self._consumer.poll(timeout_ms=seconds * 1000)
+        fetched = {Partition(*partition): records for partition, records in polled.items()}
+        self._positions.update((partition, records[-1].offset + 1) for partition, records in fetched.items())
+        return fetched
+
+    def position(self, partition: Partition) -> int:
+        with translated("read"):
+            position = self._consumer.position(TopicPartition(*partition), timeout_ms=0)
+        if position is not None:
+            self._positions[partition] = position
+        return self._positions[partition]
+
+    def close(self) -> None:
+        self._consumer.close(autocommit=False, timeout_ms=0)

@@ -1,0 +1,78 @@
+"""The Member port: a seat in the group, and one producer that is replaced after any failure."""
+
+import secrets
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+
+from streamdetect.config.daemon import KafkaConfig
+from streamdetect.kafka.client import Client, Producer
+from streamdetect.kafka.port import BrokerError, Commit, Lease, Mark, Partition
+from streamdetect.types.errors import StreamdetectError
+
+
+def new_transactional_id(config: KafkaConfig) -> str:
+    return f"{config.group_id}-{secrets.token_hex(6)}"
+
+
+class KafkaMember:
+    def __init__(self, config: KafkaConfig, client: Client, topic: str) -> None:
+        self._config, self._client = config, client
+        self._id = new_transactional_id(config) if config.guarantee == "exactly_once" else None
+        self._producer: Producer | None = None
+        self._seat = client.seat(config, topic)
+
+    def lease(self) -> Lease | None:
+        return self._seat.lease()
+
+    def marks(self, partitions: Collection[Partition]) -> dict[Partition, Mark] | None:
+        with self._writing():  # A new producer settles the transaction of the one that failed.
+            pass
+        return self._seat.marks(partitions) if partitions else {}
+
+    def commit(self, commit: Commit, lease: Lease) -> None:
+        if self._id:
+            self._transact(commit, lease)
+            return
+        if self.lease() != lease:
+            raise BrokerError("the group is rebalancing")
+        with self._writing() as producer:
+            for records in (commit.output, commit.changes, commit.heads):
+                producer.deliver(records)
+        self._seat.commit_marks(commit.marks)
+
+    def close(self) -> None:
+        self._discard_producer()
+        self._seat.close()
+
+    def _transact(self, commit: Commit, lease: Lease) -> None:
+        with self._writing() as producer:
+            producer.begin()
+            producer.deliver(commit.output + commit.changes + commit.heads)
+            # The broker refuses offsets from a past generation. Nothing else fences a former owner.
+            # So not the seat's present generation: once evicted it has none, which the broker accepts.
+            producer.send_marks(commit.marks, lease.generation)
+            producer.commit()
+
+    @contextmanager
+    def _writing(self) -> Iterator[Producer]:
+        try:
+            if not self._producer:
+                seconds = self._config.session_timeout.total_seconds()
+                self._producer = self._client.producer(self._config, seconds, self._id)
+                if self._id:
+                    _start_transactions(self._producer)
+            yield self._producer
+        except Exception:
+            self._discard_producer()
+            raise
+
+    def _discard_producer(self) -> None:
+        producer, self._producer = self._producer, None
+        if producer:
+            producer.close()
+
+
+def _start_transactions(producer: Producer) -> None:
+    if not producer.can_fence():
+        raise StreamdetectError("exactly-once needs Kafka 2.5 or later; set kafka.guarantee=at_least_once")
+    producer.start_transactions()

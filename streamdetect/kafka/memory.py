@@ -1,0 +1,117 @@
+"""The port with no broker behind it, for `demo`: one process, one member, and lists for partitions."""
+
+import time
+import zlib
+from collections.abc import Collection, Iterable, Sequence
+
+from streamdetect.kafka.port import (
+    Commit,
+    Lease,
+    Mark,
+    Outgoing,
+    Partition,
+    Stored,
+    Topic,
+    TopicSpec,
+)
+
+
+class MemoryCluster:
+    def __init__(self) -> None:
+        self._specs: dict[str, TopicSpec] = {}
+        self._logs: dict[Partition, list[Stored]] = {}
+        self._starts: dict[Partition, int] = {}
+        self.marks: dict[Partition, Mark] = {}
+
+    def topics(self, names: Collection[str]) -> dict[str, Topic]:
+        return {name: Topic(name, self._specs[name].partitions) for name in names if name in self._specs}
+
+    def create(self, specs: Sequence[TopicSpec]) -> None:
+        for spec in specs:
+            self._specs[spec.name] = spec
+            for number in range(spec.partitions):
+                self._logs[Partition(spec.name, number)] = []
+                self._starts[Partition(spec.name, number)] = 0
+
+    def setting(self, topic: str, name: str) -> str | None:
+        return self._specs[topic].settings.get(name)
+
+    def starts(self, partitions: Collection[Partition]) -> dict[Partition, int]:
+        return {partition: self._starts[partition] for partition in partitions}
+
+    def ends(self, partitions: Collection[Partition]) -> dict[Partition, int]:
+        return {partition: self._starts[partition] + len(self._logs[partition]) for partition in partitions}
+
+    def reader(self, patience: float) -> "MemoryReader":
+        return MemoryReader(self)
+
+    def join(self, topic: str) -> "MemoryMember":
+        return MemoryMember(self, Lease(1, frozenset(range(self._specs[topic].partitions))))
+
+    def publish(self, records: Iterable[Outgoing]) -> None:
+        now = time.time_ns() // 1_000_000
+        for topic, key, value, number, headers in records:
+            if number is None:
+                number = zlib.crc32(key or b"") % self._specs[topic].partitions
+            partition = Partition(topic, number)
+            log = self._logs[partition]
+            log.append(Stored(topic, number, self._starts[partition] + len(log), now, key, value, headers))
+
+    def read(self, partition: Partition, offset: int) -> list[Stored]:
+        first = offset - self._starts[partition]
+        return self._logs[partition][first : first + 20_000]
+
+    def trim(self, unwanted: Collection[str]) -> None:
+        """Delete what the group has read and committed, and all records of the unwanted topics."""
+        for partition, log in self._logs.items():
+            read = self.marks.get(partition, Mark(0)).offset - self._starts[partition]
+            surplus = len(log) if partition.topic in unwanted else read
+            self._starts[partition] += surplus
+            del log[:surplus]
+
+    def close(self) -> None:
+        pass
+
+
+class MemoryReader:
+    def __init__(self, cluster: MemoryCluster) -> None:
+        self._cluster = cluster
+        self._positions: dict[Partition, int] = {}
+
+    def seek(self, partition: Partition, offset: int) -> None:
+        self._positions[partition] = offset
+
+    def poll(self, partitions: Collection[Partition], seconds: float) -> dict[Partition, list[Stored]]:
+        fetched = {}
+        for partition in partitions:
+            if records := self._cluster.read(partition, self._positions[partition]):
+                fetched[partition] = records
+                self._positions[partition] += len(records)
+        if not fetched:
+            time.sleep(seconds)
+        return fetched
+
+    def position(self, partition: Partition) -> int:
+        return self._positions[partition]
+
+    def close(self) -> None:
+        pass
+
+
+class MemoryMember:
+    def __init__(self, cluster: MemoryCluster, lease: Lease) -> None:
+        self._cluster = cluster
+        self._lease = lease
+
+    def lease(self) -> Lease:
+        return self._lease
+
+    def marks(self, partitions: Collection[Partition]) -> dict[Partition, Mark]:
+        return {partition: mark for partition, mark in self._cluster.marks.items() if partition in partitions}
+
+    def commit(self, commit: Commit, lease: Lease) -> None:
+        self._cluster.publish(commit.output + commit.changes + commit.heads)
+        self._cluster.marks.update(commit.marks)
+
+    def close(self) -> None:
+        pass

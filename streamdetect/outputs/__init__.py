@@ -1,0 +1,1 @@
+"""Where results go: the terminal, Alertmanager, metrics, the page and reports."""

@@ -1,0 +1,166 @@
+"""The Alertmanager output. docs/monitoring.md says what it promises.
+
+Scoring takes no part: one thread reads the daemon's status and keeps the board. Each Alertmanager has its own
+thread, so one that hangs holds up nothing else. No request is queued: a courier posts what is true by then.
+"""
+
+import logging
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from streamdetect.config.monitoring import AlertmanagerConfig
+from streamdetect.outputs.alertmanager.board import Board, Due
+from streamdetect.outputs.alertmanager.client import Alertmanager, NotDeliveredError, RefusedError
+from streamdetect.outputs.alertmanager.triage import Triage
+from streamdetect.outputs.metrics import Metrics
+from streamdetect.outputs.status import Lookout
+from streamdetect.outputs.terminal import printable
+
+_log = logging.getLogger(__name__)
+
+_STEP_SECONDS = 0.25
+_RESEND_SECONDS = 30.0  # An Alertmanager that restarts has forgotten its alerts.
+_RETRY_SECONDS = 2.0
+_LAST_POST_SECONDS = 2.0
+_ALERTS_PER_POST = 200
+
+
+@contextmanager
+def forwarding(lookout: Lookout, metrics: Metrics) -> Iterator[None]:
+    desk = _Desk(lookout, metrics)
+    desk.start()
+    try:
+        yield
+    finally:
+        desk.stop.set()
+        desk.join()
+        for courier in desk.couriers.values():
+            courier.stop.set()
+        deadline = time.monotonic() + _LAST_POST_SECONDS
+        for courier in desk.couriers.values():
+            courier.join(deadline - time.monotonic())
+
+
+def connect(config: AlertmanagerConfig) -> list[Alertmanager]:
+    """Raises UsageError for a certificate or a secret that cannot be read. It sends nothing."""
+    return [Alertmanager(url, config) for url in config.urls]
+
+
+class _Routine(threading.Thread):
+    """Steps until it is stopped, and once more then."""
+
+    def __init__(self, name: str) -> None:
+        super().__init__(name=name, daemon=True)
+        self.stop, self.failed = threading.Event(), False
+
+    def step(self) -> None:
+        raise NotImplementedError
+
+    def run(self) -> None:
+        stopping = False
+        while not stopping:
+            stopping = self.stop.wait(_RETRY_SECONDS if self.failed else _STEP_SECONDS)
+            try:
+                self.step()
+                self.failed = False
+            except Exception as error:  # Nobody would be paged again if this thread ended.
+                if not self.failed and not isinstance(error, NotDeliveredError):
+                    _log.exception("A fault in %s", self.name)
+                self.failed = True
+
+
+class _Desk(_Routine):
+    def __init__(self, lookout: Lookout, metrics: Metrics) -> None:
+        super().__init__("alerts")
+        self.lock, self.metrics, self._lookout = threading.Lock(), metrics, lookout
+        self.couriers: dict[str, _Courier] = {}
+        self._clear()
+        self._follow()
+
+    def step(self) -> None:
+        if self._lookout.config.alertmanager is not self._config:
+            self._follow()
+        if self.couriers:
+            with self.lock:
+                now = time.time()
+                self.triage.step(self._lookout.status, now)
+                self.board.advance(now)
+        for state, count in {**self.board.census(), "waiting": len(self.triage.doubts)}.items():
+            self.metrics.alerts.labels(state).set(count)
+
+    def _follow(self) -> None:
+        self._config: AlertmanagerConfig = self._lookout.config.alertmanager
+        targets = {target.url: target for target in connect(self._config)}
+        for url in self.couriers.keys() - targets.keys():
+            self.couriers.pop(url).stop.set()
+        for url, target in targets.items():
+            if url in self.couriers:
+                self.couriers[url].target = target
+            else:
+                self.couriers[url] = _Courier(self, target)
+                self.couriers[url].start()
+        if not targets:
+            self._clear()
+
+    def _clear(self) -> None:
+        self.board = Board(self._lookout, self.metrics)
+        self.triage = Triage(self._lookout, self.metrics, self.board)
+
+
+class _Courier(_Routine):
+    def __init__(self, desk: _Desk, target: Alertmanager) -> None:
+        super().__init__(f"alerts to {target.url}")
+        self.target, self._desk = target, desk
+        self._accepted = desk.metrics.posts.labels(target.url, "accepted")
+        self._refused = desk.metrics.posts.labels(target.url, "failed")
+        self._synced = self._resent = 0.0
+        self._trouble = ""
+
+    def step(self) -> None:
+        desk = self._desk
+        if self.failed:
+            self._post([])  # Cheaper than wording every alert for each try.
+            self._resent = 0.0
+        with desk.lock:
+            now = time.time()
+            everything = desk.triage.is_sure and not 0 <= now - self._resent < _RESEND_SECONDS
+            due = desk.board.due(self._synced, everything, now)
+        due = self._without_needless_ends(due)
+        # With no alerts the list is empty, so that a wrong address shows before the first incident.
+        for first in range(0, max(len(due), everything), _ALERTS_PER_POST):
+            self._post(due[first : first + _ALERTS_PER_POST])
+        self._synced = now
+        if everything:
+            self._resent = now
+
+    def _without_needless_ends(self, due: Due) -> Due:
+        """Alertmanager announces even the end of an alert that an earlier owner had not left firing."""
+        unsure = [posted for alert, posted in due if alert and alert.ended and alert.delivered is None]
+        firing = self.target.firing(unsure[0].labels["detector"]) if unsure else None
+        if firing is None:
+            return due
+        needless = {id(posted) for posted in unsure if frozenset(posted.labels.items()) not in firing}
+        return [(alert, posted) for alert, posted in due if id(posted) not in needless]
+
+    def _post(self, batch: Due) -> None:
+        try:
+            self.target.post([posted for _, posted in batch])
+        except NotDeliveredError as error:
+            self._note(str(error))
+            if not isinstance(error, RefusedError):
+                raise
+        else:
+            self._note("")
+            for alert, _ in batch:
+                if alert and alert.delivered is None:
+                    alert.delivered = time.time()
+
+    def _note(self, trouble: str) -> None:
+        (self._refused if trouble else self._accepted).inc()
+        if trouble and not self._trouble:
+            _log.warning("Alerts are waiting for %s: %s", self.target.url, printable(trouble))
+        elif self._trouble and not trouble:
+            _log.info("%s takes alerts again", self.target.url)
+        self._trouble = trouble

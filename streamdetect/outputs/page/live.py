@@ -1,0 +1,157 @@
+"""The page's JSON. Every answer is bounded, however many series and events there are."""
+
+import heapq
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from msgspec import Struct
+
+from streamdetect.outputs.metrics import Metrics
+from streamdetect.outputs.page import reasons
+from streamdetect.outputs.page.health import Health
+from streamdetect.outputs.page.paced import Paced
+from streamdetect.outputs.page.shapes import (
+    Chart,
+    Entry,
+    Mark,
+    Overview,
+    Table,
+    Verdict,
+    chart,
+    mark,
+)
+from streamdetect.outputs.status import Lookout
+from streamdetect.types.events import Event
+from streamdetect.types.points import CURVES
+
+_MOST_EVENTS = 100
+_MOST_SERIES = 100
+_MOST_WORDS = 8
+_SHORT_TRAIL = 200
+_WORD = re.compile(r"[^\s{},]+")  # So labels may be typed in any order, and some left out.
+
+
+class Found(Struct):
+    total: int
+    entries: list[Entry]
+
+
+class Detail(Struct):
+    verdict: Verdict
+    channels: list[str]
+    channel: str
+    chart: Chart
+    marks: list[Mark]
+
+
+class _Open(NamedTuple):
+    """The open events, arranged for looking up."""
+
+    anomalies: dict[str, Event]
+    silences: dict[str, Event]
+    worst: list[Event]
+    critical: int
+
+    def of(self, series: str) -> list[Event]:
+        """The one that matters most comes last."""
+        return [events[series] for events in (self.anomalies, self.silences) if series in events]
+
+
+class Live:
+    def __init__(self, lookout: Lookout, metrics: Metrics) -> None:
+        self._lookout, self._health = lookout, Health(metrics)
+        self._open, self._matches = Paced(self._arrange), Paced(self._match)
+
+    def overview(self) -> Overview:
+        status, opened = self._lookout.status, self._open()
+        total = len(opened.anomalies) + len(opened.silences)
+        recent = heapq.nlargest(_MOST_EVENTS, status.recent_events, key=lambda event: event.time)
+        drawable = (event.series for event in (*opened.worst, *recent) if event.kind == "anomaly")
+        anything = (series for series in self._matches()[1])
+        return Overview(
+            badge=status.condition,
+            tone="good" if status.ready else "warning" if status.alive else "critical",
+            subtitle=f"reading {', '.join(status.inputs)}" if status.inputs else "",
+            tiles=self._health.tiles(status, total, opened.critical),
+            tables=[
+                Table("Open events", total, _marks(opened.worst), "Nothing is alerting."),
+                Table(
+                    "Recently closed", len(status.recent_events), _marks(recent), "None has closed lately."
+                ),
+            ],
+            notices=list(self._health.notices(status)),
+            featured=next(drawable, next(anything, None)),
+        )
+
+    def search(self, query: str) -> Found:
+        total, ids = self._matches(query.strip())
+        lookout, opened, latest, entries = self._lookout, self._open(), self._latest(ids), []
+        for series in ids:
+            if facts := lookout.facts(series):
+                verdict = reasons.known(facts, _marks(opened.of(series)), latest[series], lookout.config)
+                value = next((each.value for each in latest[series] if not each.channel), None)
+                is_stale = verdict.state in ("no data", "silent")
+                entries.append(Entry(series, verdict.state, verdict.tone, None if is_stale else value))
+        return Found(total, entries)
+
+    def series(self, series: str, channel: str | None) -> Detail:
+        lookout = self._lookout
+        status, config, facts = lookout.status, lookout.config, lookout.facts(series)
+        closed = [event for event in status.recent_events if event.series == series]
+        ended = {event.id for event in closed}
+        opened = _marks(event for event in self._open().of(series) if event.id not in ended)
+        marks = sorted(_marks(closed), key=lambda each: each.start) + opened
+        if facts:
+            verdict = reasons.known(facts, opened, self._latest([series])[series], config)
+            verdict.notes = list(reasons.notes(facts))
+        else:
+            verdict = reasons.unknown(lookout.partition_of(series), status, config)
+        channels = list(facts.channels) if facts else []
+        wishes = (channel, *(each.channel for each in reversed(marks)), *channels)
+        shown = next((wish for wish in wishes if wish is not None and wish in channels), "")
+        trail = lookout.trail(series, shown)
+        if facts and 0 < len(trail.time) < min(facts.points, _SHORT_TRAIL):
+            verdict.notes.insert(0, "Only its newest points were kept. The chart grows while you look at it.")
+        curves = {name: getattr(trail, name) for name in CURVES}
+        return Detail(verdict, channels, shown, chart(trail.time, curves), marks)
+
+    def _latest(self, ids: list[str]) -> defaultdict[str, list[reasons.Reading]]:
+        scores, found = self._lookout.latest(ids), defaultdict(list)
+        columns = (getattr(scores, name).tolist() for name in CURVES)
+        for series, *reading in zip(scores.series, scores.channel, *columns, strict=True):
+            found[series].append(reasons.Reading(*reading))
+        return found
+
+    def _arrange(self, _: str) -> _Open:
+        events = self._lookout.status.open_events
+        anomalies = {event.series: event for event in events if event.kind == "anomaly"}
+        silences = {event.series: event for event in events if event.kind != "anomaly"}
+        critical = [event for event in events if event.severity == "critical"]
+        worst = _newest(critical, _MOST_EVENTS)
+        if room := _MOST_EVENTS - len(worst):
+            worst += _newest([event for event in events if event.severity != "critical"], room)
+        return _Open(anomalies, silences, worst, len(critical))
+
+    def _match(self, query: str) -> tuple[int, list[str]]:
+        """How many ids hold all of the words, and the first: an exact match, anomalies, silences."""
+        known, opened = self._lookout.series(), self._open()
+        ids = list(known)
+        for word in _WORD.findall(query.casefold().replace('"', ""))[:_MOST_WORDS]:
+            # A loop in Python lets the scoring thread in, which one long call into C would not.
+            ids = [series for series in ids if word in series.casefold().replace('"', "")]
+        first = [query] * (query in known)
+        for group in (opened.anomalies, opened.silences, known):
+            if group and len(first) < _MOST_SERIES:
+                first += heapq.nsmallest(_MOST_SERIES, (series for series in ids if series in group))
+        return len(ids), list(dict.fromkeys(first))[:_MOST_SERIES]
+
+
+def _newest(events: list[Event], most: int) -> list[Event]:
+    # Reversed, because they mostly come oldest first, which would be the heap's slowest case.
+    return heapq.nlargest(most, reversed(events), key=lambda event: event.start)
+
+
+def _marks(events: Iterable[Event]) -> list[Mark]:
+    return [mark(event) for event in events]

@@ -1,0 +1,217 @@
+"""Chooses what a report holds, so that its size is bounded whatever the input's."""
+
+import heapq
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from hashlib import blake2b
+from itertools import chain, islice
+from pathlib import Path
+from typing import Protocol
+
+import msgspec
+import numpy as np
+
+from streamdetect.engine.wording import span
+from streamdetect.outputs.page import document
+from streamdetect.outputs.page.shapes import (
+    Chart,
+    Entry,
+    Mark,
+    Overview,
+    Table,
+    Tile,
+    Tone,
+    Verdict,
+    chart,
+    clipped,
+    counted,
+)
+from streamdetect.outputs.reports.thinning import Rows, Thinner
+from streamdetect.outputs.terminal import printable
+from streamdetect.types.times import to_datetime
+
+Lane = tuple[str, str]  # A series and one of its channels.
+
+MOST_SERIES = 200
+MOST_CHARTS = 300
+MOST_MARKS = 2_000
+MOST_POINTS = 240_000
+MOST_POINTS_A_CHART = 20_000
+_LONGEST_NAME = 500
+_EVENT_WEIGHT = 3  # A series with events gets this many times the points of one without.
+
+
+class Points(Protocol):
+    @property
+    def sizes(self) -> Mapping[Lane, int]: ...
+    def pieces(self, lanes: Collection[Lane]) -> Iterator[tuple[Lane, Rows]]:
+        """Each lane's rows in order, in pieces that are not empty."""
+
+
+class _Included(msgspec.Struct):
+    entry: Entry
+    verdict: Verdict
+    charts: list[tuple[str, Chart]]
+    marks: list[Mark]
+
+
+class Report:
+    def __init__(self, command: str, inputs: Sequence[str], noun: str) -> None:
+        """`noun` is what the command finds: "event" or "interval"."""
+        self._command, self._inputs, self._noun = command, inputs, noun
+        self._marks: dict[str, Mark] = {}
+        self._counts = Counter[str]()
+
+    def note(self, mark: Mark, is_new: bool = True) -> None:
+        """A later message about an event replaces the earlier one."""
+        self._counts[mark.series] += is_new
+        self._marks[mark.id] = mark
+        if len(self._marks) > 4 * MOST_MARKS:
+            self._marks = {each.id: each for each in self._strongest()}
+
+    def render(self, points: Points, tiles: list[Tile], notices: list[str]) -> bytes:
+        marks, channels = self._strongest(), defaultdict[str, list[str]](list)
+        own = defaultdict[str, list[Mark]](list)
+        for mark in marks:
+            own[mark.series].append(mark)
+        for series, channel in points.sizes:
+            channels[series].append(channel)
+        ranked = dict.fromkeys(chain(own, self._counts, channels))
+        chosen = list(islice(ranked, MOST_SERIES))
+        lanes = _lanes({series: _by_blame(channels[series], own[series]) for series in chosen})
+        thinned = self._thinned(points, lanes, own)
+
+        included = []
+        for series in chosen:
+            drawn = {channel: rows for (owner, channel), rows in thinned.items() if owner == series}
+            unwarmed = all(np.isnan(rows["score"]).all() for rows in drawn.values())
+            verdict = self._verdict(series, own[series], unwarmed)
+            sizes = [points.sizes[series, channel] for channel in drawn]
+            verdict.notes = list(
+                self._omissions(series, len(own[series]), drawn, sizes, len(channels[series]))
+            )
+            charts = [(_short(channel), _chart(rows)) for channel, rows in drawn.items()]
+            entry = Entry(_short(series), verdict.state, verdict.tone)
+            included.append(_Included(entry, verdict, charts, list(map(_shown, own[series]))))
+
+        if left_out := len(ranked) - len(chosen):
+            flagged = max(len(self._counts) - len(chosen), 0)
+            notices = [
+                *notices,
+                f"Charts of {left_out:,} series are left out, {flagged:,} of them with {self._noun}s. "
+                f"A report holds {MOST_SERIES}, those with the strongest {self._noun}s first.",
+            ]
+        if self._counts.total() > len(marks):
+            notices = [
+                *notices,
+                f"The strongest {len(marks):,} {self._noun}s are shown. Standard output has all.",
+            ]
+        overview = self._overview(marks, len(ranked), tiles, notices, _short(chosen[0]) if chosen else None)
+        return document.report(msgspec.json.encode({"overview": overview, "series": included}))
+
+    def _overview(
+        self, marks: list[Mark], series: int, tiles: list[Tile], notices: list[str], featured: str | None
+    ) -> Overview:
+        title, total = f"{self._noun.title()}s", self._counts.total()
+        names = ["standard input" if name == "-" else printable(Path(name).name) for name in self._inputs[:3]]
+        more = f" and {len(self._inputs) - 3:,} more" if self._inputs[3:] else ""
+        by_time = [_shown(mark) for mark in sorted(marks, key=lambda mark: mark.start)]
+        return Overview(
+            badge=self._command,
+            tone="info",
+            subtitle=", ".join(names) + more,
+            tiles=[
+                Tile(
+                    title, f"{total:,}", f"in {len(self._counts):,} series", _tone(marks) if total else "good"
+                ),
+                Tile("Series", f"{series:,}", f"{series - len(self._counts):,} without {self._noun}s"),
+                *tiles,
+            ],
+            tables=[Table(title, total, by_time, "None was found.")],
+            notices=notices,
+            featured=featured,
+        )
+
+    def _strongest(self) -> list[Mark]:
+        """Anomalies come before silences, which all score 1."""
+        return heapq.nlargest(MOST_MARKS, self._marks.values(), key=lambda m: (m.kind != "no_data", m.score))
+
+    def _thinned(self, points: Points, lanes: list[Lane], own: Mapping[str, list[Mark]]) -> dict[Lane, Rows]:
+        weights = {lane: _EVENT_WEIGHT if lane[0] in self._counts else 1 for lane in lanes}
+        spare, claims, thinners = MOST_POINTS, sum(weights.values()), {}
+        # The shortest first, so that what they leave over goes to the others.
+        for lane in sorted(lanes, key=lambda lane: points.sizes[lane] / weights[lane]):
+            budget = min(points.sizes[lane], MOST_POINTS_A_CHART, spare * weights[lane] // claims)
+            spare, claims = spare - budget, claims - weights[lane]
+            ends = (end for mark in own[lane[0]] for end in (mark.start, mark.end) if end is not None)
+            moments = [round(end * 1000) for end in dict.fromkeys(ends)]
+            thinners[lane] = Thinner(points.sizes[lane], budget, moments)
+        for lane, rows in points.pieces([lane for lane in lanes if own[lane[0]]]):
+            thinners[lane].locate(rows)
+        for lane, rows in points.pieces(lanes):
+            thinners[lane].add(rows)
+        return {lane: thinners[lane].result() for lane in lanes}
+
+    def _verdict(self, series: str, marks: list[Mark], unwarmed: bool) -> Verdict:
+        if count := self._counts[series]:
+            lead = "The strongest: " if count > 1 else ""
+            sentence = f"{lead}{marks[0].summary}." if marks else "Stronger ones have taken their place here."
+            return Verdict(counted(count, self._noun), _tone(marks), sentence)
+        if unwarmed:
+            return Verdict(
+                "too short", "info", "It has too few points to get past warm-up, so it could not alert."
+            )
+        return Verdict("normal", "good", f"No {self._noun} was found in it.")
+
+    def _omissions(
+        self, series: str, marks: int, drawn: Mapping[str, Rows], sizes: list[int], channels: int
+    ) -> Iterator[str]:
+        if (kept := sum(map(len, drawn.values()))) < sum(sizes):
+            yield (
+                f"Thinned to {kept:,} of {sum(sizes):,} values: the extremes, and the detail around the "
+                f"strongest {self._noun}s. --scores writes all."
+            )
+        if len(drawn) < channels:
+            yield f"{len(drawn)} of its {channels} channels are drawn, those to blame first."
+        if marks < self._counts[series]:
+            yield f"{marks:,} of its {self._counts[series]:,} {self._noun}s are marked."
+
+
+def period(times: Sequence[int]) -> list[Tile]:
+    if not times:
+        return []
+    first, last = (to_datetime(time).date().isoformat() for time in (min(times), max(times)))
+    return [Tile("Period", span(max(times) - min(times)), first if first == last else f"{first} to {last}")]
+
+
+def _by_blame(channels: list[str], marks: list[Mark]) -> list[str]:
+    blamed = [mark.channel for mark in marks if mark.channel is not None and mark.channel in channels]
+    return list(dict.fromkeys(blamed + channels))
+
+
+def _lanes(channels: Mapping[str, list[str]]) -> list[Lane]:
+    """One channel of each series, and then the others, series by series."""
+    first = ((series, name) for series, names in channels.items() for name in names[:1])
+    others = ((series, name) for series, names in channels.items() for name in names[1:])
+    return list(islice(chain(first, others), MOST_CHARTS))
+
+
+def _chart(rows: Rows) -> Chart:
+    return chart(rows["time"], {name: rows[name] for name in rows.dtype.names or () if name != "time"})
+
+
+def _tone(marks: list[Mark]) -> Tone:
+    return "critical" if any(mark.severity == "critical" for mark in marks) else "warning"
+
+
+def _shown(mark: Mark) -> Mark:
+    return msgspec.structs.replace(
+        mark, series=_short(mark.series), channel=mark.channel and _short(mark.channel)
+    )
+
+
+def _short(name: str) -> str:
+    """Names that differ stay different."""
+    if len(name) <= _LONGEST_NAME:
+        return name
+    return f"{clipped(name, _LONGEST_NAME)} #{blake2b(name.encode(), digest_size=4).hexdigest()}"

@@ -1,0 +1,83 @@
+"""The report of `detect`. Which series will have events is known only at the end, so scores wait on disk."""
+
+import tempfile
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
+from itertools import count
+
+import numpy as np
+
+from streamdetect.engine.core import Engine
+from streamdetect.outputs.page.shapes import Tile, mark
+from streamdetect.outputs.reports.contents import Lane, Report, period
+from streamdetect.outputs.reports.thinning import Rows
+from streamdetect.types.errors import StreamdetectError
+from streamdetect.types.events import Event
+from streamdetect.types.points import CURVES, Scores
+
+_ROW = np.dtype([("time", "i8"), *((name, "f8") for name in CURVES)])
+_SPOOLED = np.dtype([("lane", "i4"), ("row", _ROW)])
+_ROWS_AT_ONCE = 2**18
+
+
+class DetectReport:
+    def __init__(self, inputs: Sequence[str]) -> None:
+        self._report = Report("detect", inputs, "event")
+        self._numbers = defaultdict[Lane, int](count().__next__)
+        self._spool = tempfile.TemporaryFile()  # noqa: SIM115
+        self.sizes: dict[Lane, int] = {}
+
+    def close(self) -> None:
+        with suppress(OSError):  # It would flush again what a full disk has refused.
+            self._spool.close()
+
+    def note(self, events: Sequence[Event]) -> None:
+        for event in events:
+            self._report.note(mark(event), event.type == "opened")
+
+    def keep(self, scores: Scores) -> None:
+        spooled = np.empty(len(scores.time), _SPOOLED)
+        lanes = map(self._numbers.__getitem__, zip(scores.series, scores.channel, strict=True))
+        spooled["lane"] = np.fromiter(lanes, np.int32, spooled.size)
+        for name in ("time", *CURVES):
+            spooled["row"][name] = getattr(scores, name)
+        try:
+            self._spool.write(spooled.data)
+            self._spool.flush()
+        except OSError as error:
+            raise StreamdetectError(
+                f"cannot keep the scores for --report in {tempfile.gettempdir()}: {error.strerror}; "
+                "set TMPDIR to a folder with room"
+            ) from None
+
+    def render(self, engine: Engine, unreadable: Counter[str], interrupted: bool) -> bytes:
+        skipped = unreadable + engine.skipped
+        notices = ["The run was interrupted. This covers what was scored until then."] * interrupted
+        sizes, times = np.zeros(len(self._numbers), np.int64), []
+        for block in self._blocks():
+            sizes += np.bincount(block["lane"], minlength=sizes.size)
+            times += [int(block["row"]["time"].min()), int(block["row"]["time"].max())]
+        self.sizes = {lane: size for lane, size in zip(self._numbers, sizes.tolist(), strict=True) if size}
+        causes = ", ".join(f"{number:,} {cause}" for cause, number in skipped.most_common())
+        sensitivity = f"at sensitivity {engine.config.detector.sensitivity:g}"
+        tiles = [
+            Tile("Points scored", f"{engine.points:,}", sensitivity),
+            Tile("Skipped", f"{skipped.total():,}", causes or "every point was used"),
+            *period(times),
+        ]
+        return self._report.render(self, tiles, notices)
+
+    def pieces(self, lanes: Collection[Lane]) -> Iterator[tuple[Lane, Rows]]:
+        wanted = {self._numbers[lane]: lane for lane in lanes}
+        for block in self._blocks() if wanted else ():
+            places = np.flatnonzero(np.isin(block["lane"], list(wanted)))
+            places = places[np.argsort(block["lane"][places], kind="stable")]
+            numbers, starts = np.unique(block["lane"][places], return_index=True)
+            for number, own in zip(numbers.tolist(), np.split(places, starts)[1:], strict=True):
+                yield wanted[number], block["row"][own]
+
+    def _blocks(self) -> Iterator[Rows]:
+        self._spool.seek(0)
+        while block := self._spool.read(_ROWS_AT_ONCE * _SPOOLED.itemsize):
+            yield np.frombuffer(block, _SPOOLED, len(block) // _SPOOLED.itemsize)

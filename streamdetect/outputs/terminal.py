@@ -1,0 +1,51 @@
+"""Events on a terminal or in a pipe."""
+
+import json
+import re
+from collections.abc import Iterable
+from typing import TextIO
+
+import msgspec
+
+from streamdetect.types.events import Event
+
+# Fixed widths, because rows are printed as they come. The summary is last, since it can be long.
+_ROW = "{:<19}  {:<7}  {:<8}  {:>5}  {:<8}  {}"
+_HEADING = _ROW.format("TIME (UTC)", "EVENT", "SEVERITY", "SCORE", "ID", "SUMMARY")
+
+
+def printable(text: str) -> str:
+    """Escape the characters that a terminal would obey, or would not show."""
+    if text.isprintable():
+        return text
+    return "".join(char if char.isprintable() else char.encode("unicode_escape").decode() for char in text)
+
+
+class EventPrinter:
+    """Writes events as "table" or "jsonl", and flushes them at once."""
+
+    def __init__(self, format: str, stream: TextIO) -> None:
+        self._render = _table_row if format == "table" else _json_line
+        self._encoding = stream.encoding or "utf-8"
+        self._heading = f"{_HEADING}\n" if format == "table" else ""
+        self._stream = stream
+
+    def write(self, events: Iterable[Event]) -> None:
+        if lines := "".join(f"{self._render(event, self._encoding)}\n" for event in events):
+            self._stream.write(self._heading + lines)
+            self._stream.flush()
+            self._heading = ""
+
+
+def _table_row(event: Event, encoding: str) -> str:
+    time = event.time.replace(tzinfo=None).isoformat(" ", "seconds")
+    row = _ROW.format(time, event.type, event.severity, f"{event.score:.2f}", event.id[:8], event.summary)
+    return printable(row).encode(encoding, "backslashreplace").decode(encoding)
+
+
+def _json_line(event: Event, encoding: str) -> str:
+    line = msgspec.json.encode(event).decode()
+    # JSON allows raw C1 controls and line separators, which terminals and splitlines() act on.
+    if line.isprintable() and (line.isascii() or encoding.lower() == "utf-8"):
+        return line
+    return re.sub(r"[^ -~]", lambda char: json.dumps(char[0])[1:-1], line)

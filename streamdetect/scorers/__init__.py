@@ -1,1 +1,0 @@
-"""Models that say how unusual each point is."""

@@ -1,0 +1,1 @@
+"""TadGAN: its training, its frozen file, and its scorer for streams."""

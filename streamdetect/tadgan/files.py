@@ -1,0 +1,29 @@
+"""Frozen models on disk."""
+
+from pathlib import Path
+
+from streamdetect.config import Config
+from streamdetect.disk import write_whole
+from streamdetect.tadgan.frozen import MAX_BYTES, FrozenModel, open_model
+from streamdetect.types.errors import UsageError
+
+
+def load_model(path: Path | str) -> FrozenModel:
+    try:
+        with Path(path).expanduser().open("rb") as file:
+            content = file.read(MAX_BYTES)
+    except OSError as error:
+        raise UsageError(
+            f"cannot read the model {path}: {error.strerror}; check the path, or run `streamdetect train`"
+        ) from None
+    return open_model(content, str(path))
+
+
+def read_model(config: Config) -> None:
+    """Attach the frozen model that the config names, if any."""
+    if path := config.detector.tadgan.model:
+        config.detector.tadgan.attach(load_model(path).content)
+
+
+def save_model(model: FrozenModel, path: Path | str) -> None:
+    write_whole(path, model.content)

@@ -1,0 +1,210 @@
+"""The frozen TadGAN on a stream: how badly it rebuilds the newer half of each lane's newest window."""
+
+import logging
+from collections.abc import Callable, Mapping, Sequence
+from math import fsum, nan
+from statistics import median, multimode
+from typing import NamedTuple
+
+import msgspec
+import numpy as np
+
+from streamdetect.config.detector import DetectorConfig
+from streamdetect.detector.jit import Records
+from streamdetect.detector.rows import VERDICT
+from streamdetect.tadgan.frozen import FARTHEST, FrozenModel, Profile
+from streamdetect.types.points import Source
+from streamdetect.types.recorded import Floats
+
+_log = logging.getLogger(__name__)
+
+_MOST_WARNINGS = 10
+_LONGEST_GAP = 3  # Empty buckets that a straight line may bridge; after more, the window starts anew.
+_CALM = 0.8  # The surprise below which a window fits the model.
+_PATIENCE = 5  # Windows of misfit after which it is the model that is out of date.
+_ROWS_AT_ONCE = 1024  # With more, their objects live long enough to cost full garbage collections.
+_ADDING = ("sum", "count")  # An empty bucket is 0, and so no gap.
+
+_REDUCE: dict[str, Callable[[list[float]], float]] = {
+    "mean": lambda values: fsum(value / len(values) for value in values),
+    "median": median,
+    "mode": lambda values: min(multimode(values)),
+    "min": min,
+    "max": max,
+    "sum": sum,
+    "count": len,
+}
+
+
+class _Opinion(NamedTuple):
+    surprise: float = nan
+    expected: float = nan
+    margin: float = nan
+    away: bool = False
+
+
+class _Lane(msgspec.Struct, array_like=True):
+    anchor: int  # The start of bucket 0.
+    closed: int = -1  # The newest bucket in `window`.
+    filling: int = 0
+    pending: list[float] = []
+    window: list[float] = []
+    due: int = 0  # The next bucket whose window is scored.
+    profile: int | None = None
+    # The model's outputs change only what follows, so that a whole batch's windows can be cut first.
+    trusted: bool = False
+    calm: int = 0  # Buckets for which the windows have fitted, or have not.
+    misfit: int = 0
+    opinion: _Opinion = _Opinion()
+
+
+class _Job(NamedTuple):
+    window: list[float]
+    profile: Profile
+    points: int  # Those that add up to the newest bucket's value.
+
+
+def live_errors(windows: Floats, rebuilt: Records) -> Floats:
+    """The root mean square over each window's newer half. Training sets its thresholds on the same."""
+    errors: Floats = np.sqrt(np.square(windows - rebuilt)[:, windows.shape[1] // 2 :].mean(axis=1))
+    return errors
+
+
+def is_too_slow(step: int, interval: int, aggregate: str) -> bool:
+    """Points this far apart leave gaps that cannot be bridged."""
+    return aggregate not in _ADDING and step > (_LONGEST_GAP + 1.5) * interval
+
+
+class TadganScorer:
+    name = "tadgan"
+
+    def __init__(self, model: FrozenModel, stride: int, source_of: Mapping[int, Source]) -> None:
+        self._model, self._card, self._stride, self._source_of = model, model.card, stride, source_of
+        self._adds_up = model.card.aggregate in _ADDING
+        self._lanes: dict[int, _Lane] = {}
+        self._warned: set[str] = set()
+        self.warm_up = model.card.window * 3 // 2
+
+    def score(self, rows: Records) -> Records:
+        starts = range(0, max(rows.size, 1), _ROWS_AT_ONCE)
+        return np.concatenate([self._score(rows[start : start + _ROWS_AT_ONCE]) for start in starts])
+
+    def forget(self, lane: int) -> None:
+        self._lanes.pop(lane, None)
+
+    def save(self, lanes: Sequence[int]) -> dict[str, bytes]:
+        states = [self._lanes.get(lane) for lane in lanes]
+        return {"model": self._model.checksum, "lanes": msgspec.msgpack.encode(states)}
+
+    def load(self, lanes: Sequence[int], saved: Mapping[str, bytes], written_under: DetectorConfig) -> None:
+        if saved["model"] == self._model.checksum:
+            states = msgspec.msgpack.decode(saved["lanes"], type=list[_Lane | None])
+            self._lanes.update((lane, state) for lane, state in zip(lanes, states, strict=True) if state)
+
+    def _score(self, rows: Records) -> Records:
+        card = self._card
+        seen: list[tuple[_Lane, _Job | None]] = []
+        for lane, age, time, step, value in rows[["lane", "age", "time", "step", "value"]].tolist():
+            if not age or lane not in self._lanes:
+                self._lanes[lane] = _Lane(time)
+            state = self._lanes[lane]
+            points = self._add(state, time, step, value)
+            if (
+                len(state.window) == 1
+                and age >= card.window
+                and is_too_slow(step, card.interval, card.aggregate)
+            ):
+                self._warn(lane, "its points are too far apart for the model's interval")
+            seen.append((state, self._job(lane, state, points) if points else None))
+        fresh = iter(self._infer([job for _, job in seen if job and job.window]))
+        opinions, verdicts = [], np.zeros(rows.size, VERDICT)
+        for row, (state, job) in enumerate(seen):
+            if job and job.window:
+                verdicts["adopted"][row] = self._weigh(state, next(fresh), rows["hold"][row])
+                if not state.trusted and state.misfit > self._card.window:
+                    self._warn(int(rows["lane"][row]))
+            elif job:
+                state.opinion = _Opinion()
+            opinions.append(state.opinion)
+        surprise, expected, margin, away = np.array(opinions).reshape(-1, 4).T
+        verdicts["surprise"], verdicts["expected"], verdicts["away"] = surprise, expected, away > 0
+        verdicts["lower"], verdicts["upper"] = expected - margin, expected + margin
+        verdicts["side"] = 1 * (rows["value"] > verdicts["upper"]) - (rows["value"] < verdicts["lower"])
+        return verdicts
+
+    def _add(self, state: _Lane, time: int, step: int, value: float) -> int:
+        """Put a value in its bucket. Gives the size of the bucket that this has closed, if any."""
+        interval, points = self._card.interval, 0
+        offset = time - state.anchor + min(step, interval) // 2  # So that jitter crosses no bucket's edge.
+        bucket = offset // interval
+        if state.pending and bucket > state.filling:
+            points = self._close(state)
+        if bucket > state.closed:
+            state.filling = bucket
+            state.pending.append(value)
+            if (offset + step) // interval > bucket:  # No further point is due in it.
+                points = self._close(state)
+        return points
+
+    def _close(self, state: _Lane) -> int:
+        window, points, gap = state.window, len(state.pending), state.filling - state.closed - 1
+        value = float(_REDUCE[self._card.aggregate](state.pending))
+        if self._adds_up and gap < self._card.window:
+            window += [0.0] * gap
+        elif gap > _LONGEST_GAP:
+            window.clear()
+        elif gap and window:
+            window += np.linspace(window[-1], value, gap + 2)[1:-1].tolist()
+        window.append(value)
+        del window[: -self._card.window]
+        state.closed, state.pending = state.filling, []
+        return points
+
+    def _job(self, lane: int, state: _Lane, points: int) -> _Job | None:
+        """None keeps the last opinion, and a job with no window withdraws it."""
+        profiles = self._card.profiles
+        if len(state.window) < self._card.window:
+            return _Job([], profiles[0], 0)
+        if state.closed < state.due:
+            return None
+        state.due = state.closed + self._stride
+        if state.profile is None:
+            source = self._source_of[lane]
+            state.profile = self._model.profile_for(source.series, source.channel, median(state.window))
+        if state.profile is None:
+            self._warn(lane)
+            return None
+        return _Job(state.window.copy(), profiles[state.profile], points if self._adds_up else 1)
+
+    def _warn(self, lane: int, advice: str = "train it on that series") -> None:
+        if (
+            len(self._warned) < _MOST_WARNINGS
+            and (series := self._source_of[lane].series) not in self._warned
+        ):
+            self._warned.add(series)
+            _log.warning("The TadGAN model does not fit %r, and is silent on it; %s", series, advice)
+
+    def _infer(self, jobs: list[_Job]) -> list[_Opinion]:
+        if not jobs:
+            return []
+        low, span = np.array([(job.profile.scaling.low, job.profile.scaling.span) for job in jobs]).T
+        windows = (np.array([job.window for job in jobs]) - low[:, None]) / span[:, None] * 2 - 1
+        windows = windows.clip(-FARTHEST, FARTHEST)
+        rebuilt, _ = self._model.run(windows)
+        return [
+            _Opinion(error / profile.threshold, profile.scaling.undo(newest) / points, profile.band / points)
+            for (_, profile, points), error, newest in zip(
+                jobs, live_errors(windows, rebuilt).tolist(), rebuilt[:, -1].tolist(), strict=True
+            )
+        ]
+
+    def _weigh(self, state: _Lane, opinion: _Opinion, hold: bool) -> bool:
+        """The model speaks only of a lane that it has been seen to fit. True if it gives the lane up."""
+        if opinion.surprise < _CALM:
+            state.calm, state.misfit = state.calm + self._stride, 0
+        elif opinion.surprise > 1 or state.misfit:
+            state.calm, state.misfit = 0, state.misfit + self._stride
+        given_up = state.trusted and not hold and state.misfit > _PATIENCE * self._card.window
+        state.trusted = not given_up and (state.trusted or state.calm >= self._card.window // 2)
+        state.opinion = opinion._replace(away=state.misfit > 0) if state.trusted else _Opinion()
+        return given_up

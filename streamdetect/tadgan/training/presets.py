@@ -1,0 +1,72 @@
+"""The two sizes of TadGAN, and how each is trained."""
+
+from dataclasses import dataclass, fields, replace
+
+from streamdetect.config.tadgan import TrainConfig
+from streamdetect.tadgan.training.networks import Shape
+
+
+@dataclass(frozen=True)
+class Recipe:
+    shape: Shape
+    latent_size: int
+    batch_size: int
+    critic_steps: int
+    learning_rate: float
+    anneal: bool  # The learning rate falls to zero along a cosine.
+    reconstruction_weight: float
+    steps: int | None = None  # Where set, it wins over `epochs`.
+    epochs: int = 35
+
+    @property
+    def windows_a_step(self) -> int:
+        return self.batch_size * self.critic_steps
+
+
+PRESETS = {
+    "paper": Recipe(
+        Shape(
+            fold=1,
+            encoder_units=100,
+            generator_units=64,
+            generator_channels=1,
+            filters=64,
+            strides=(1, 1, 1, 1),
+            code_critic_width=20,
+            dropout=True,
+        ),
+        latent_size=20,
+        batch_size=64,
+        critic_steps=5,
+        learning_rate=0.0005,
+        anneal=False,
+        reconstruction_weight=10,
+    ),
+    # A fixed number of steps, so that training takes the same time on any amount of data.
+    "compact": Recipe(
+        Shape(
+            fold=10,
+            encoder_units=16,
+            generator_units=32,
+            generator_channels=16,
+            filters=16,
+            strides=(3, 2),
+            code_critic_width=20,
+            dropout=False,
+        ),
+        latent_size=10,
+        batch_size=32,
+        critic_steps=1,
+        learning_rate=0.01,
+        anneal=True,
+        reconstruction_weight=1000,
+        steps=800,
+    ),
+}
+
+
+def recipe_for(config: TrainConfig) -> Recipe:
+    given = config.model_dump(include={field.name for field in fields(Recipe)}, exclude_none=True)
+    if config.epochs:
+        given["steps"] = None
+    return replace(PRESETS[config.preset], **given)

@@ -1,1 +1,0 @@
-"""What people look at: terminal output, metrics and the status page."""
