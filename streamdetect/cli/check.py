@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple
 from streamdetect.config import Config
 from streamdetect.daemon.topics import Topics, prepare_topics
 from streamdetect.engine.preprocessing import counters
-from streamdetect.engine.rulebook import Rulebook, lane_kind
+from streamdetect.engine.rulebook import Rulebook, channel_kind
 from streamdetect.inputs.formats import Decoder, RegistryUnavailableError
 from streamdetect.kafka.cluster import KafkaCluster
 from streamdetect.kafka.inspect import Access, Inspector, diagnose
@@ -182,7 +182,7 @@ def _table(latest: dict[Source, tuple[int, float]], config: Config) -> Iterator[
         moment, value = latest[source]
         place = rulebook.find(source)
         rule, number = rulebook.rules[place], place + 1 if place < len(config.rules) else "-"
-        reading = "ignored" if rule.ignore else _READINGS[lane_kind(source, rule)]
+        reading = "ignored" if rule.ignore else _READINGS[channel_kind(source, rule)]
         when = to_datetime(moment).replace(tzinfo=None).isoformat(" ", "seconds")
         name = f"{source.series} {source.channel}".rstrip()
         yield _SERIES_ROW.format(when, f"{value:.6g}", reading, number, name[:300])

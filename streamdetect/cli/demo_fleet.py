@@ -58,10 +58,10 @@ class Fleet:
         self._origin, self._step = origin, step
         self._present = self.steps_until(now)
         self.first = self._present - HISTORY
-        lanes = [(Source(m.name, (("host", host),), m.channel), m) for host in _HOSTS for m in _METRICS]
-        lanes.append((_NEWCOMER, _METRICS[0]))
-        self.sources = [source for source, _ in lanes]
-        self._level, self._swing, self._noise = np.array([metric[2:] for _, metric in lanes], float).T
+        channels = [(Source(m.name, (("host", host),), m.channel), m) for host in _HOSTS for m in _METRICS]
+        channels.append((_NEWCOMER, _METRICS[0]))
+        self.sources = [source for source, _ in channels]
+        self._level, self._swing, self._noise = np.array([metric[2:] for _, metric in channels], float).T
         self._column = {source.series: column for column, source in enumerate(self.sources)}
         ids = [source.series for source in self.sources]
         self._first = np.array([ids.index(series) == column for column, series in enumerate(ids)])

@@ -45,11 +45,11 @@ class ShardLookout:
         with shard.lock:
             return shard.was_dead(event, pause)
 
-    def trail(self, series: str, channel: str = "") -> Scores:
+    def recent_points(self, series: str, channel: str = "") -> Scores:
         if not (shard := self._shard_of(series)):
             return Scores.join([])
         with shard.lock:
-            return shard.engine.inspector.trail(series, channel)
+            return shard.engine.inspector.recent_points(series, channel)
 
     def latest(self, ids: Iterable[str]) -> Scores:
         wanted: defaultdict[Shard, list[str]] = defaultdict(list)

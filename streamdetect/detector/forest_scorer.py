@@ -1,4 +1,4 @@
-"""The sliding-window isolation forest: a model and a forest for each lane, in two flat arrays."""
+"""The sliding-window isolation forest: a model and a forest for each channel, in two flat arrays."""
 
 from collections.abc import Mapping, Sequence
 
@@ -24,7 +24,7 @@ class ForestScorer:
         self._forests: Records = np.zeros(
             0, [("trees", tree_dtype(views.COUNT, forest.max_depth), forest.n_trees)]
         )
-        self._places = np.zeros(0, np.int64)  # One more than each lane's slot; 0 while it has no model.
+        self._places = np.zeros(0, np.int64)  # One more than each channel's slot; 0 while it has no model.
         self._scratch = np.zeros(1, SCRATCH)
         for setting in ("window_size", "refit_every", "sample_frac"):
             self._scratch[setting] = getattr(forest, setting)
@@ -34,30 +34,32 @@ class ForestScorer:
         return int(self._scratch["refits"][0])
 
     def score(self, rows: Records) -> Records:
-        lanes = rows["lane"]
-        for lane in lanes[rows["age"] == NEWCOMER_POINTS].tolist():
-            self._give_model(lane)
+        channels = rows["channel"]
+        for channel in channels[rows["age"] == NEWCOMER_POINTS].tolist():
+            self._give_model(channel)
         verdicts = np.zeros(rows.size, VERDICT)
-        run.score(rows, self._slots(lanes), self._models.records, self._forests, self._scratch, verdicts)
+        run.score(rows, self._slots(channels), self._models.records, self._forests, self._scratch, verdicts)
         return verdicts
 
-    def forget(self, lane: int) -> None:
-        if lane < self._places.size and self._places[lane]:
-            self._models.remove(int(self._places[lane]) - 1)
-            self._places[lane] = 0
+    def forget(self, channel: int) -> None:
+        if channel < self._places.size and self._places[channel]:
+            self._models.remove(int(self._places[channel]) - 1)
+            self._places[channel] = 0
 
-    def save(self, lanes: Sequence[int]) -> dict[str, bytes]:
-        slots = self._slots(np.array(lanes, np.int64))
+    def save(self, channels: Sequence[int]) -> dict[str, bytes]:
+        slots = self._slots(np.array(channels, np.int64))
         return {
             "present": (slots >= 0).tobytes(),
             "models": self._models.read(slots[slots >= 0]),
             "forests": self._forests[slots[slots >= 0]].tobytes(),
         }
 
-    def load(self, lanes: Sequence[int], saved: Mapping[str, bytes], written_under: DetectorConfig) -> None:
-        present = np.array(lanes, np.int64)[np.frombuffer(saved["present"], bool)]
-        for lane in present.tolist():
-            self._give_model(lane)
+    def load(
+        self, channels: Sequence[int], saved: Mapping[str, bytes], written_under: DetectorConfig
+    ) -> None:
+        present = np.array(channels, np.int64)[np.frombuffer(saved["present"], bool)]
+        for channel in present.tolist():
+            self._give_model(channel)
         slots, models = self._slots(present), self._models.records
         self._models.write(slots, saved["models"])
         if written_under.forest == self._config.forest:
@@ -67,15 +69,15 @@ class ForestScorer:
         if written_under.timezone != self._config.timezone:
             run.forget_seasons(slots, models)
 
-    def _slots(self, lanes: Records) -> NDArray[np.int64]:
+    def _slots(self, channels: Records) -> NDArray[np.int64]:
         try:
-            return self._places[lanes] - 1
-        except IndexError:  # Some lane is new.
-            grow(self._places, int(lanes.max()) + 1)
-            return self._places[lanes] - 1
+            return self._places[channels] - 1
+        except IndexError:  # Some channel is new.
+            grow(self._places, int(channels.max()) + 1)
+            return self._places[channels] - 1
 
-    def _give_model(self, lane: int) -> None:
-        grow(self._places, lane + 1)
-        if not self._places[lane]:
-            self._places[lane] = self._models.add() + 1
+    def _give_model(self, channel: int) -> None:
+        grow(self._places, channel + 1)
+        if not self._places[channel]:
+            self._places[channel] = self._models.add() + 1
             grow(self._forests, self._models.records.size)

@@ -12,12 +12,12 @@ ROW = np.dtype(
         ("local", "i8"),  # `time` on the clock of detector.timezone.
         ("step", "i8"),  # The series' usual distance between points.
         ("value", "f8"),
-        ("age", "i8"),  # Rows of this lane before this one, since its last restart.
-        ("channel", "i8"),  # A hash of its name.
+        ("age", "i8"),  # Rows of this channel before this one, since its last restart.
+        ("name_hash", "i8"),  # Of the channel's name.
         ("origin", "i4"),  # Place in the batch.
         ("series", "i4"),
-        ("lane", "i4"),
-        ("life", "i4"),  # The lane's.
+        ("channel", "i4"),
+        ("life", "i4"),  # The channel's.
         ("first", "?"),  # False for the further channels of a point.
         ("rate", "?"),
         ("hold", "?"),  # A lasting step must not become the new normal.
@@ -56,7 +56,7 @@ POLICY = np.dtype(
 
 AUTO = 0
 NEVER = 2**61
-NEWCOMER_POINTS = 3  # A lane gets no model before this age, so that one-off label sets cost little.
+NEWCOMER_POINTS = 3  # A channel gets no model before this age, so that one-off label sets cost little.
 
 
 CALM_POINTS = 30  # So many calm points end an incident.
@@ -90,16 +90,16 @@ def insert_sorted(values: Records, count: int, value: float) -> None:
 
 
 @kernel
-def number(rows: Records, lanes: Records) -> None:
-    """Give each row its age and its channel."""
+def number(rows: Records, channels: Records) -> None:
+    """Give each row its age and the hash of its channel's name."""
     for i in range(rows.size):
         row = rows[i]
-        lane = lanes[row["lane"]]
-        if lane["numbered_life"] != row["life"]:
-            lane["numbered_life"], lane["age"] = row["life"], 0
-        row["age"], row["channel"] = lane["age"], lane["channel"]
+        channel = channels[row["channel"]]
+        if channel["numbered_life"] != row["life"]:
+            channel["numbered_life"], channel["age"] = row["life"], 0
+        row["age"], row["name_hash"] = channel["age"], channel["name_hash"]
         row["step"] = max(row["step"], 1)  # It is 0 while all points share one timestamp.
-        lane["age"] += 1
+        channel["age"] += 1
 
 
 @kernel

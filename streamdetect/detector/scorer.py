@@ -8,17 +8,19 @@ from streamdetect.detector.jit import Records
 
 
 class Scorer(Protocol):
-    """Keeps a model for each lane, that is, for each channel of each series."""
+    """Keeps a model for each channel of each series."""
 
     name: str
-    warm_up: int  # The age of a lane's first row that gets a verdict.
+    warm_up: int  # The age of a channel's first row that gets a verdict.
 
     def score(self, rows: Records) -> Records:
         """A VERDICT for each ROW, from that row and earlier ones of its series alone. Age 0 starts afresh."""
 
-    def forget(self, lane: int) -> None: ...
+    def forget(self, channel: int) -> None: ...
 
-    def save(self, lanes: Sequence[int]) -> dict[str, bytes]: ...
+    def save(self, channels: Sequence[int]) -> dict[str, bytes]: ...
 
-    def load(self, lanes: Sequence[int], saved: Mapping[str, bytes], written_under: DetectorConfig) -> None:
+    def load(
+        self, channels: Sequence[int], saved: Mapping[str, bytes], written_under: DetectorConfig
+    ) -> None:
         """Take back what `save` gave, as far as it is valid under the present config."""

@@ -60,7 +60,7 @@ def track(
     rows: Records,
     verdicts: Records,
     timings: Records,
-    lanes: Records,
+    channels: Records,
     tracks: Records,
     policies: Records,
     outcomes: Records,
@@ -74,7 +74,7 @@ def track(
         state = tracks[rows[start]["series"]]
         policy = policies[timings[rows[start]["series"]]["rule"]]
         for i in range(start, end):
-            _floor_band(lanes[rows[i]["lane"]], rows[i], verdicts[i])
+            _floor_band(channels[rows[i]["channel"]], rows[i], verdicts[i])
         lead, surprise, voices = _combine(rows, verdicts, start, end, policy)
         state["warm"] = not math.isnan(surprise)
         if end - start > 1 and state["warm"]:
@@ -82,7 +82,7 @@ def track(
             varies = verdict["upper"] - verdict["lower"] > 1e-5 * abs(verdict["expected"]) + 1e-30
             surprise = chorus.judge(state["chorus"], surprise, varies, voices, end - start, quiet, ordered)
         hot = surprise > policy["strictness"]
-        away = _blamed_are_away(state, rows, verdicts, lanes, start, end, lead, hot, policy)
+        away = _blamed_are_away(state, rows, verdicts, channels, start, end, lead, hot, policy)
         what = advance(state, rows[lead], verdicts[lead], surprise, away, policy)
 
         outcome = outcomes[point_count]
@@ -134,10 +134,10 @@ def advance(state: Record, row: Record, verdict: Record, surprise: float, away: 
 
 
 @helper
-def _floor_band(lane: Record, row: Record, verdict: Record) -> None:
+def _floor_band(channel: Record, row: Record, verdict: Record) -> None:
     """Nobody expects a count or a latency to be negative."""
-    lane["signed"] = row["value"] < 0 or (lane["signed"] and row["age"] > 0)
-    if verdict["lower"] < 0 and not lane["signed"]:
+    channel["signed"] = row["value"] < 0 or (channel["signed"] and row["age"] > 0)
+    if verdict["lower"] < 0 and not channel["signed"]:
         verdict["lower"] = 0.0
         verdict["expected"], verdict["upper"] = max(verdict["expected"], 0.0), max(verdict["upper"], 0.0)
 
@@ -170,7 +170,7 @@ def _blamed_are_away(
     state: Record,
     rows: Records,
     verdicts: Records,
-    lanes: Records,
+    channels: Records,
     start: int,
     end: int,
     lead: int,
@@ -183,9 +183,9 @@ def _blamed_are_away(
     away, opening = False, state["phase"] == QUIET
     state["adopted"] &= not opening
     for i in range(start, end):
-        lane = lanes[rows[i]["lane"]]
-        lane["blamed"] = (lane["blamed"] and not opening) or (hot and i == lead)
-        if lane["blamed"]:
+        channel = channels[rows[i]["channel"]]
+        channel["blamed"] = (channel["blamed"] and not opening) or (hot and i == lead)
+        if channel["blamed"]:
             # An interval that is waiting out min_duration must stay on the side and at the size asked for.
             away |= verdicts[i]["away"] and (state["phase"] == OPEN or _counts(rows[i], verdicts[i], policy))
             state["adopted"] |= verdicts[i]["adopted"]

@@ -38,8 +38,8 @@ class Engine:
 
     def _adopt(self, state: State) -> None:
         self.config, self.inspector, self._state = state.config, Inspector(state), state
-        self._rulebook, self._roster, self._intake = state.rulebook, state.roster, state.intake
-        self._panel, self._ledger = state.panel, state.ledger
+        self._rulebook, self._index, self._preprocessor = state.rulebook, state.index, state.preprocessor
+        self._ensemble, self._open_events = state.ensemble, state.open_events
         self._savers: WeakSet[Saver] = WeakSet()
 
     def step(self, batch: Batch, now: int | None = None) -> list[Event]:
@@ -56,7 +56,7 @@ class Engine:
         else:
             rows, verdicts = rows[outcomes["lead"]], verdicts[outcomes["lead"]]
         return events, Scores(
-            *self._roster.names(rows["lane"]),
+            *self._index.names(rows["channel"]),
             time=rows["time"].copy(),
             value=rows["value"].copy(),
             expected=verdicts["expected"].copy(),
@@ -70,10 +70,10 @@ class Engine:
 
     def sweep(self, now: int | None = None) -> list[Event]:
         """Report silent series and forget idle ones, given that all input up to `now` has been stepped."""
-        if now is None and not self._intake.anything_due:
+        if now is None and not self._preprocessor.anything_due:
             return []
-        clock = self._intake.clock if now is None else now
-        timings, slots = self._roster.timings.records, self._roster.slots()
+        clock = self._preprocessor.clock if now is None else now
+        timings, slots = self._index.timings.records, self._index.slots()
         heard, timeout = timings["heard"][slots], timings["timeout"][slots]
         if now is not None:
             learned = self._rulebook.policies["no_data"][timings["rule"][slots]] == AUTO
@@ -84,12 +84,14 @@ class Engine:
             if (due := self._silence_due(slot, since, int(timeout[i]))) < clock:
                 timings["silent"][slot] = True
                 newest = int(timings["newest"][slot])
-                events.append(self._ledger.silence(self._roster.identity[slot], newest, since, now or due))
+                events.append(
+                    self._open_events.silence(self._index.identity[slot], newest, since, now or due)
+                )
         expiry = heard + timing.idle_limits(timings, span_micros(self.config.series.expire_after))[slots]
         if now is None:
             expiry[timings["step"][slots] == 0] = NEVER  # With one point so far, it may be a slow series.
             deadlines = np.where(timings["silent"][slots], expiry, np.minimum(expiry, heard + timeout))
-            self._intake.nothing_due_before(int(deadlines.min(initial=NEVER)))
+            self._preprocessor.nothing_due_before(int(deadlines.min(initial=NEVER)))
         idle = clock > expiry
         for slot, due in zip(slots[idle].tolist(), expiry[idle].tolist(), strict=True):
             events += self._drop(slot, now or due)
@@ -98,17 +100,17 @@ class Engine:
     def finish(self) -> list[Event]:
         """End a file. The next one has a clock of its own, on which nothing has been silent yet."""
         events = self.sweep()
-        self._roster.timings.records["heard"] = NEVER
-        self._intake.rewind()
+        self._index.timings.records["heard"] = NEVER
+        self._preprocessor.rewind()
         return events
 
     def excuse_silence(self, now: int) -> None:
         """Give every series its full timeout again: we could not have heard it."""
-        timings = self._roster.timings.records
+        timings = self._index.timings.records
         # The others keep their clocks, or regular restarts would keep a dead series from ever expiring.
         timed = ~timings["silent"] & (timings["timeout"] < NEVER)
         timings["heard"][timed | (timings["heard"] > now)] = now
-        self._intake.nothing_due_before(-NEVER)
+        self._preprocessor.nothing_due_before(-NEVER)
 
     def snapshot(self) -> list[bytes]:
         return list(self.start_snapshot())
@@ -135,71 +137,71 @@ class Engine:
     def reconcile(self, published: Iterable[Event], now: int) -> list[Event]:
         """Make the open events those that readers have seen. Returns closings for any that cannot go on."""
         reason: Reason = "config_changed" if self.config_changed else "state_lost"
-        self._intake.nothing_due_before(-NEVER)
+        self._preprocessor.nothing_due_before(-NEVER)
         return recovery.reconcile(published, self._state, reason, now)
 
     @property
     def skipped(self) -> Counter[str]:
-        return self._intake.skipped
+        return self._preprocessor.skipped
 
     @property
     def refits(self) -> int:
-        return self._panel.refits
+        return self._ensemble.refits
 
     def open_events(self) -> list[Event]:
-        return list(self._ledger.open.values())
+        return list(self._open_events.latest.values())
 
     @property
     def series_seen(self) -> int:
-        return self._roster.enrolled
+        return self._index.enrolled
 
     def newest(self, series: str) -> int | None:
         """The time of a series' newest point."""
-        slot = self._roster.slot_of.get(series)
-        return None if slot is None else int(self._roster.timings.records["newest"][slot])
+        slot = self._index.slot_of.get(series)
+        return None if slot is None else int(self._index.timings.records["newest"][slot])
 
     def unwarmed(self) -> list[str]:
-        warm = self._roster.tracks["warm"].tolist()
-        return [series for series, slot in self._roster.slot_of.items() if not warm[slot]]
+        warm = self._index.tracks["warm"].tolist()
+        return [series for series, slot in self._index.slot_of.items() if not warm[slot]]
 
     def census(self) -> dict[str, int]:
-        slots = self._roster.slots()
-        silent, warm = self._roster.timings.records["silent"][slots], self._roster.tracks["warm"][slots]
+        slots = self._index.slots()
+        silent, warm = self._index.timings.records["silent"][slots], self._index.tracks["warm"][slots]
         states = {"warming": ~warm & ~silent, "watched": warm & ~silent, "silent": silent}
         return {state: int(members.sum()) for state, members in states.items()}
 
     def warm_up(self) -> float:
         """How far the channels that are warming up have come, from 0 to 1."""
-        ages = self._roster.lanes.records["age"]
-        ages = ages[(ages > 0) & (ages <= self._panel.warm_up)]
-        return float(ages.mean() / self._panel.warm_up) if ages.size else float(self.points > 0)
+        ages = self._index.channels.records["age"]
+        ages = ages[(ages > 0) & (ages <= self._ensemble.warm_up)]
+        return float(ages.mean() / self._ensemble.warm_up) if ages.size else float(self.points > 0)
 
     def _step(self, batch: Batch, now: int | None) -> tuple[list[Event], Records, Records, Records]:
-        roster = self._roster
+        index = self._index
         events: list[Event] = []
-        lanes, unknown = roster.look_up(batch)
+        channels, unknown = index.look_up(batch)
         if unknown:
-            for slot in roster.surplus(sum(map(roster.wanted, unknown)), lanes):
+            for slot in index.surplus(sum(map(index.wanted, unknown)), channels):
                 events += self._drop(slot, now or int(batch.time[0]))
-            roster.enrol(batch, lanes, unknown)
-        rows, notices = self._intake.admit(batch, lanes, now)
+            index.enrol(batch, channels, unknown)
+        rows, notices = self._preprocessor.admit(batch, channels, now)
         if self._savers:
             self._protect(rows["series"])
-        verdicts, authors = self._panel.score(rows)
+        verdicts, authors = self._ensemble.score(rows)
         outcomes, changes = np.empty(rows.size, tracker.OUTCOME), np.empty(rows.size, tracker.CHANGE)
         point_count, change_count = tracker.track(
             rows,
             verdicts,
-            roster.timings.records,
-            roster.lanes.records,
-            roster.tracks,
+            index.timings.records,
+            index.channels.records,
+            index.tracks,
             self._rulebook.policies,
             outcomes,
             changes,
         )
         self.points += point_count
         outcomes, changes = outcomes[:point_count], changes[:change_count]
-        self._state.trails.record(rows, verdicts, outcomes, roster.lanes.records.size)
+        self._state.recent.record(rows, verdicts, outcomes, index.channels.records.size)
         if not (change_count or notices.size):
             return events, rows, verdicts, outcomes
         news = [(int(notice["origin"]), False, notice) for notice in notices]
@@ -212,16 +214,16 @@ class Engine:
         self, change: jit.Record, rows: Records, verdicts: Records, authors: Records
     ) -> Iterator[Event]:
         row = rows[change["row"]]
-        source = self._roster.identity[int(row["series"])]
-        if change["what"] == tracker.OPENED or (source.series, "anomaly") in self._ledger.open:
+        source = self._index.identity[int(row["series"])]
+        if change["what"] == tracker.OPENED or (source.series, "anomaly") in self._open_events.latest:
             point = slice(change["row"], change["row_end"])
-            channels = self._blame(rows["lane"][point], verdicts["surprise"][point])
+            blamed = self._blame(rows["channel"][point], verdicts["surprise"][point])
             lead = change["row"] + np.nan_to_num(verdicts["surprise"][point]).argmax()
-            self._state.trails.favour(int(rows["lane"][lead]))
-            yield self._ledger.anomaly(source, change, row, self._panel.names[authors[lead]], channels)
+            self._state.recent.favour(int(rows["channel"][lead]))
+            yield self._open_events.anomaly(source, change, row, self._ensemble.names[authors[lead]], blamed)
 
-    def _blame(self, lanes: Records, surprises: Records) -> list[Blame] | UnsetType:
-        names = [self._roster.source_of[lane].channel for lane in lanes.tolist()]
+    def _blame(self, channels: Records, surprises: Records) -> list[Blame] | UnsetType:
+        names = [self._index.source_of[channel].channel for channel in channels.tolist()]
         if not any(names):
             return UNSET
         weights = np.nan_to_num(surprises**2) + 1e-9
@@ -230,17 +232,17 @@ class Engine:
 
     def _on_notice(self, notice: jit.Record) -> Iterator[Event]:
         _, slot, what, time, newest, heard, timeout = notice.item()
-        source = self._roster.identity[slot]
+        source = self._index.identity[slot]
         if what == admission.RETURNED:
-            yield from self._ledger.end_silence(source.series, time)
+            yield from self._open_events.end_silence(source.series, time)
         elif what == admission.EXPIRED:
-            yield from self._ledger.close_all(source.series, "expired", time)
+            yield from self._open_events.close_all(source.series, "expired", time)
         elif (due := self._silence_due(slot, heard, timeout)) < time:
-            yield self._ledger.silence(source, newest, heard, due)
+            yield self._open_events.silence(source, newest, heard, due)
 
     def _silence_due(self, slot: int, heard: int, timeout: int) -> int:
         """When a silence becomes an event: after maintenance, the series gets its full timeout again."""
-        windows = self._rulebook.rules[self._roster.timings.records["rule"][slot]].maintenance
+        windows = self._rulebook.rules[self._index.timings.records["rule"][slot]].maintenance
         due = heard + timeout
         for _ in range(16 if windows else 0):  # Bounded, as windows may cover all time.
             left = int(maintenance_left(windows, np.array([due]), self.config.detector.timezone)[0])
@@ -250,7 +252,7 @@ class Engine:
         return NEVER if windows else due
 
     def _drop(self, slot: int, time: int) -> list[Event]:
-        events = list(self._ledger.close_all(self._roster.identity[slot].series, "expired", time))
+        events = list(self._open_events.close_all(self._index.identity[slot].series, "expired", time))
         self._protect([slot])
         self._state.remove(slot)
         return events

@@ -9,28 +9,28 @@ from streamdetect.detector.forest_scorer import ForestScorer
 from streamdetect.detector.jit import Records
 from streamdetect.detector.scorer import Scorer
 from streamdetect.engine.rulebook import Rulebook
-from streamdetect.engine.series_index import Roster
+from streamdetect.engine.series_index import SeriesIndex
 from streamdetect.tadgan.frozen import open_model
 from streamdetect.tadgan.scorer import TadganScorer
 
 
-def _optional_scorers(config: DetectorConfig, roster: Roster) -> Iterator[Scorer]:
+def _optional_scorers(config: DetectorConfig, index: SeriesIndex) -> Iterator[Scorer]:
     if config.tadgan.model:
         model = open_model(config.tadgan.content, str(config.tadgan.model))
-        yield TadganScorer(model, config.tadgan.stride, roster.source_of)
+        yield TadganScorer(model, config.tadgan.stride, index.source_of)
     if config.river.model:
         from streamdetect.detector.river_scorer import RiverScorer  # river takes most of a second to import.
 
         yield RiverScorer(config.river)
 
 
-class Panel:
+class Ensemble:
     """The forest sees every series, even where a rule mutes it; the others see only their own."""
 
-    def __init__(self, config: DetectorConfig, rulebook: Rulebook, roster: Roster) -> None:
-        self._roster = roster
+    def __init__(self, config: DetectorConfig, rulebook: Rulebook, index: SeriesIndex) -> None:
+        self._index = index
         self._forest = ForestScorer(config)
-        self._scorers: list[Scorer] = [self._forest, *_optional_scorers(config, roster)]
+        self._scorers: list[Scorer] = [self._forest, *_optional_scorers(config, index)]
         self.names = [scorer.name for scorer in self._scorers]
         self.warm_up = self._scorers[0].warm_up
         self._chosen = np.array(
@@ -46,7 +46,7 @@ class Panel:
         verdicts, authors = self._scorers[0].score(rows), np.zeros(rows.size, np.int8)
         if len(self._scorers) == 1:
             return verdicts, authors
-        chosen = self._chosen[:, self._roster.timings.records["rule"][rows["series"]]]
+        chosen = self._chosen[:, self._index.timings.records["rule"][rows["series"]]]
         verdicts[~chosen[0]] = (np.nan, np.nan, np.nan, np.nan, 0, False, False)
         for number, scorer in enumerate(self._scorers[1:], 1):
             own = np.flatnonzero(chosen[number])
@@ -57,17 +57,17 @@ class Panel:
                 verdicts[flag][own] = ours[flag] | theirs[flag]
         return verdicts, authors
 
-    def forget(self, lane: int) -> None:
+    def forget(self, channel: int) -> None:
         for scorer in self._scorers:
-            scorer.forget(lane)
+            scorer.forget(channel)
 
-    def save(self, lanes: Sequence[int]) -> dict[str, dict[str, bytes]]:
-        return {scorer.name: scorer.save(lanes) for scorer in self._scorers}
+    def save(self, channels: Sequence[int]) -> dict[str, dict[str, bytes]]:
+        return {scorer.name: scorer.save(channels) for scorer in self._scorers}
 
     def load(
-        self, lanes: Sequence[int], saved: Mapping[str, Mapping[str, bytes]], written_under: DetectorConfig
+        self, channels: Sequence[int], saved: Mapping[str, Mapping[str, bytes]], written_under: DetectorConfig
     ) -> None:
         """A scorer that is new to the config starts afresh."""
         for scorer in self._scorers:
             if scorer.name in saved:
-                scorer.load(lanes, saved[scorer.name], written_under)
+                scorer.load(channels, saved[scorer.name], written_under)

@@ -27,22 +27,22 @@ def to_surprise(score: float) -> float:
     return -math.log2(1 - min(score, 0.9999))
 
 
-class Ledger:
+class OpenEvents:
     def __init__(self) -> None:
-        self.open: dict[tuple[str, EventKind], Event] = {}  # The last message of each.
+        self.latest: dict[tuple[str, EventKind], Event] = {}  # The last message of each.
 
     def record(self, event: Event) -> Event:
         if event.type == "closed":
-            del self.open[event.series, event.kind]
+            del self.latest[event.series, event.kind]
         else:
-            self.open[event.series, event.kind] = event
+            self.latest[event.series, event.kind] = event
         return event
 
     def anomaly(
         self, source: Source, change: Record, row: Record, scorer: str, channels: list[Blame] | UnsetType
     ) -> Event:
         peak, time = change["peak"], to_datetime(int(row["decided"]))
-        last = self.open.get((source.series, "anomaly"))
+        last = self.latest.get((source.series, "anomaly"))
         closing = change["what"] in (tracker.RECOVERED, tracker.NEW_NORMAL)
         event = Event(
             id=last.id if last else event_id(source.series, "anomaly", int(row["time"])),
@@ -90,11 +90,11 @@ class Ledger:
         return self.record(replace(event, summary=summarise(event)))
 
     def end_silence(self, series: str, time: int) -> Iterator[Event]:
-        if last := self.open.get((series, "no_data")):
+        if last := self.latest.get((series, "no_data")):
             event = last.closed("recovered", to_datetime(time))
             yield self.record(replace(event, summary=summarise(event)))
 
     def close_all(self, series: str, reason: Reason, time: int) -> Iterator[Event]:
         for kind in KINDS:
-            if last := self.open.get((series, kind)):
+            if last := self.latest.get((series, kind)):
                 yield self.record(last.closed(reason, to_datetime(time)))

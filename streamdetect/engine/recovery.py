@@ -1,4 +1,4 @@
-"""After a restore, the published events are the truth, and the engine's own ledger gives way."""
+"""After a restore, the published events are the truth, and the engine's own open events give way."""
 
 from collections.abc import Iterable
 
@@ -13,32 +13,32 @@ from streamdetect.types.times import to_datetime, to_micros
 
 
 def reconcile(published: Iterable[Event], state: State, reason: Reason, now: int) -> list[Event]:
-    roster, ledger = state.roster, state.ledger
-    replayed, ledger.open = ledger.open, {}
+    index, open_events = state.index, state.open_events
+    replayed, open_events.latest = open_events.latest, {}
     for series, kind in replayed:
         if kind == "anomaly":
-            roster.tracks["phase"][roster.slot_of[series]] = tracker.QUIET
-    roster.timings.records["silent"] = False
+            index.tracks["phase"][index.slot_of[series]] = tracker.QUIET
+    index.timings.records["silent"] = False
     closings = []
     for event in published:
         source = Source(event.name, tuple(sorted(event.labels.items())))
-        slot, was_replayed = roster.slot_of.get(event.series), (event.series, "anomaly") in replayed
+        slot, was_replayed = index.slot_of.get(event.series), (event.series, "anomaly") in replayed
         if event.kind == "no_data" and _minds_silence(state, source):
-            slot = roster.add_series(source)
-            timing = roster.timings.records[slot]
+            slot = index.add_series(source)
+            timing = index.timings.records[slot]
             timing["silent"], timing["heard"] = True, min(to_micros(event.start), now)
-        elif event.kind == "anomaly" and slot is not None and (was_replayed or roster.tracks["warm"][slot]):
-            _resume(roster.tracks[slot], event, keep_peak=was_replayed)
+        elif event.kind == "anomaly" and slot is not None and (was_replayed or index.tracks["warm"][slot]):
+            _resume(index.tracks[slot], event, keep_peak=was_replayed)
         else:
             closings.append(event.closed(reason, to_datetime(now)))
             continue
-        ledger.record(event)
+        open_events.record(event)
     return closings
 
 
 def _minds_silence(state: State, source: Source) -> bool:
     timeout = state.rulebook.policies["no_data"][state.rulebook.find(source)]
-    return bool(state.roster.wanted(source) and timeout != NEVER)
+    return bool(state.index.wanted(source) and timeout != NEVER)
 
 
 def _resume(track: Record, event: Event, keep_peak: bool) -> None:

@@ -1,4 +1,4 @@
-"""Keeps each lane's latest points as they were judged, for charts."""
+"""Keeps each channel's latest points as they were judged, for charts."""
 
 import numpy as np
 
@@ -18,25 +18,25 @@ MARK = np.dtype(
         ("open", "?"),
     ]
 )
-# `long` is one more than the lane's place among the long rings, or 0 while it uses its own short one.
-TRAIL = np.dtype([("written", "i8"), ("long", "i4"), ("marks", MARK, (SHORT,))])
+# `long` is one more than the channel's place among the long rings, or 0 while it uses its own short one.
+RING = np.dtype([("written", "i8"), ("long", "i4"), ("marks", MARK, (SHORT,))])
 LONG_RING = np.dtype([("marks", MARK, (LONG,))])
 
 
 @kernel
-def record(rows: Records, verdicts: Records, outcomes: Records, trails: Records, long: Records) -> None:
+def record(rows: Records, verdicts: Records, outcomes: Records, rings: Records, long: Records) -> None:
     first, end = rows["first"], 0
     for outcome in outcomes:
         start, end = end, point_end(first, end)
         for i in range(start, end):
-            row, verdict, trail = rows[i], verdicts[i], trails[rows[i]["lane"]]
+            row, verdict, ring = rows[i], verdicts[i], rings[rows[i]["channel"]]
             if row["age"] == 0:
-                trail["written"] = 0
-            if trail["long"]:
-                mark = long[trail["long"] - 1]["marks"][trail["written"] % LONG]
+                ring["written"] = 0
+            if ring["long"]:
+                mark = long[ring["long"] - 1]["marks"][ring["written"] % LONG]
             else:
-                mark = trail["marks"][trail["written"] % SHORT]
-            trail["written"] += 1
+                mark = ring["marks"][ring["written"] % SHORT]
+            ring["written"] += 1
             mark["time"], mark["value"], mark["expected"] = row["time"], row["value"], verdict["expected"]
             mark["below"] = verdict["expected"] - verdict["lower"]
             mark["above"] = verdict["upper"] - verdict["expected"]

@@ -46,7 +46,7 @@ def counter_suffix(name: str) -> str:
     return found[1] if found else ""
 
 
-def lane_kind(source: Source, rule: Rule) -> int:
+def channel_kind(source: Source, rule: Rule) -> int:
     if rule.type:
         return counters.COUNTER if rule.type == "counter" else counters.GAUGE
     if source.kind in _STATED:

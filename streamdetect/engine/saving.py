@@ -20,19 +20,19 @@ _MODELS_IN_A_PART = 15
 
 class Saver(Iterator[bytes]):
     def __init__(self, state: State) -> None:
-        roster, config, slots = state.roster, state.config, state.roster.slots()
-        self._panel, self._trails = state.panel, state.trails
-        self._identity, self._lanes_of = roster.identity.copy(), roster.lanes_of.copy()
-        self._source_of, self._open = roster.source_of.copy(), state.ledger.open.copy()
-        self._timings, self._tracks, self._skips, self._lanes, self._buckets = (
+        index, config, slots = state.index, state.config, state.index.slots()
+        self._ensemble, self._recent = state.ensemble, state.recent
+        self._identity, self._channels_of = index.identity.copy(), index.channels_of.copy()
+        self._source_of, self._open = index.source_of.copy(), state.open_events.latest.copy()
+        self._timings, self._tracks, self._skips, self._channels, self._buckets = (
             raw(table).copy()
             for table in (
-                *(roster.timings.records, roster.tracks, roster.skips),
-                *(roster.lanes.records, roster.buckets.records),
+                *(index.timings.records, index.tracks, index.skips),
+                *(index.channels.records, index.buckets.records),
             )
         )
-        self._bucket_of = roster.lanes.records["bucket"].copy()
-        self._has_model = roster.timings.records["points"] > NEWCOMER_POINTS
+        self._bucket_of = index.channels.records["bucket"].copy()
+        self._has_model = index.timings.records["points"] > NEWCOMER_POINTS
         self._rank = np.full(len(self._timings), -1)  # -1 once saved.
         self._rank[slots] = np.arange(slots.size)
         self._rest = iter(slots.tolist())
@@ -47,7 +47,7 @@ class Saver(Iterator[bytes]):
         return self._ready.popleft()
 
     def protect(self, slots: ArrayLike) -> None:
-        """Call before the models or trails of these series change."""
+        """Call before the models or recent points of these series change."""
         known = np.asarray(slots)
         known = known[known < self._rank.size]
         urgent = np.unique(known[self._rank[known] >= 0])
@@ -60,7 +60,7 @@ class Saver(Iterator[bytes]):
         weight = 0.0
         for slot in self._unsaved(urgent, self._rest):
             ranks[slot], self._rank[slot] = int(self._rank[slot]), -1
-            weight += max(len(self._lanes_of[slot]), 1) * (1 if self._has_model[slot] else 1 / 32)
+            weight += max(len(self._channels_of[slot]), 1) * (1 if self._has_model[slot] else 1 / 32)
             if weight >= _MODELS_IN_A_PART:
                 break
         if ranks:
@@ -70,19 +70,19 @@ class Saver(Iterator[bytes]):
         return (slot for slots in sources for slot in slots if self._rank[slot] >= 0)
 
     def _group(self, slots: list[int], ranks: list[int]) -> Group:
-        lanes = [lane for slot in slots for lane in self._lanes_of[slot]]
-        buckets, series = self._bucket_of[lanes], [self._identity[slot] for slot in slots]
+        channels = [channel for slot in slots for channel in self._channels_of[slot]]
+        buckets, series = self._bucket_of[channels], [self._identity[slot] for slot in slots]
         keys = [(source.series, kind) for source in series for kind in KINDS] if self._open else []
         return Group(
             series=series,
-            channels=[[self._source_of[lane] for lane in self._lanes_of[slot]] for slot in slots],
+            channels=[[self._source_of[channel] for channel in self._channels_of[slot]] for slot in slots],
             events=[self._open[key] for key in keys if key in self._open],
             timings=self._timings[slots].tobytes(),
             tracks=self._tracks[slots].tobytes(),
-            lanes=self._lanes[lanes].tobytes(),
+            channel_records=self._channels[channels].tobytes(),
             buckets=self._buckets[buckets[buckets >= 0]].tobytes(),
-            scorers=self._panel.save(lanes),
+            scorers=self._ensemble.save(channels),
             ranks=ranks,
             skips=self._skips[slots].tobytes(),
-            trails=self._trails.save(lanes),
+            recent=self._recent.save(channels),
         )

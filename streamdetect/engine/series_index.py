@@ -12,90 +12,90 @@ from streamdetect.detector.table import Table, grow
 from streamdetect.detector.tracker import TRACK
 from streamdetect.engine.preprocessing.admission import IGNORED, SERIES_LIMIT, SKIPS
 from streamdetect.engine.preprocessing.buckets import BUCKET
-from streamdetect.engine.preprocessing.counters import LANE
+from streamdetect.engine.preprocessing.counters import CHANNEL
 from streamdetect.engine.preprocessing.timing import TIMING
-from streamdetect.engine.rulebook import Rulebook, lane_kind
+from streamdetect.engine.rulebook import Rulebook, channel_kind
 from streamdetect.types.points import MAX_CHANNELS, Batch, Source
 
 _UNKNOWN = -1
 
 
-class Roster:
-    """A series has a slot in `timings` and `tracks`; each of its channels has a lane."""
+class SeriesIndex:
+    """A series has a slot in `timings` and `tracks`; each of its channels has one in `channels`."""
 
     def __init__(self, rulebook: Rulebook, limit: int) -> None:
-        self.timings, self.lanes, self.buckets = Table(TIMING), Table(LANE), Table(BUCKET)
+        self.timings, self.channels, self.buckets = Table(TIMING), Table(CHANNEL), Table(BUCKET)
         self.tracks, self.skips = np.zeros(0, TRACK), np.zeros(0, SKIPS)
         self.enrolled = 0
         self.version = 0  # Rises whenever `slot_of` or `refused` changes.
         self.refused: dict[str, Source] = {}  # Recent series that are ignored or over the limit.
-        self._ignored: list[Source] = []  # Those whose refusal stands in `_lane_of`.
+        self._ignored: list[Source] = []  # Those whose refusal stands in `_channel_of`.
         self.slot_of: dict[str, int] = {}
         self.identity: dict[int, Source] = {}
-        self.lanes_of: dict[int, tuple[int, ...]] = {}
+        self.channels_of: dict[int, tuple[int, ...]] = {}
         self.source_of: dict[int, Source] = {}
-        self._lane_of: dict[Source, int] = {}
+        self._channel_of: dict[Source, int] = {}
         self._rulebook, self._limit = rulebook, limit
 
     def slots(self) -> NDArray[np.int64]:
         return np.fromiter(self.identity, np.int64, len(self.identity))
 
-    def names(self, lanes: NDArray[np.int64]) -> tuple[list[str], list[str]]:
-        """The series id and the channel of each lane."""
-        distinct, places = np.unique(lanes, return_inverse=True)
-        sources = [self.source_of[lane] for lane in distinct.tolist()]
-        series, channels = [each.series for each in sources], [each.channel for each in sources]
-        return np.array(series, object)[places].tolist(), np.array(channels, object)[places].tolist()
+    def names(self, channels: NDArray[np.int64]) -> tuple[list[str], list[str]]:
+        """The series id and the name of each channel."""
+        distinct, places = np.unique(channels, return_inverse=True)
+        sources = [self.source_of[channel] for channel in distinct.tolist()]
+        series, names = [each.series for each in sources], [each.channel for each in sources]
+        return np.array(series, object)[places].tolist(), np.array(names, object)[places].tolist()
 
     def look_up(self, batch: Batch) -> tuple[NDArray[np.int64], list[Source]]:
-        """Each row's lane, and the sources that have none yet, in order of arrival."""
+        """Each row's channel, and the sources that have none yet, in order of arrival."""
         few_rows = len(batch) < len(batch.sources)
         sources = [batch.sources[i] for i in batch.index.tolist()] if few_rows else batch.sources
-        found = list(map(self._lane_of.get, sources, repeat(_UNKNOWN)))
-        lanes = np.array(found, np.int64) if few_rows else np.array(found, np.int64)[batch.index]
+        found = list(map(self._channel_of.get, sources, repeat(_UNKNOWN)))
+        channels = np.array(found, np.int64) if few_rows else np.array(found, np.int64)[batch.index]
         if _UNKNOWN not in found:
-            return lanes, []
-        unknown = dict.fromkeys(batch.index[lanes == _UNKNOWN].tolist())
-        return lanes, list(dict.fromkeys(batch.sources[i] for i in unknown))
+            return channels, []
+        unknown = dict.fromkeys(batch.index[channels == _UNKNOWN].tolist())
+        return channels, list(dict.fromkeys(batch.sources[i] for i in unknown))
 
     def wanted(self, source: Source) -> bool:
         return not self._rulebook.rules[self._rulebook.find(source)].ignore
 
     def surplus(self, arriving: int, busy: NDArray[np.int64]) -> Iterator[int]:
-        """Series to drop so that `arriving` lanes fit: only those that have barely begun, oldest first."""
-        if len(self.lanes) + arriving <= self._limit:
+        """Series to drop so that `arriving` channels fit: only those that have barely begun, oldest first."""
+        if len(self.channels) + arriving <= self._limit:
             return
         slots = self.slots()
         slots = slots[self.timings.records["points"][slots] <= NEWCOMER_POINTS]
-        slots = slots[~np.isin(slots, self.lanes.records["series"][busy[busy >= 0]])]
+        slots = slots[~np.isin(slots, self.channels.records["series"][busy[busy >= 0]])]
         for slot in slots.tolist():
-            if len(self.lanes) + arriving <= self._limit:
+            if len(self.channels) + arriving <= self._limit:
                 return
             yield slot
 
-    def enrol(self, batch: Batch, lanes: NDArray[np.int64], sources: Sequence[Source]) -> None:
-        """Give the new `sources` lanes, and fill in `lanes`; a refusal is its cause, negated."""
+    def enrol(self, batch: Batch, channels: NDArray[np.int64], sources: Sequence[Source]) -> None:
+        """Give the new `sources` slots, and fill in `channels`; a refusal is its cause, negated."""
         given = {source: self._admit(source) for source in sources}
-        unknown = lanes == _UNKNOWN
+        unknown = channels == _UNKNOWN
         used, places = np.unique(batch.index[unknown], return_inverse=True)
-        lanes[unknown] = np.array([given[batch.sources[i]] for i in used.tolist()])[places]
+        channels[unknown] = np.array([given[batch.sources[i]] for i in used.tolist()])[places]
 
     def _admit(self, source: Source) -> int:
         if not self.wanted(source):
             self._refuse(source)
             self._ignored.append(source)
-            self._lane_of[source] = -IGNORED
+            self._channel_of[source] = -IGNORED
             return -IGNORED
-        if len(self.lanes) >= self._limit:
+        if len(self.channels) >= self._limit:
             self._refuse(source)
             return -SERIES_LIMIT
         slot = self.add_series(source)
-        return self.add_lane(slot, source) if len(self.lanes_of[slot]) < MAX_CHANNELS else -SERIES_LIMIT
+        return self.add_channel(slot, source) if len(self.channels_of[slot]) < MAX_CHANNELS else -SERIES_LIMIT
 
     def _refuse(self, source: Source) -> None:
         if max(len(self.refused), len(self._ignored)) >= self._limit:
             for ignored in self._ignored:
-                del self._lane_of[ignored]
+                del self._channel_of[ignored]
             self.refused, self._ignored = {}, []
         if (series := source.series) not in self.refused:
             self.refused[series] = source
@@ -106,7 +106,7 @@ class Roster:
         if series not in self.slot_of:
             slot = self.slot_of[series] = self.timings.add()
             self.enrolled, self.version = self.enrolled + 1, self.version + 1
-            self.identity[slot], self.lanes_of[slot] = source, ()
+            self.identity[slot], self.channels_of[slot] = source, ()
             self.refused.pop(series, None)
             timing = self.timings.records[slot]
             timing["rule"], timing["life"] = self._rulebook.find(source), 1
@@ -115,23 +115,23 @@ class Roster:
             grow(self.skips, slot + 1)
         return self.slot_of[series]
 
-    def add_lane(self, slot: int, source: Source) -> int:
+    def add_channel(self, slot: int, source: Source) -> int:
         rule = self._rulebook.rules[self.timings.records[slot]["rule"]]
-        lane = self._lane_of[source] = self.lanes.add()
-        self.source_of[lane] = source
-        self.lanes_of[slot] += (lane,)
-        record = self.lanes.records[lane]
-        record["series"], record["declared"] = slot, lane_kind(source, rule)
-        record["channel"] = int.from_bytes(blake2b(source.channel.encode(), digest_size=7).digest())
+        channel = self._channel_of[source] = self.channels.add()
+        self.source_of[channel] = source
+        self.channels_of[slot] += (channel,)
+        record = self.channels.records[channel]
+        record["series"], record["declared"] = slot, channel_kind(source, rule)
+        record["name_hash"] = int.from_bytes(blake2b(source.channel.encode(), digest_size=7).digest())
         record["bucket"] = self.buckets.add() if rule.aggregate or rule.gaps_as_zero else -1
-        return lane
+        return channel
 
     def remove(self, slot: int) -> None:
-        for lane in self.lanes_of.pop(slot):
-            del self._lane_of[self.source_of.pop(lane)]
-            if (bucket := int(self.lanes.records[lane]["bucket"])) >= 0:
+        for channel in self.channels_of.pop(slot):
+            del self._channel_of[self.source_of.pop(channel)]
+            if (bucket := int(self.channels.records[channel]["bucket"])) >= 0:
                 self.buckets.remove(bucket)
-            self.lanes.remove(lane)
+            self.channels.remove(channel)
         del self.slot_of[self.identity.pop(slot).series]
         self.timings.remove(slot)
         self.tracks[slot], self.skips[slot] = np.zeros((), TRACK), np.zeros((), SKIPS)

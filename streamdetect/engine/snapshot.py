@@ -30,18 +30,18 @@ class Header(msgspec.Struct):
     series: int | None = None
 
 
-class Group(msgspec.Struct):
+class Group(msgspec.Struct, kw_only=True):
     series: list[Source]
     channels: list[list[Source]]
     events: list[Event]
     timings: bytes
     tracks: bytes
-    lanes: bytes
+    channel_records: bytes = msgspec.field(name="lanes")
     buckets: bytes
     scorers: dict[str, dict[str, bytes]]
     ranks: list[int] = []  # The order in which the series arrived.
     skips: bytes = b""
-    trails: list[bytes] = []
+    recent: list[bytes] = msgspec.field(default_factory=list, name="trails")
 
 
 def seal(content: Header | Group) -> bytes:

@@ -8,9 +8,9 @@ import numpy as np
 
 from streamdetect.config import Config
 from streamdetect.detector.jit import Records
-from streamdetect.engine.preprocessing.preprocessor import Intake
+from streamdetect.engine.preprocessing.preprocessor import Preprocessor
 from streamdetect.engine.rulebook import Rulebook
-from streamdetect.engine.series_index import Roster
+from streamdetect.engine.series_index import SeriesIndex
 from streamdetect.inputs.tables.files import read_files
 from streamdetect.outputs.problems import ProblemLog
 from streamdetect.outputs.progress import Progress
@@ -20,7 +20,7 @@ from streamdetect.types.recorded import Channel, Recorded
 
 _log = logging.getLogger(__name__)
 
-_KEPT = np.dtype([("time", "i8"), ("value", "f8"), ("lane", "i4"), ("rate", "?")])
+_KEPT = np.dtype([("time", "i8"), ("value", "f8"), ("channel", "i4"), ("rate", "?")])
 
 
 def record_files(paths: Sequence[str], config: Config) -> list[Recorded]:
@@ -31,26 +31,28 @@ def record_files(paths: Sequence[str], config: Config) -> list[Recorded]:
 def record(streams: Iterable[Iterable[Batch]], config: Config) -> list[Recorded]:
     """Each stream has a clock of its own."""
     rulebook = Rulebook(config.rules, config.detector.sensitivity)
-    roster = Roster(rulebook, config.series.max_per_partition)
-    intake, pieces = Intake(config, rulebook, roster), [np.zeros(0, _KEPT)]
+    index = SeriesIndex(rulebook, config.series.max_per_partition)
+    preprocessor, pieces = Preprocessor(config, rulebook, index), [np.zeros(0, _KEPT)]
     for batches in streams:
         for batch in batches:
-            lanes, unknown = roster.look_up(batch)
+            channels, unknown = index.look_up(batch)
             if unknown:
-                roster.enrol(batch, lanes, unknown)
-            pieces.append(intake.admit(batch, lanes, None)[0][list(_KEPT.names or ())].astype(_KEPT))
-        intake.rewind()
-    if intake.skipped:
-        _log.info("Skipped: %s", ", ".join(f"{count:,} {cause}" for cause, count in intake.skipped.items()))
+                index.enrol(batch, channels, unknown)
+            pieces.append(preprocessor.admit(batch, channels, None)[0][list(_KEPT.names or ())].astype(_KEPT))
+        preprocessor.rewind()
+    if preprocessor.skipped:
+        _log.info(
+            "Skipped: %s", ", ".join(f"{count:,} {cause}" for cause, count in preprocessor.skipped.items())
+        )
     rows = np.concatenate(pieces)
     if not rows.size:
         raise StreamdetectError("found no points to work on; check the input, and any rule with `ignore`")
-    rows = rows[np.lexsort((rows["time"], rows["lane"]))]
-    channels = defaultdict(list)
-    for own in np.split(rows, np.flatnonzero(np.diff(rows["lane"])) + 1):
-        source = roster.source_of[int(own["lane"][0])]
-        channels[source.series].append(_channel(source.channel, own))
-    return [Recorded(series, channels[series]) for series in sorted(channels)]
+    rows = rows[np.lexsort((rows["time"], rows["channel"]))]
+    by_series = defaultdict(list)
+    for own in np.split(rows, np.flatnonzero(np.diff(rows["channel"])) + 1):
+        source = index.source_of[int(own["channel"][0])]
+        by_series[source.series].append(_channel(source.channel, own))
+    return [Recorded(series, by_series[series]) for series in sorted(by_series)]
 
 
 def _channel(name: str, rows: Records) -> Channel:

@@ -6,7 +6,7 @@ import numpy as np
 
 from streamdetect.hindsight.results import Analysis, Trace
 from streamdetect.outputs.page.shapes import Mark, Tile, clipped, counted, lasted
-from streamdetect.outputs.reports.contents import Lane, Report, period
+from streamdetect.outputs.reports.contents import ChannelId, Report, period
 from streamdetect.outputs.reports.thinning import Rows
 from streamdetect.tadgan.frozen import FARTHEST
 from streamdetect.types.recorded import Floats, Interval
@@ -26,15 +26,18 @@ def render(results: Sequence[Analysis], passed_over: int, method: str, inputs: S
 class _Traces:
     def __init__(self, results: Sequence[Analysis]) -> None:
         self._traces = {(each.series, trace.channel): trace for each in results for trace in each.traces}
-        self.sizes = {lane: trace.time.size for lane, trace in self._traces.items()}
+        self.sizes = {channel: trace.time.size for channel, trace in self._traces.items()}
 
-    def pieces(self, lanes: Collection[Lane]) -> Iterator[tuple[Lane, Rows]]:
-        for lane in lanes:
-            trace = self._traces[lane]
+    def pieces(self, ids: Collection[ChannelId]) -> Iterator[tuple[ChannelId, Rows]]:
+        for channel in ids:
+            trace = self._traces[channel]
             columns = {"time": trace.time, "value": trace.columns["value"], "score": trace.columns["score"]}
             if "reconstruction" in trace.columns:
                 columns["expected"] = _reconstruction(trace)
-            yield lane, np.rec.fromarrays(columns.values(), [(name, c.dtype) for name, c in columns.items()])
+            yield (
+                channel,
+                np.rec.fromarrays(columns.values(), [(name, c.dtype) for name, c in columns.items()]),
+            )
 
 
 def _reconstruction(trace: Trace) -> Floats:

@@ -22,7 +22,7 @@ from streamdetect.types.errors import UsageError
 from streamdetect.types.times import span_micros
 
 _DEFAULT = ForestConfig()
-_FILLED = ["time", "decided", "local", "step", "value", "age", "channel", "lane", "first"]
+_FILLED = ["time", "decided", "local", "step", "value", "age", "name_hash", "channel", "first"]
 
 
 class RiverForest(base.AnomalyDetector):
@@ -55,7 +55,7 @@ class RiverForest(base.AnomalyDetector):
         self._step = span_micros(checked(Aggregate, {"interval": interval}).interval)
         forest = checked(ForestConfig, {name: getattr(self, name) for name in ForestConfig.model_fields})
         self._channels = _Channels(DetectorConfig(forest=forest))
-        self._lanes: dict[Hashable, int] = {}
+        self._numbers: dict[Hashable, int] = {}
         self._ages: list[int] = []
         self._time = 0
         self._warm = False
@@ -71,27 +71,27 @@ class RiverForest(base.AnomalyDetector):
 
     def learn_one(self, x: Mapping[Any, Any]) -> None:
         x = dict(x)  # It may be a row of a DataFrame.
-        if new := [feature for feature in x if feature not in self._lanes]:
+        if new := [feature for feature in x if feature not in self._numbers]:
             self._enrol(x, new)
         values = self._read(x)
         self._warm |= self._channels.judge(values, self._ages, self._time, self._step, learn=True) >= 0
-        for lane, _ in values:
-            self._ages[lane] += 1
+        for channel, _ in values:
+            self._ages[channel] += 1
         self._time += self._step
 
     def _enrol(self, x: Mapping[Any, Any], new: list[Hashable]) -> None:
-        check_channel_count(len(self._lanes) + len(new))
-        for feature in x:  # A point that is refused leaves no lane behind.
+        check_channel_count(len(self._numbers) + len(new))
+        for feature in x:  # A point that is refused leaves no channel behind.
             _number(x, feature)
         for feature in sorted(new, key=repr):  # The order within a dict must not matter.
-            self._lanes[feature] = len(self._ages)
+            self._numbers[feature] = len(self._ages)
             self._ages.append(0)
         self._channels.widen(len(self._ages))
 
     def _read(self, x: Mapping[Any, Any]) -> list[tuple[int, float]]:
         return [
-            (lane, value)
-            for feature, lane in self._lanes.items()
+            (channel, value)
+            for feature, channel in self._numbers.items()
             if abs(value := _number(x, feature)) < LARGEST
         ]
 
@@ -104,7 +104,7 @@ def _number(x: Mapping[Any, Any], feature: Hashable) -> float:
 
 
 class _Channels(ForestScorer):
-    """One series' forests, a point at a time. A lane's slot is its number."""
+    """One series' forests, a point at a time. A channel's slot is its number."""
 
     def __init__(self, config: DetectorConfig) -> None:
         super().__init__(config)
@@ -112,8 +112,8 @@ class _Channels(ForestScorer):
 
     def widen(self, count: int) -> None:
         self._bytes: list[tuple[Records, Records]] = []  # The tables may move.
-        for lane in range(count):
-            self._give_model(lane)
+        for channel in range(count):
+            self._give_model(channel)
         self._rows, self._verdicts = np.zeros(count, ROW), np.zeros(count, VERDICT)
         self._cells = self._rows[_FILLED]  # A view.
         self._slot_of_row = np.zeros(count, np.int64)
@@ -129,9 +129,9 @@ class _Channels(ForestScorer):
     ) -> float:
         """The highest surprise, or -1 for none. The kernel always learns, so it may be given copies."""
         rows, count = self._rows, len(values)
-        for i, (lane, value) in enumerate(values):
-            self._cells[i] = (time, time, time, step, value, ages[lane], lane + 1, lane, not i)
-            self._slot_of_row[i] = lane
+        for i, (channel, value) in enumerate(values):
+            self._cells[i] = (time, time, time, step, value, ages[channel], channel + 1, channel, not i)
+            self._slot_of_row[i] = channel
         for table, trial in () if learn else self._bytes:
             trial[:] = table
         self._verdict_bytes.fill(0)

@@ -74,7 +74,7 @@ class Lookout(Protocol):
     def was_dead(self, event: Event, pause: timedelta) -> bool:
         """Whether its series had been silent for this long at the group's first start, and still is."""
 
-    def trail(self, series: str, channel: str = "") -> Scores:
+    def recent_points(self, series: str, channel: str = "") -> Scores:
         """The recent points of one channel, oldest first."""
 
     def latest(self, ids: Iterable[str]) -> Scores:

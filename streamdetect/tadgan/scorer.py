@@ -1,4 +1,4 @@
-"""The frozen TadGAN on a stream: how badly it rebuilds the newer half of each lane's newest window."""
+"""The frozen TadGAN on a stream: how badly it rebuilds the newer half of each channel's newest window."""
 
 import logging
 from collections.abc import Callable, Mapping, Sequence
@@ -43,7 +43,7 @@ class _Opinion(NamedTuple):
     away: bool = False
 
 
-class _Lane(msgspec.Struct, array_like=True):
+class _ChannelState(msgspec.Struct, array_like=True):
     anchor: int  # The start of bucket 0.
     closed: int = -1  # The newest bucket in `window`.
     filling: int = 0
@@ -81,7 +81,7 @@ class TadganScorer:
     def __init__(self, model: FrozenModel, stride: int, source_of: Mapping[int, Source]) -> None:
         self._model, self._card, self._stride, self._source_of = model, model.card, stride, source_of
         self._adds_up = model.card.aggregate in _ADDING
-        self._lanes: dict[int, _Lane] = {}
+        self._states: dict[int, _ChannelState] = {}
         self._warned: set[str] = set()
         self.warm_up = model.card.window * 3 // 2
 
@@ -89,40 +89,44 @@ class TadganScorer:
         starts = range(0, max(rows.size, 1), _ROWS_AT_ONCE)
         return np.concatenate([self._score(rows[start : start + _ROWS_AT_ONCE]) for start in starts])
 
-    def forget(self, lane: int) -> None:
-        self._lanes.pop(lane, None)
+    def forget(self, channel: int) -> None:
+        self._states.pop(channel, None)
 
-    def save(self, lanes: Sequence[int]) -> dict[str, bytes]:
-        states = [self._lanes.get(lane) for lane in lanes]
+    def save(self, channels: Sequence[int]) -> dict[str, bytes]:
+        states = [self._states.get(channel) for channel in channels]
         return {"model": self._model.checksum, "lanes": msgspec.msgpack.encode(states)}
 
-    def load(self, lanes: Sequence[int], saved: Mapping[str, bytes], written_under: DetectorConfig) -> None:
+    def load(
+        self, channels: Sequence[int], saved: Mapping[str, bytes], written_under: DetectorConfig
+    ) -> None:
         if saved["model"] == self._model.checksum:
-            states = msgspec.msgpack.decode(saved["lanes"], type=list[_Lane | None])
-            self._lanes.update((lane, state) for lane, state in zip(lanes, states, strict=True) if state)
+            states = msgspec.msgpack.decode(saved["lanes"], type=list[_ChannelState | None])
+            self._states.update(
+                (channel, state) for channel, state in zip(channels, states, strict=True) if state
+            )
 
     def _score(self, rows: Records) -> Records:
         card = self._card
-        seen: list[tuple[_Lane, _Job | None]] = []
-        for lane, age, time, step, value in rows[["lane", "age", "time", "step", "value"]].tolist():
-            if not age or lane not in self._lanes:
-                self._lanes[lane] = _Lane(time)
-            state = self._lanes[lane]
+        seen: list[tuple[_ChannelState, _Job | None]] = []
+        for channel, age, time, step, value in rows[["channel", "age", "time", "step", "value"]].tolist():
+            if not age or channel not in self._states:
+                self._states[channel] = _ChannelState(time)
+            state = self._states[channel]
             points = self._add(state, time, step, value)
             if (
                 len(state.window) == 1
                 and age >= card.window
                 and is_too_slow(step, card.interval, card.aggregate)
             ):
-                self._warn(lane, "its points are too far apart for the model's interval")
-            seen.append((state, self._job(lane, state, points) if points else None))
+                self._warn(channel, "its points are too far apart for the model's interval")
+            seen.append((state, self._job(channel, state, points) if points else None))
         fresh = iter(self._infer([job for _, job in seen if job and job.window]))
         opinions, verdicts = [], np.zeros(rows.size, VERDICT)
         for row, (state, job) in enumerate(seen):
             if job and job.window:
                 verdicts["adopted"][row] = self._weigh(state, next(fresh), rows["hold"][row])
                 if not state.trusted and state.misfit > self._card.window:
-                    self._warn(int(rows["lane"][row]))
+                    self._warn(int(rows["channel"][row]))
             elif job:
                 state.opinion = _Opinion()
             opinions.append(state.opinion)
@@ -132,7 +136,7 @@ class TadganScorer:
         verdicts["side"] = 1 * (rows["value"] > verdicts["upper"]) - (rows["value"] < verdicts["lower"])
         return verdicts
 
-    def _add(self, state: _Lane, time: int, step: int, value: float) -> int:
+    def _add(self, state: _ChannelState, time: int, step: int, value: float) -> int:
         """Put a value in its bucket. Gives the size of the bucket that this has closed, if any."""
         interval, points = self._card.interval, 0
         offset = time - state.anchor + min(step, interval) // 2  # So that jitter crosses no bucket's edge.
@@ -146,7 +150,7 @@ class TadganScorer:
                 points = self._close(state)
         return points
 
-    def _close(self, state: _Lane) -> int:
+    def _close(self, state: _ChannelState) -> int:
         window, points, gap = state.window, len(state.pending), state.filling - state.closed - 1
         value = float(_REDUCE[self._card.aggregate](state.pending))
         if self._adds_up and gap < self._card.window:
@@ -160,7 +164,7 @@ class TadganScorer:
         state.closed, state.pending = state.filling, []
         return points
 
-    def _job(self, lane: int, state: _Lane, points: int) -> _Job | None:
+    def _job(self, channel: int, state: _ChannelState, points: int) -> _Job | None:
         """None keeps the last opinion, and a job with no window withdraws it."""
         profiles = self._card.profiles
         if len(state.window) < self._card.window:
@@ -169,17 +173,17 @@ class TadganScorer:
             return None
         state.due = state.closed + self._stride
         if state.profile is None:
-            source = self._source_of[lane]
+            source = self._source_of[channel]
             state.profile = self._model.profile_for(source.series, source.channel, median(state.window))
         if state.profile is None:
-            self._warn(lane)
+            self._warn(channel)
             return None
         return _Job(state.window.copy(), profiles[state.profile], points if self._adds_up else 1)
 
-    def _warn(self, lane: int, advice: str = "train it on that series") -> None:
+    def _warn(self, channel: int, advice: str = "train it on that series") -> None:
         if (
             len(self._warned) < _MOST_WARNINGS
-            and (series := self._source_of[lane].series) not in self._warned
+            and (series := self._source_of[channel].series) not in self._warned
         ):
             self._warned.add(series)
             _log.warning("The TadGAN model does not fit %r, and is silent on it; %s", series, advice)
@@ -198,8 +202,8 @@ class TadganScorer:
             )
         ]
 
-    def _weigh(self, state: _Lane, opinion: _Opinion, hold: bool) -> bool:
-        """The model speaks only of a lane that it has been seen to fit. True if it gives the lane up."""
+    def _weigh(self, state: _ChannelState, opinion: _Opinion, hold: bool) -> bool:
+        """The model speaks only of a channel that it has been seen to fit. True if it gives it up."""
         if opinion.surprise < _CALM:
             state.calm, state.misfit = state.calm + self._stride, 0
         elif opinion.surprise > 1 or state.misfit:

@@ -44,7 +44,7 @@ def test_a_new_rule_closes_its_own_event_and_no_other(rig, crash_after):
         ("closed", "config_changed"),
     ]
     assert rig.daemon.lookout.facts("other").state == "ignored"
-    assert len(rig.daemon.lookout.trail("busy").time) == len(BUSY)
+    assert len(rig.daemon.lookout.recent_points("busy").time) == len(BUSY)
 
 
 def test_counters_neither_restart_nor_count_twice(rig):

@@ -1,4 +1,4 @@
-"""The parts of a lane's model, each against numpy or pandas."""
+"""The parts of a channel's model, each against numpy or pandas."""
 
 import numpy as np
 import pandas as pd

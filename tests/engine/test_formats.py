@@ -47,7 +47,7 @@ def test_a_snapshot_carries_on_where_it_stopped(number):
     parts = msgspec.msgpack.decode((Path(__file__).parent / f"format-{number}.msgpack").read_bytes())
     engine, batch = Engine.restore(CONFIG, parts), fleet()
     assert engine.census() == {"warming": 0, "watched": 5, "silent": 0}
-    assert len(engine.inspector.trail("backup").time) == (1440 if number > 1 else 0)
+    assert len(engine.inspector.recent_points("backup").time) == (1440 if number > 1 else 0)
     (outage,) = engine.open_events()
     assert (outage.series, rows([outage], TIMES)) == ('cpu{host="web-1"}', [1690])
 

@@ -50,8 +50,8 @@ def drawn_while_stepping(draws, order):
 def future(engine):
     events, scores = engine.score(AFTER)
     order = np.argsort(scores.series, kind="stable")
-    trails = [engine.inspector.trail(each).value.tobytes() for each in sorted(set(scores.series))]
-    return events, engine.sweep(START + DAY), scores.score[order].tobytes(), trails
+    recent = [engine.inspector.recent_points(each).value.tobytes() for each in sorted(set(scores.series))]
+    return events, engine.sweep(START + DAY), scores.score[order].tobytes(), recent
 
 
 @settings(max_examples=15, deadline=None, derandomize=True)

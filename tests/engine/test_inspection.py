@@ -13,7 +13,7 @@ from tests.points import START, by_time, engine, minutes, noise, of_type, series
 
 
 def crowded():
-    """An engine whose long trails are all taken."""
+    """An engine whose long rings are all taken."""
     detector = engine()
     detector.step(by_time(*(series(noise(SHORT + 5), host=str(n)) for n in range(MOST_LONG))))
     return detector
@@ -21,46 +21,48 @@ def crowded():
 
 @settings(max_examples=20, deadline=None, derandomize=True)
 @given(st.lists(st.integers(1, 900), min_size=1, max_size=4), st.booleans())
-def test_a_trail_is_the_end_of_the_scores(sizes, restart):
+def test_recent_points_are_the_end_of_the_scores(sizes, restart):
     values = noise(sum(sizes), level=1e9)
     values[600:640] = 0
     batch, detector, pieces = series(values), engine(), []
     for rows in np.split(np.arange(len(batch)), np.cumsum(sizes)[:-1]):
         pieces.append(detector.score(batch[rows])[1])
         detector = Engine.restore(detector.config, detector.snapshot()) if restart else detector
-    trail, scores = detector.inspector.trail("cpu"), pieces[0].join(pieces)
+    recent, scores = detector.inspector.recent_points("cpu"), pieces[0].join(pieces)
     for column in ("time", "value", "expected", "open", "threshold"):
-        np.testing.assert_array_equal(getattr(trail, column), getattr(scores, column)[-LONG:])
+        np.testing.assert_array_equal(getattr(recent, column), getattr(scores, column)[-LONG:])
     for column in ("lower", "upper", "score"):
-        np.testing.assert_allclose(getattr(trail, column), getattr(scores, column)[-LONG:], rtol=0, atol=1e-4)
+        np.testing.assert_allclose(
+            getattr(recent, column), getattr(scores, column)[-LONG:], rtol=0, atol=1e-4
+        )
 
 
-def test_an_event_earns_a_long_trail_in_a_crowd():
+def test_an_event_earns_a_long_ring_in_a_crowd():
     detector, values = crowded(), noise(700)
     quiet = series(values.copy(), name="quiet")
     values[600] += 30
     for row in range(700):
         detector.step(by_time(series(values)[row : row + 1], quiet[row : row + 1]))
-    assert detector.inspector.trail("cpu").value.tolist() == values[601 - SHORT :].tolist()
-    assert len(detector.inspector.trail("quiet").time) == SHORT
-    assert len(detector.inspector.trail('cpu{host="0"}').time) == SHORT
+    assert detector.inspector.recent_points("cpu").value.tolist() == values[601 - SHORT :].tolist()
+    assert len(detector.inspector.recent_points("quiet").time) == SHORT
+    assert len(detector.inspector.recent_points('cpu{host="0"}').time) == SHORT
 
 
-def test_asking_for_a_trail_makes_it_grow():
+def test_asking_for_recent_points_keeps_more_of_them():
     detector, batch = crowded(), series(noise(200))
     detector.step(batch[:100])
-    detector.inspector.trail("cpu")
+    detector.inspector.recent_points("cpu")
     detector.step(batch[100:])
-    assert detector.inspector.trail("cpu").time.tolist() == batch.time[100 - SHORT :].tolist()
+    assert detector.inspector.recent_points("cpu").time.tolist() == batch.time[100 - SHORT :].tolist()
 
 
-def test_a_new_series_does_not_inherit_a_trail():
+def test_a_new_series_does_not_inherit_recent_points():
     detector = engine()
     detector.step(series(noise(100)))
     detector.sweep(START + 30 * DAY)
     detector.step(series([1.0, 2.0], name="other"))
-    assert detector.inspector.trail("other").value.tolist() == [1, 2]
-    assert detector.inspector.trail("cpu").series == []
+    assert detector.inspector.recent_points("other").value.tolist() == [1, 2]
+    assert detector.inspector.recent_points("cpu").series == []
 
 
 def test_each_channel_has_its_own_row():
@@ -70,7 +72,7 @@ def test_each_channel_has_its_own_row():
     every, leads = detector.score(batch, every_channel=True)[1], engine().score(batch)[1]
     assert every.value.tolist() == values.ravel().tolist()
     assert every.value[every.lead].tolist() == leads.value.tolist()
-    assert detector.inspector.trail("cpu", "b").value.tolist() == values[:, 1].tolist()
+    assert detector.inspector.recent_points("cpu", "b").value.tolist() == values[:, 1].tolist()
     latest = detector.inspector.latest(["cpu", "unknown"])
     assert (latest.channel, latest.value.tolist()) == (["a", "b"], values[-1].tolist())
 

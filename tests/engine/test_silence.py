@@ -138,7 +138,7 @@ def test_a_series_takes_at_most_32_kb():
     detector, warm = engine(), series(noise(300))
     detector.step(warm)
     tracemalloc.start()
-    for other in range(MOST_LONG):  # Long trails are a fixed cost.
+    for other in range(MOST_LONG):  # Long rings are a fixed cost.
         detector.step(series(warm.value, other=str(other)))
     before = tracemalloc.get_traced_memory()[0]
     for host in range(500):

@@ -17,6 +17,7 @@ from playwright.sync_api import expect
 
 from streamdetect.cli import main
 from streamdetect.inputs.formats import encode_points
+from streamdetect.outputs.reports import contents
 from streamdetect.outputs.terminal import EventPrinter
 from tests.page.served import HOSTILE, as_shown, raised
 from tests.points import minutes, noise, series

@@ -95,7 +95,7 @@ def _is_adrift(model: Record, row: Record) -> bool:
 
 @helper
 def _begin(model: Record, row: Record) -> None:
-    model["anchor"], model["born"], model["channel"] = row["value"], row["age"], row["channel"]
+    model["anchor"], model["born"], model["channel"] = row["value"], row["age"], row["name_hash"]
     model["time"], model["zone_offset"] = row["time"], row["local"] - row["time"]
     model["clock_from"] = model["schedule"]["excused_until"] = -NEVER
     model["next_refit"] = UNSETTLED + 16
@@ -142,7 +142,7 @@ def _ask_partner(model: Record, rows: Records, slots: Records, models: Records, 
     pairing, line = model["pairing"], model["lines"][lines.PARTNER]
     line["pattern"] = math.nan
     for i in range(start, end if pairing["channel"] else start):
-        if rows[i]["channel"] == pairing["channel"] and rows[i]["age"] >= NEWCOMER_POINTS:
+        if rows[i]["name_hash"] == pairing["channel"] and rows[i]["age"] >= NEWCOMER_POINTS:
             pairing["value"] = rows[i]["value"] - models[slots[i]]["anchor"]
             line["pattern"] = pairing["gain"] * pairing["value"]
 
@@ -154,11 +154,11 @@ def _choose_partner(
     pairing, line = model["pairing"], model["lines"][lines.PARTNER]
     channel, gain, least_unlike = 0, 0.0, 1 - partner.ALIKE
     for i in range(start, end):
-        if rows[i]["channel"] != model["channel"] and rows[i]["age"] >= NEWCOMER_POINTS:
+        if rows[i]["name_hash"] != model["channel"] and rows[i]["age"] >= NEWCOMER_POINTS:
             alike, slope = partner.likeness(model["ring"], models[slots[i]]["ring"])
-            unlike = (1 - alike) * (0.7 if rows[i]["channel"] == pairing["channel"] else 1.0)
+            unlike = (1 - alike) * (0.7 if rows[i]["name_hash"] == pairing["channel"] else 1.0)
             if unlike < least_unlike:
-                channel, gain, least_unlike = rows[i]["channel"], slope, unlike
+                channel, gain, least_unlike = rows[i]["name_hash"], slope, unlike
     if channel == pairing["channel"]:
         line["level"] -= (gain - pairing["gain"]) * pairing["value"]
     else:

@@ -13,7 +13,7 @@ NOT_A_NUMBER, REPEAT, LATE, STRAY_TIME, MAINTENANCE, IGNORED, SERIES_LIMIT = ran
 SKIPS = np.dtype([("by_cause", "u4", (IGNORED,))])  # Of one series.
 LARGEST = 1e33  # Beyond it, the models' float32 sums are infinite.
 
-INTAKE = np.dtype(
+PROGRESS = np.dtype(
     [
         ("clock", "i8"),  # The data's own: the latest time that two points in a row have reached.
         ("previous", "i8"),
@@ -39,14 +39,14 @@ NOTICE = np.dtype(
 
 @kernel
 def admit(
-    lane_of: Records,
+    channel_of: Records,
     times: Records,
     values: Records,
     first: Records,
     now: int,
-    state: Records,
+    shared: Records,
     timings: Records,
-    lanes: Records,
+    channels: Records,
     policies: Records,
     skips: Records,
     rows: Records,
@@ -54,39 +54,39 @@ def admit(
 ) -> tuple[int, int]:
     """Fill `rows` and `notices`, and return how many of each.
 
-    A negative lane is the cause for skipping that row, negated. `now` is NEVER on the data's own clock.
+    A negative channel is the cause for skipping that row, negated. `now` is NEVER on the data's own clock.
     """
-    intake = state[0]
+    progress = shared[0]
     row_count = notice_count = end = 0
     while end < times.size:
         start, end = end, point_end(first, end)
         series, time, usable, repeats = -1, times[start], 0, 0
         for i in range(start, end):
-            if lane_of[i] < 0:
-                intake["skipped"][-lane_of[i]] += 1
+            if channel_of[i] < 0:
+                progress["skipped"][-channel_of[i]] += 1
             elif not abs(values[i]) < LARGEST:
-                intake["skipped"][NOT_A_NUMBER] += 1
-                skips[lanes[lane_of[i]]["series"]]["by_cause"][NOT_A_NUMBER] += 1
+                progress["skipped"][NOT_A_NUMBER] += 1
+                skips[channels[channel_of[i]]["series"]]["by_cause"][NOT_A_NUMBER] += 1
             else:
-                lane = lanes[lane_of[i]]
-                series, usable = lane["series"], usable + 1
-                repeats += lane["life"] > 0 and lane["time"] == time and lane["reading"] == values[i]
+                channel = channels[channel_of[i]]
+                series, usable = channel["series"], usable + 1
+                repeats += channel["life"] > 0 and channel["time"] == time and channel["reading"] == values[i]
         if usable == 0:
             continue
         track = timings[series]
         policy = policies[track["rule"]]
         adds_up = policy["interval"] > 0 and policy["method"] in (buckets.SUM, buckets.COUNT)
         repeats *= not adds_up  # Two equal orders in one second are two orders.
-        fit = timing.place(track, time, intake["expire_after"])
+        fit = timing.place(track, time, progress["expire_after"])
         if repeats == usable or fit == timing.LATE or fit == timing.STRAY:
             cause = REPEAT if repeats == usable else LATE if fit == timing.LATE else STRAY_TIME
-            intake["skipped"][cause] += usable
+            progress["skipped"][cause] += usable
             skips[series]["by_cause"][cause] += usable
             continue
 
-        intake["clock"] = max(intake["clock"], min(time, intake["previous"]))
-        intake["previous"] = time
-        arrival = max(intake["clock"], time) if now == NEVER else now
+        progress["clock"] = max(progress["clock"], min(time, progress["previous"]))
+        progress["previous"] = time
+        arrival = max(progress["clock"], time) if now == NEVER else now
         missed = now == NEVER and not track["silent"] and arrival - track["heard"] > track["timeout"]
         if missed and track["points"] > 1:
             notice_count = _note(notices, notice_count, start, series, FELL_SILENT, arrival, track)
@@ -97,26 +97,26 @@ def admit(
             notice_count = _note(notices, notice_count, start, series, RETURNED, arrival, track)
         track["silent"] = False
         timing.accept(track, time, arrival, policy["no_data"])
-        intake["due"] = min(intake["due"], arrival + min(track["timeout"], intake["expire_after"]))
+        progress["due"] = min(progress["due"], arrival + min(track["timeout"], progress["expire_after"]))
 
         # After a pause it may be the timestamp that is off, and the rate with it.
         opening, longest = row_count, timing.SILENT_STEPS * track["step"] if track["regular"] else NEVER
         for i in range(start, end):
-            if lane_of[i] < 0 or not abs(values[i]) < LARGEST:
+            if channel_of[i] < 0 or not abs(values[i]) < LARGEST:
                 continue
-            lane = lanes[lane_of[i]]
-            if lane["series_life"] != track["life"]:
-                counters.begin(lane, track["life"])
-            elif counters.reconsider(lane, values[i]):
-                lane["life"] += 1
-            value = counters.convert(lane, time, values[i], longest)
+            channel = channels[channel_of[i]]
+            if channel["series_life"] != track["life"]:
+                counters.begin(channel, track["life"])
+            elif counters.reconsider(channel, values[i]):
+                channel["life"] += 1
+            value = counters.convert(channel, time, values[i], longest)
             if math.fabs(value) < LARGEST:
                 row = rows[row_count]
                 row["time"] = row["decided"] = time
                 row["value"], row["step"], row["origin"] = value, track["step"], start
-                row["series"], row["lane"], row["life"] = series, lane_of[i], lane["life"]
+                row["series"], row["channel"], row["life"] = series, channel_of[i], channel["life"]
                 row["first"] = row_count == opening
-                row["rate"], row["hold"] = counters.is_rate(lane) and not adds_up, policy["hold"]
+                row["rate"], row["hold"] = counters.is_rate(channel) and not adds_up, policy["hold"]
                 row_count += 1
     return row_count, notice_count
 

@@ -26,7 +26,7 @@ BUCKET = np.dtype(
 
 @kernel
 def regularise(
-    rows: Records, timings: Records, lanes: Records, buckets: Records, policies: Records, out: Records
+    rows: Records, timings: Records, channels: Records, buckets: Records, policies: Records, out: Records
 ) -> tuple[int, int]:
     """Work through `rows` while `out` has room; return the rows taken and the rows given.
 
@@ -38,11 +38,11 @@ def regularise(
         if out.size - given <= MOST_ZEROS:
             return taken, given
         row = rows[taken]
-        if lanes[row["lane"]]["bucket"] < 0:
+        if channels[row["channel"]]["bucket"] < 0:
             given = _give(out, given, row, row["time"], row["value"], row["step"])
             continue
         policy = policies[timings[row["series"]]["rule"]]
-        bucket = buckets[lanes[row["lane"]]["bucket"]]
+        bucket = buckets[channels[row["channel"]]["bucket"]]
         interval = policy["interval"]
         step = interval if interval else row["step"]
         start = row["time"] - row["time"] % interval if interval else row["time"]

@@ -1,4 +1,4 @@
-"""Turns a lane's raw readings into the values to score: counters become rates."""
+"""Turns a channel's raw readings into the values to score: counters become rates."""
 
 import math
 
@@ -10,17 +10,17 @@ from streamdetect.types.times import SECOND
 GAUGE, COUNTER, CHANGE, LIKELY_COUNTER, LIKELY_GAUGE = range(5)
 RISES_OF_A_COUNTER = 32
 
-LANE = np.dtype(
+CHANNEL = np.dtype(
     [
         ("time", "i8"),
         ("reading", "f8"),
         ("total", "f8"),  # A counter's reading at `time`, or the sum of all changes.
         ("age", "i8"),
-        ("channel", "i8"),
+        ("name_hash", "i8"),
         ("falls", "f4"),  # Recent ones, fading.
         ("rises", "i4"),
         ("series", "i4"),
-        ("life", "i4"),  # Rises when the lane starts afresh, or turns out to be of another kind.
+        ("life", "i4"),  # Rises when the channel starts afresh, or turns out to be of another kind.
         ("series_life", "i4"),
         ("numbered_life", "i4"),
         ("bucket", "i4"),
@@ -34,50 +34,50 @@ LANE = np.dtype(
 
 
 @helper
-def is_rate(lane: Record) -> bool:
-    return bool(lane["kind"] == COUNTER or lane["kind"] == LIKELY_COUNTER)
+def is_rate(channel: Record) -> bool:
+    return bool(channel["kind"] == COUNTER or channel["kind"] == LIKELY_COUNTER)
 
 
 @helper
-def reconsider(lane: Record, reading: float) -> bool:
+def reconsider(channel: Record, reading: float) -> bool:
     """Let the values overrule a kind that was only guessed. True if the kind changed."""
-    fell, reset = reading < lane["reading"], reading < 0.5 * lane["reading"]
-    if lane["kind"] == LIKELY_COUNTER:
-        lane["falls"] = 0.97 * lane["falls"] + (0 if not fell else 1 if reset else 2)
-        if lane["falls"] > 2.5 or reading < 0:
-            lane["kind"] = GAUGE
+    fell, reset = reading < channel["reading"], reading < 0.5 * channel["reading"]
+    if channel["kind"] == LIKELY_COUNTER:
+        channel["falls"] = 0.97 * channel["falls"] + (0 if not fell else 1 if reset else 2)
+        if channel["falls"] > 2.5 or reading < 0:
+            channel["kind"] = GAUGE
             return True
-    elif lane["kind"] == LIKELY_GAUGE:
-        lane["rises"] = 0 if fell else lane["rises"] + (reading > lane["reading"])
+    elif channel["kind"] == LIKELY_GAUGE:
+        channel["rises"] = 0 if fell else channel["rises"] + (reading > channel["reading"])
         if (fell and not reset) or reading < 0:
-            lane["kind"] = GAUGE
-        elif lane["rises"] >= RISES_OF_A_COUNTER:
-            lane["kind"], lane["total"] = LIKELY_COUNTER, lane["reading"]
+            channel["kind"] = GAUGE
+        elif channel["rises"] >= RISES_OF_A_COUNTER:
+            channel["kind"], channel["total"] = LIKELY_COUNTER, channel["reading"]
             return True
     return False
 
 
 @helper
-def begin(lane: Record, series_life: int) -> None:
-    lane["life"] += 1
-    lane["series_life"], lane["kind"] = series_life, lane["declared"]
-    lane["falls"] = lane["rises"] = 0
-    lane["reading"] = lane["total"] = np.nan
+def begin(channel: Record, series_life: int) -> None:
+    channel["life"] += 1
+    channel["series_life"], channel["kind"] = series_life, channel["declared"]
+    channel["falls"] = channel["rises"] = 0
+    channel["reading"] = channel["total"] = np.nan
 
 
 @helper
-def convert(lane: Record, time: int, reading: float, longest: int) -> float:
+def convert(channel: Record, time: int, reading: float, longest: int) -> float:
     """The value to score. A counter has no rate at a reset, nor across no time or more than `longest`."""
-    elapsed = time - lane["time"]
-    lane["time"], lane["reading"] = time, reading
-    if lane["kind"] == CHANGE:
-        lane["total"] = reading if math.isnan(lane["total"]) else lane["total"] + reading
-        return float(lane["total"])
-    if not is_rate(lane):
+    elapsed = time - channel["time"]
+    channel["time"], channel["reading"] = time, reading
+    if channel["kind"] == CHANGE:
+        channel["total"] = reading if math.isnan(channel["total"]) else channel["total"] + reading
+        return float(channel["total"])
+    if not is_rate(channel):
         return reading
-    if elapsed == 0 and not math.isnan(lane["total"]):
+    if elapsed == 0 and not math.isnan(channel["total"]):
         return np.nan
-    growth, lane["total"] = reading - lane["total"], reading
+    growth, channel["total"] = reading - channel["total"], reading
     return _rounded(growth * SECOND / elapsed) if growth >= 0 and 0 < elapsed <= longest else np.nan
 
 

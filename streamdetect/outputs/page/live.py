@@ -29,7 +29,7 @@ from streamdetect.types.points import CURVES
 _MOST_EVENTS = 100
 _MOST_SERIES = 100
 _MOST_WORDS = 8
-_SHORT_TRAIL = 200
+_FEW_POINTS = 200
 _WORD = re.compile(r"[^\s{},]+")  # So labels may be typed in any order, and some left out.
 
 
@@ -111,11 +111,11 @@ class Live:
         channels = list(facts.channels) if facts else []
         wishes = (channel, *(each.channel for each in reversed(marks)), *channels)
         shown = next((wish for wish in wishes if wish is not None and wish in channels), "")
-        trail = lookout.trail(series, shown)
-        if facts and 0 < len(trail.time) < min(facts.points, _SHORT_TRAIL):
+        recent = lookout.recent_points(series, shown)
+        if facts and 0 < len(recent.time) < min(facts.points, _FEW_POINTS):
             verdict.notes.insert(0, "Only its newest points were kept. The chart grows while you look at it.")
-        curves = {name: getattr(trail, name) for name in CURVES}
-        return Detail(verdict, channels, shown, chart(trail.time, curves), marks)
+        curves = {name: getattr(recent, name) for name in CURVES}
+        return Detail(verdict, channels, shown, chart(recent.time, curves), marks)
 
     def _latest(self, ids: list[str]) -> defaultdict[str, list[reasons.Reading]]:
         scores, found = self._lookout.latest(ids), defaultdict(list)

@@ -30,7 +30,7 @@ from streamdetect.outputs.reports.thinning import Rows, Thinner
 from streamdetect.outputs.terminal import printable
 from streamdetect.types.times import to_datetime
 
-Lane = tuple[str, str]  # A series and one of its channels.
+ChannelId = tuple[str, str]  # A series and one of its channels.
 
 MOST_SERIES = 200
 MOST_CHARTS = 300
@@ -43,9 +43,9 @@ _EVENT_WEIGHT = 3  # A series with events gets this many times the points of one
 
 class Points(Protocol):
     @property
-    def sizes(self) -> Mapping[Lane, int]: ...
-    def pieces(self, lanes: Collection[Lane]) -> Iterator[tuple[Lane, Rows]]:
-        """Each lane's rows in order, in pieces that are not empty."""
+    def sizes(self) -> Mapping[ChannelId, int]: ...
+    def pieces(self, ids: Collection[ChannelId]) -> Iterator[tuple[ChannelId, Rows]]:
+        """Each channel's rows in order, in pieces that are not empty."""
 
 
 class _Included(msgspec.Struct):
@@ -78,8 +78,8 @@ class Report:
             channels[series].append(channel)
         ranked = dict.fromkeys(chain(own, self._counts, channels))
         chosen = list(islice(ranked, MOST_SERIES))
-        lanes = _lanes({series: _by_blame(channels[series], own[series]) for series in chosen})
-        thinned = self._thinned(points, lanes, own)
+        ids = _channel_ids({series: _by_blame(channels[series], own[series]) for series in chosen})
+        thinned = self._thinned(points, ids, own)
 
         included = []
         for series in chosen:
@@ -136,21 +136,23 @@ class Report:
         """Anomalies come before silences, which all score 1."""
         return heapq.nlargest(MOST_MARKS, self._marks.values(), key=lambda m: (m.kind != "no_data", m.score))
 
-    def _thinned(self, points: Points, lanes: list[Lane], own: Mapping[str, list[Mark]]) -> dict[Lane, Rows]:
-        weights = {lane: _EVENT_WEIGHT if lane[0] in self._counts else 1 for lane in lanes}
+    def _thinned(
+        self, points: Points, ids: list[ChannelId], own: Mapping[str, list[Mark]]
+    ) -> dict[ChannelId, Rows]:
+        weights = {channel: _EVENT_WEIGHT if channel[0] in self._counts else 1 for channel in ids}
         spare, claims, thinners = MOST_POINTS, sum(weights.values()), {}
         # The shortest first, so that what they leave over goes to the others.
-        for lane in sorted(lanes, key=lambda lane: points.sizes[lane] / weights[lane]):
-            budget = min(points.sizes[lane], MOST_POINTS_A_CHART, spare * weights[lane] // claims)
-            spare, claims = spare - budget, claims - weights[lane]
-            ends = (end for mark in own[lane[0]] for end in (mark.start, mark.end) if end is not None)
+        for channel in sorted(ids, key=lambda channel: points.sizes[channel] / weights[channel]):
+            budget = min(points.sizes[channel], MOST_POINTS_A_CHART, spare * weights[channel] // claims)
+            spare, claims = spare - budget, claims - weights[channel]
+            ends = (end for mark in own[channel[0]] for end in (mark.start, mark.end) if end is not None)
             moments = [round(end * 1000) for end in dict.fromkeys(ends)]
-            thinners[lane] = Thinner(points.sizes[lane], budget, moments)
-        for lane, rows in points.pieces([lane for lane in lanes if own[lane[0]]]):
-            thinners[lane].locate(rows)
-        for lane, rows in points.pieces(lanes):
-            thinners[lane].add(rows)
-        return {lane: thinners[lane].result() for lane in lanes}
+            thinners[channel] = Thinner(points.sizes[channel], budget, moments)
+        for channel, rows in points.pieces([channel for channel in ids if own[channel[0]]]):
+            thinners[channel].locate(rows)
+        for channel, rows in points.pieces(ids):
+            thinners[channel].add(rows)
+        return {channel: thinners[channel].result() for channel in ids}
 
     def _verdict(self, series: str, marks: list[Mark], unwarmed: bool) -> Verdict:
         if count := self._counts[series]:
@@ -189,7 +191,7 @@ def _by_blame(channels: list[str], marks: list[Mark]) -> list[str]:
     return list(dict.fromkeys(blamed + channels))
 
 
-def _lanes(channels: Mapping[str, list[str]]) -> list[Lane]:
+def _channel_ids(channels: Mapping[str, list[str]]) -> list[ChannelId]:
     """One channel of each series, and then the others, series by series."""
     first = ((series, name) for series, names in channels.items() for name in names[:1])
     others = ((series, name) for series, names in channels.items() for name in names[1:])

@@ -10,23 +10,23 @@ import numpy as np
 
 from streamdetect.engine.core import Engine
 from streamdetect.outputs.page.shapes import Tile, mark
-from streamdetect.outputs.reports.contents import Lane, Report, period
+from streamdetect.outputs.reports.contents import ChannelId, Report, period
 from streamdetect.outputs.reports.thinning import Rows
 from streamdetect.types.errors import StreamdetectError
 from streamdetect.types.events import Event
 from streamdetect.types.points import CURVES, Scores
 
 _ROW = np.dtype([("time", "i8"), *((name, "f8") for name in CURVES)])
-_SPOOLED = np.dtype([("lane", "i4"), ("row", _ROW)])
+_SPOOLED = np.dtype([("channel", "i4"), ("row", _ROW)])
 _ROWS_AT_ONCE = 2**18
 
 
 class DetectReport:
     def __init__(self, inputs: Sequence[str]) -> None:
         self._report = Report("detect", inputs, "event")
-        self._numbers = defaultdict[Lane, int](count().__next__)
+        self._numbers = defaultdict[ChannelId, int](count().__next__)
         self._spool = tempfile.TemporaryFile()  # noqa: SIM115
-        self.sizes: dict[Lane, int] = {}
+        self.sizes: dict[ChannelId, int] = {}
 
     def close(self) -> None:
         with suppress(OSError):  # It would flush again what a full disk has refused.
@@ -38,8 +38,8 @@ class DetectReport:
 
     def keep(self, scores: Scores) -> None:
         spooled = np.empty(len(scores.time), _SPOOLED)
-        lanes = map(self._numbers.__getitem__, zip(scores.series, scores.channel, strict=True))
-        spooled["lane"] = np.fromiter(lanes, np.int32, spooled.size)
+        ids = map(self._numbers.__getitem__, zip(scores.series, scores.channel, strict=True))
+        spooled["channel"] = np.fromiter(ids, np.int32, spooled.size)
         for name in ("time", *CURVES):
             spooled["row"][name] = getattr(scores, name)
         try:
@@ -56,9 +56,11 @@ class DetectReport:
         notices = ["The run was interrupted. This covers what was scored until then."] * interrupted
         sizes, times = np.zeros(len(self._numbers), np.int64), []
         for block in self._blocks():
-            sizes += np.bincount(block["lane"], minlength=sizes.size)
+            sizes += np.bincount(block["channel"], minlength=sizes.size)
             times += [int(block["row"]["time"].min()), int(block["row"]["time"].max())]
-        self.sizes = {lane: size for lane, size in zip(self._numbers, sizes.tolist(), strict=True) if size}
+        self.sizes = {
+            channel: size for channel, size in zip(self._numbers, sizes.tolist(), strict=True) if size
+        }
         causes = ", ".join(f"{number:,} {cause}" for cause, number in skipped.most_common())
         sensitivity = f"at sensitivity {engine.config.detector.sensitivity:g}"
         tiles = [
@@ -68,12 +70,12 @@ class DetectReport:
         ]
         return self._report.render(self, tiles, notices)
 
-    def pieces(self, lanes: Collection[Lane]) -> Iterator[tuple[Lane, Rows]]:
-        wanted = {self._numbers[lane]: lane for lane in lanes}
+    def pieces(self, ids: Collection[ChannelId]) -> Iterator[tuple[ChannelId, Rows]]:
+        wanted = {self._numbers[channel]: channel for channel in ids}
         for block in self._blocks() if wanted else ():
-            places = np.flatnonzero(np.isin(block["lane"], list(wanted)))
-            places = places[np.argsort(block["lane"][places], kind="stable")]
-            numbers, starts = np.unique(block["lane"][places], return_index=True)
+            places = np.flatnonzero(np.isin(block["channel"], list(wanted)))
+            places = places[np.argsort(block["channel"][places], kind="stable")]
+            numbers, starts = np.unique(block["channel"][places], return_index=True)
             for number, own in zip(numbers.tolist(), np.split(places, starts)[1:], strict=True):
                 yield wanted[number], block["row"][own]
 
