@@ -64,7 +64,7 @@ def test_detect_draws_several_files_and_channels_beside_unchanged_scores(open_ta
     assert (capsys.readouterr().out, Path("both.csv").read_text()) == (alone, Path("alone.csv").read_text())
 
     assert pump[:, 1].tolist() in [trace["y"] for trace in tab.drawn()]
-    expect(tab["#verdict"]).to_contain_text("1 eventpump is back to normal")
+    expect(tab["#verdict"]).to_contain_text("1 eventheat of pump is back to normal")
     tab["#channel"].select_option("flow")
     assert pump[:, 0].tolist() in [trace["y"] for trace in tab.drawn()]
     tab[".event"].click()
