@@ -6,6 +6,8 @@ import numpy as np
 
 from benchmarks.quality.data import Series
 
+EARLY, LATE = 2, 8  # Rows before and after an incident in which an alert still catches it.
+
 
 @dataclass(frozen=True)
 class Quality:
@@ -20,19 +22,24 @@ class Quality:
 
 
 def measure(corpus: list[Series], alerts: list[np.ndarray]) -> Quality:
-    caught = incidents = count = earned = 0
+    caught = total = count = earned = 0
     for series, rows in zip(corpus, alerts, strict=True):
-        ungraded = min(int(0.15 * len(series.times)), 750)  # NAB's probation.
+        ungraded = probation(series)
         rows = rows[rows >= ungraded]
-        spans = [span for span in _incidents(series.windows) if span[1] >= ungraded]
-        caught += sum(np.any((first - 2 <= rows) & (rows <= last + 8)) for first, last in spans)
-        incidents, count = incidents + len(spans), count + rows.size
+        spans = [span for span in incidents(series.windows) if span[1] >= ungraded]
+        caught += sum(np.any((first - EARLY <= rows) & (rows <= last + LATE)) for first, last in spans)
+        total, count = total + len(spans), count + rows.size
         earned += _nab_earnings(series.windows, rows, ungraded)
     windows = sum(len(series.windows) for series in corpus)
-    return Quality(int(caught), incidents, count, 100 * (earned + windows) / max(2 * windows, 1))
+    return Quality(int(caught), total, count, 100 * (earned + windows) / max(2 * windows, 1))
 
 
-def _incidents(windows: list[tuple[int, int]]) -> list[list[int]]:
+def probation(series: Series) -> int:
+    """NAB's: the rows at the start that are not graded."""
+    return min(int(0.15 * len(series.times)), 750)
+
+
+def incidents(windows: list[tuple[int, int]]) -> list[list[int]]:
     """Labelled stretches up to ten rows apart are one incident."""
     spans = []
     for first, last in windows:

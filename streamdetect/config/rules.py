@@ -4,7 +4,7 @@ from datetime import datetime, time, timedelta
 from fnmatch import fnmatchcase
 from typing import Literal, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, FiniteFloat, field_validator, model_validator
 
 from streamdetect.config.base import Duration, Section
 from streamdetect.config.detector import DetectorConfig
@@ -69,6 +69,9 @@ class Rule(Section):
     min_relative_deviation: float = Field(0, ge=0, description="The same, as a share of it: 0.2 is 20%.")
     min_duration: Duration = Field(timedelta(0), description="How long an anomaly lasts before it opens.")
     hold_level_shift: bool = Field(False, description="Keep a lasting step open until the old level is back.")
+    limit: FiniteFloat | Literal["off"] | None = Field(
+        None, description="Steady change that will reach it within a day is an event. Overrides the name."
+    )
     type: Literal["counter", "gauge"] | None = Field(None, description="Overrides the producer and the name.")
     aggregate: Aggregate | None = Field(None, description="Score buckets instead of single points.")
     gaps_as_zero: bool = Field(False, description="A missing step or an empty bucket counts as 0.")
@@ -77,7 +80,7 @@ class Rule(Section):
     )
     maintenance: tuple[Maintenance, ...] = Field((), description="Times that neither alert nor are learned.")
 
-    @field_validator("no_data", mode="before")
+    @field_validator("no_data", "limit", mode="before")
     @classmethod
     def _false_is_off(cls, written: object) -> object:
         return "off" if str(written).lower() in ("false", "no", "never") else written

@@ -1,31 +1,45 @@
-"""An isolation forest in flat arrays. Node n has the children 2n and 2n + 1; the root is node 1."""
+"""A range-aware isolation forest on a sliding sample of windows.
+
+A plain tree gives a value far beyond its samples the path of the largest of them. Here each node keeps the
+range of its feature, and a value at distance d outside a range of width w is isolated there with probability
+d / (d + w). Trees are complete: node n has the children 2n and 2n + 1, and the root is node 1. Each feature
+is scaled so that its samples span 0 to 255, which makes a node four bytes.
+"""
 
 import math
 
 import numpy as np
 
-from streamdetect.detector.jit import Record, Records, helper
+from streamdetect.detector.constants import SAMPLES
+from streamdetect.detector.features import DIMENSIONS
+from streamdetect.detector.jit import Record, Records, helper, interpreted
+from streamdetect.detector.numerics import pack, unpack
 
-LEAF = -1
+FEATURE, LOW, CUT, HIGH = range(4)
+
+SAMPLE = np.dtype(
+    [
+        ("low", "f4", (DIMENSIONS,)),
+        ("per_unit", "f4", (DIMENSIONS,)),
+        ("usual_path", "f4"),  # 0 before the first fit.
+        ("waited", "i4"),  # Points since the last window was kept.
+        ("kept", "i8"),
+        ("random", "u8", (1,)),
+        ("windows", "i2", (SAMPLES, DIMENSIONS)),  # Packed.
+    ],
+    align=True,
+)
 
 
-def tree_dtype(features: int, max_depth: int) -> np.dtype[np.void]:
-    nodes = 2 ** (max_depth + 1)
-    return np.dtype(
-        [
-            ("highest", "f4", (features,)),  # Of each feature, among the tree's samples.
-            ("cut", "f4", (nodes,)),  # In a leaf: the path length, as a share of the usual one.
-            ("feature", "i2", (nodes,)),
-        ],
-        align=True,
-    )
+def tree_dtype(max_depth: int) -> np.dtype[np.void]:
+    return np.dtype([("nodes", "u1", (2**max_depth, 4)), ("leaves", "u1", (2**max_depth,))])  # Their sizes.
 
 
 @helper
 def draw(random: Records) -> float:
     """A uniform number from [0, 1). The generator's whole state is random[0], so it can be saved."""
     random[0] = random[0] * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
-    return float(random[0] >> np.uint64(11)) / 2.0**53
+    return float(np.int64(random[0] >> np.uint64(11))) / 2.0**53
 
 
 @helper
@@ -36,64 +50,92 @@ def usual_path(samples: int) -> float:
     return 2 * (math.log(samples - 1) + np.euler_gamma) - 2 * (samples - 1) / samples
 
 
-@helper
-def grow(tree: Record, samples: Records, size: int, random: Records, order: Records, spans: Records) -> None:
-    """Grow a tree on `size` random rows of `samples`.
-
-    `order` holds each row's number once, in any order; `spans` is scratch space, two numbers a node.
-    """
-    highest, cuts, features = tree["highest"], tree["cut"], tree["feature"]
-    highest[:] = -np.inf
-    for i in range(size):
-        other = i + int(draw(random) * (len(samples) - i))
-        order[i], order[other] = order[other], order[i]
-        sample = samples[order[i]]
-        for feature in range(highest.size):
-            highest[feature] = sample[feature] if sample[feature] > highest[feature] else highest[feature]
-    spans[1, 0], spans[1, 1] = 0, size
-    features[0], depth, usual = 0, -1, 1 + usual_path(size)
-    for node in range(1, cuts.size):
-        depth += node & (node - 1) == 0
-        features[node], cuts[node] = LEAF, 0
-        if features[node // 2] == LEAF:
-            continue
-        start, end = spans[node, 0], spans[node, 1]
-        middle = (
-            _split(tree, node, samples, order[start:end], random) + start if 2 * node < cuts.size else start
-        )
-        if middle == start:
-            cuts[node] = (1 + depth + usual_path(end - start)) / usual
-        else:
-            spans[2 * node, 0], spans[2 * node, 1] = start, middle
-            spans[2 * node + 1, 0], spans[2 * node + 1, 1] = middle, end
+USUAL_PATHS = np.array([interpreted(usual_path)(samples) for samples in range(SAMPLES + 1)], np.float32)
 
 
 @helper
-def _split(tree: Record, node: int, samples: Records, rows: Records, random: Records) -> int:
-    """Cut a random feature at a random place. Returns how many rows go left, or 0 for no cut."""
-    for _ in range(4 if rows.size > 1 else 0):  # A feature may be the same in all of these rows.
-        feature = int(draw(random) * samples.shape[1])
-        low = high = samples[rows[0], feature]
-        for i in range(1, rows.size):
-            low, high = min(low, samples[rows[i], feature]), max(high, samples[rows[i], feature])
-        if low == high:
-            continue
-        cut, left = np.float32(low + draw(random) * (high - low)), 0
-        for i in range(rows.size):
-            goes_left = samples[rows[i], feature] <= cut
-            other = left if goes_left else i  # No branch: it could not be predicted.
-            rows[i], rows[other] = rows[other], rows[i]
-            left += goes_left
-        if left < rows.size:
-            tree["feature"][node], tree["cut"][node] = feature, cut
-            return left
-    return 0
+def keep(sample: Record, window: Records, span: int) -> None:
+    """Take in windows evenly, so that the sample covers the last `span` points."""
+    sample["waited"] += 1
+    if sample["waited"] * SAMPLES >= span:
+        for feature in range(DIMENSIONS):
+            sample["windows"][sample["kept"] % SAMPLES, feature] = pack(window[feature])
+        sample["kept"], sample["waited"] = sample["kept"] + 1, 0
+
+
+@helper
+def refit(trees: Records, sample: Record, sample_frac: float, tiny: float, scratch: Record) -> None:
+    count, scaled, order = min(sample["kept"], SAMPLES), scratch["scaled"], scratch["order"]
+    if count < 2:
+        return
+    for feature in range(DIMENSIONS):
+        low = high = unpack(sample["windows"][0, feature])
+        for i in range(count):
+            value = unpack(sample["windows"][i, feature])
+            low, high = min(low, value), max(high, value)
+        per_unit = 255 / max(high - low, 255 * tiny)
+        sample["low"][feature], sample["per_unit"][feature] = low, per_unit
+        for i in range(count):
+            scaled[feature, i] = int((unpack(sample["windows"][i, feature]) - low) * per_unit + 0.5)
+    size = min(count, max(2, round(sample_frac * count)))
+    sample["usual_path"] = USUAL_PATHS[size]
+    for i in range(count):
+        order[i] = i
+    for number in range(trees.size):
+        for i in range(size):
+            other = i + int(draw(sample["random"]) * (count - i))
+            order[i], order[other] = order[other], order[i]
+        grow(trees[number], scaled, order[:size], sample["random"], scratch["ends"])
+
+
+@helper
+def grow(tree: Record, scaled: Records, order: Records, random: Records, ends: Records) -> None:
+    """Grow a tree on the columns `order` of `scaled`. `ends` is scratch space, two numbers a node."""
+    nodes, leaves = tree["nodes"], tree["leaves"]
+    ends[1, 0], ends[1, 1] = 0, order.size
+    for node in range(1, leaves.size):
+        start, end, chance = ends[node, 0], ends[node, 1], draw(random) * DIMENSIONS
+        feature, low, high = int(chance), 255, 0
+        values = scaled[feature]
+        for i in range(start, end):
+            low, high = min(low, values[order[i]]), max(high, values[order[i]])
+        low = min(low, high)
+        cut, middle = low + int((chance - feature) * (high - low)), start
+        for i in range(start, end):
+            row = order[i]
+            order[i], order[middle] = order[middle], row  # No branch: it could not be predicted.
+            middle += values[row] <= cut
+        nodes[node, FEATURE], nodes[node, LOW], nodes[node, HIGH] = feature, low, high
+        nodes[node, CUT] = cut if low < high else 255
+        ends[2 * node, 0], ends[2 * node, 1] = start, middle
+        ends[2 * node + 1, 0], ends[2 * node + 1, 1] = middle, end
+    for leaf in range(leaves.size):
+        leaves[leaf] = ends[leaves.size + leaf, 1] - ends[leaves.size + leaf, 0]
 
 
 @helper
 def path(tree: Record, point: Records) -> float:
-    """The length of a point's path as a share of the usual one: short for a point that stands alone."""
-    node = 1
-    while tree["feature"][node] != LEAF:
-        node = 2 * node + (point[tree["feature"][node]] > tree["cut"][node])
-    return float(tree["cut"][node])
+    """The expected number of cuts that isolate a scaled point."""
+    nodes, leaves = tree["nodes"], tree["leaves"]
+    node, cuts, remains = 1, np.float32(0), np.float32(1)
+    while node < leaves.size:
+        value = point[nodes[node, FEATURE]]
+        low, high = np.float32(nodes[node, LOW]), np.float32(nodes[node, HIGH]) + np.float32(1)
+        cuts += remains
+        remains *= (high - low) / ((value if value > high else high) - (value if value < low else low))
+        node = 2 * node + (value >= np.float32(nodes[node, CUT]) + np.float32(1))
+    return float(cuts + remains * USUAL_PATHS[leaves[node - leaves.size]])
+
+
+@helper
+def isolation(trees: Records, sample: Record, window: Records, point: Records) -> float:
+    """The usual path over this window's: about 1 for an ordinary one. `point` is scratch space."""
+    if not sample["usual_path"]:
+        return 1.0
+    for feature in range(DIMENSIONS):
+        scaled = (window[feature] - np.float64(sample["low"][feature])) * sample["per_unit"][feature] + 0.5
+        point[feature] = max(-1e6, min(scaled, 1e6))
+    total = 0.0
+    for number in range(trees.size):
+        total += path(trees[number], point)
+    return float(sample["usual_path"] * trees.size / total)

@@ -6,39 +6,43 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamdetect.config.detector import DetectorConfig
+from streamdetect.detector import classifier, evidence, scoring
+from streamdetect.detector.constants import WARM_UP
 from streamdetect.detector.forest import tree_dtype
 from streamdetect.detector.jit import Records
-from streamdetect.detector.model import run, step, views
-from streamdetect.detector.model.state import MODEL, SCRATCH
+from streamdetect.detector.model import MODEL, SHARED
 from streamdetect.detector.rows import NEWCOMER_POINTS, VERDICT
 from streamdetect.detector.table import Table, grow
 
 
 class ForestScorer:
     name = "forest"
-    warm_up = NEWCOMER_POINTS + step.WARM_UP
+    warm_up = NEWCOMER_POINTS + WARM_UP
 
     def __init__(self, config: DetectorConfig) -> None:
         self._config, forest = config, config.forest
         self._models = Table(MODEL)
         self._forests: Records = np.zeros(
-            0, [("trees", tree_dtype(views.COUNT, forest.max_depth), forest.n_trees)]
+            0, [("trees", tree_dtype(forest.max_depth), forest.n_trees)]
         )
         self._places = np.zeros(0, np.int64)  # One more than each channel's slot; 0 while it has no model.
-        self._scratch = np.zeros(1, SCRATCH)
+        self._shared = np.zeros(1, SHARED)
+        self._shared["classifier"] = classifier.shipped()
+        self._evidence = np.zeros((1, evidence.SIZE), np.float32)
         for setting in ("window_size", "refit_every", "sample_frac"):
-            self._scratch[setting] = getattr(forest, setting)
+            self._shared[setting] = getattr(forest, setting)
 
     @property
     def refits(self) -> int:
-        return int(self._scratch["refits"][0])
+        return int(self._shared["refits"][0])
 
-    def score(self, rows: Records) -> Records:
+    def score(self, rows: Records, out: Records | None = None) -> Records:
+        """`out` takes the evidence of the rows that reach the classifier, to train it on."""
         channels = rows["channel"]
         for channel in channels[rows["age"] == NEWCOMER_POINTS].tolist():
             self._give_model(channel)
         verdicts = np.zeros(rows.size, VERDICT)
-        run.score(rows, self._slots(channels), self._models.records, self._forests, self._scratch, verdicts)
+        scoring.score(rows, self._slots(channels), self._models.records, self._forests, self._shared, verdicts, self._evidence if out is None else out)
         return verdicts
 
     def forget(self, channel: int) -> None:
@@ -65,9 +69,9 @@ class ForestScorer:
         if written_under.forest == self._config.forest:
             self._forests[slots] = np.frombuffer(saved["forests"], self._forests.dtype)
         else:
-            run.regrow(slots, models, self._forests, self._scratch)
+            scoring.regrow(slots, models, self._forests, self._shared)
         if written_under.timezone != self._config.timezone:
-            run.forget_seasons(slots, models)
+            scoring.forget_seasons(slots, models)
 
     def _slots(self, channels: Records) -> NDArray[np.int64]:
         try:

@@ -2,7 +2,6 @@
 
 from array import array
 from collections.abc import Mapping, Sequence
-from math import nan
 from zlib import crc32
 
 import msgspec
@@ -10,11 +9,10 @@ import numpy as np
 
 from streamdetect.config.detector import DetectorConfig, RiverConfig
 from streamdetect.detector.jit import Records
-from streamdetect.detector.model.incident import PATIENCE
+from streamdetect.detector.constants import LONG
 from streamdetect.detector.river_model import WINDOW, RiverModel, describe
-from streamdetect.detector.rows import VERDICT
+from streamdetect.detector.rows import NO_OPINION, VERDICT
 
-_NO_OPINION = (nan, nan, nan, nan, 0, False, False)
 
 
 class _ChannelState(msgspec.Struct, array_like=True):
@@ -67,13 +65,13 @@ class RiverScorer:
         state.ring += array("d", [value])
         del state.ring[: -8 * self._config.history]
         state.due -= 1
-        verdict = self._judge(channel, state, value) if state.trained else _NO_OPINION
+        verdict = self._judge(channel, state, value) if state.trained else NO_OPINION
         if verdict[0] > 1:
             state.away += 1
         else:
             state.calm, state.away = [*state.calm[1 - WINDOW :], value], 0
-        if state.away >= PATIENCE and not hold:
-            del state.ring[: -8 * PATIENCE]
+        if state.away >= LONG and not hold:
+            del state.ring[: -8 * LONG]
             state.calm, state.away, state.due = array("d", state.ring[-8 * WINDOW :]).tolist(), 0, 0
             return (*verdict[:-1], True)
         return verdict
@@ -90,4 +88,4 @@ class RiverScorer:
         model, (base, features) = self._models[channel], describe(state.calm, value)
         surprise, expected = model.surprise(features), base + model.offset
         lower, upper = expected - model.margin, expected + model.margin
-        return surprise, expected, lower, upper, (value > upper) - (value < lower), False, False
+        return surprise, expected, lower, upper, 0.0, (value > upper) - (value < lower), False, False, False, False

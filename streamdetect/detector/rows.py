@@ -3,7 +3,6 @@
 import numpy as np
 
 from streamdetect.detector.jit import Records, helper, kernel
-from streamdetect.types.times import HOUR
 
 ROW = np.dtype(
     [
@@ -12,6 +11,8 @@ ROW = np.dtype(
         ("local", "i8"),  # `time` on the clock of detector.timezone.
         ("step", "i8"),  # The series' usual distance between points.
         ("value", "f8"),
+        ("usual", "f8"),
+        ("limit", "f8"),  # The value that the channel must not reach; NaN for none.
         ("age", "i8"),  # Rows of this channel before this one, since its last restart.
         ("name_hash", "i8"),  # Of the channel's name.
         ("origin", "i4"),  # Place in the batch.
@@ -31,12 +32,16 @@ VERDICT = np.dtype(
         ("expected", "f8"),
         ("lower", "f8"),
         ("upper", "f8"),
+        ("time_left", "f8"),  # Until the limit is reached; 0 unless that is soon.
         ("side", "i1"),  # 1 up, -1 down, 0 for a usual value in an unusual shape.
         ("away", "?"),  # Still off the pattern that held before an incident.
+        ("outage", "?"),  # So far off that it has all but stopped, or has multiplied.
+        ("adds", "?"),  # The surprise comes from a probability, and adds to other channels'.
         ("adopted", "?"),  # With this row, the incident has become the new normal.
     ],
     align=True,
 )
+NO_OPINION = (np.nan, np.nan, np.nan, np.nan, 0.0, 0, False, False, False, False)
 
 POLICY = np.dtype(
     [
@@ -57,18 +62,6 @@ POLICY = np.dtype(
 AUTO = 0
 NEVER = 2**61
 NEWCOMER_POINTS = 3  # A channel gets no model before this age, so that one-off label sets cost little.
-
-
-CALM_POINTS = 30  # So many calm points end an incident.
-CALM_HOURS = 3.0  # A slow series would take days for that, so this long, or its own length, will do
-CLEAR_CUT = 1.5  # once its surprise has reached this. A milder one may hover around the threshold.
-
-
-@helper
-def calm_points(step: int, peak: float, lasted: int) -> int:
-    """For an incident with this peak of surprise, after so many points."""
-    enough = max(3, CALM_HOURS * HOUR / step, lasted) if peak > CLEAR_CUT else CALM_POINTS
-    return int(min(CALM_POINTS, enough))
 
 
 @helper
@@ -98,6 +91,7 @@ def number(rows: Records, channels: Records) -> None:
         if channel["numbered_life"] != row["life"]:
             channel["numbered_life"], channel["age"] = row["life"], 0
         row["age"], row["name_hash"] = channel["age"], channel["name_hash"]
+        row["limit"], row["usual"] = channel["limit"], np.nan
         row["step"] = max(row["step"], 1)  # It is 0 while all points share one timestamp.
         channel["age"] += 1
 

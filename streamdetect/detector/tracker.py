@@ -1,17 +1,28 @@
-"""Turns verdicts into events: opens an interval, raises its severity, and closes it."""
+"""Turns verdicts into events. One state machine for each series opens one, raises its severity, and closes it."""
 
 import math
 
 import numpy as np
 
-from streamdetect.detector import chorus
+from streamdetect.detector import channels as combination
+from streamdetect.detector.constants import (
+    CALM_POINTS,
+    CALM_TIME,
+    CLIP,
+    ECHO,
+    LARGE,
+    LONG,
+    QUICK,
+    RARE,
+    RESOLUTION,
+    STAY,
+)
 from streamdetect.detector.jit import Record, Records, helper, kernel
-from streamdetect.detector.rows import calm_points, point_end
+from streamdetect.detector.rows import point_end
+from streamdetect.types.times import DAY
 
 QUIET, PENDING, OPEN = range(3)
 NOTHING, OPENED, UPDATED, RECOVERED, NEW_NORMAL = range(5)
-
-CRITICAL = 2.5  # Times the threshold.
 
 PEAK = np.dtype(
     [
@@ -20,6 +31,9 @@ PEAK = np.dtype(
         ("expected", "f8"),
         ("lower", "f8"),
         ("upper", "f8"),
+        ("limit", "f8"),
+        ("time_left", "f8"),  # Until the limit is reached; 0 for none.
+        ("blame", combination.BLAME),
         ("side", "i1"),
         ("rate", "?"),
     ],
@@ -29,28 +43,20 @@ TRACK = np.dtype(
     [
         ("start", "i8"),
         ("end", "i8"),
-        ("peak", PEAK),
+        ("echo", "f4"),  # Raises the threshold for a while after an event.
         ("calm", "i4"),
         ("phase", "i1"),
         ("critical", "?"),
         ("adopted", "?"),
         ("warm", "?"),
-        ("chorus", chorus.CHORUS),
+        ("peak", PEAK),
     ],
     align=True,
 )
 # One for each point. `lead` is the row of its most unusual channel.
 OUTCOME = np.dtype([("lead", "i8"), ("surprise", "f8"), ("threshold", "f8"), ("open", "?")], align=True)
 CHANGE = np.dtype(
-    [
-        ("what", "i8"),
-        ("row", "i8"),
-        ("row_end", "i8"),
-        ("start", "i8"),
-        ("end", "i8"),
-        ("peak", PEAK),
-        ("critical", "?"),
-    ],
+    [("what", "i8"), ("row", "i8"), ("start", "i8"), ("end", "i8"), ("peak", PEAK), ("critical", "?")],
     align=True,
 )
 
@@ -67,31 +73,17 @@ def track(
     changes: Records,
 ) -> tuple[int, int]:
     """Fill `outcomes` and `changes`, and return how many of each."""
-    first, ordered = rows["first"], np.empty(chorus.CHORUS_BLOCKS)
+    first = rows["first"]
     point_count = change_count = end = 0
     while end < rows.size:
         start, end = end, point_end(first, end)
-        state = tracks[rows[start]["series"]]
+        state, outcome = tracks[rows[start]["series"]], outcomes[point_count]
         policy = policies[timings[rows[start]["series"]]["rule"]]
-        for i in range(start, end):
-            _floor_band(channels[rows[i]["channel"]], rows[i], verdicts[i])
-        lead, surprise, voices = _combine(rows, verdicts, start, end, policy)
-        state["warm"] = not math.isnan(surprise)
-        if end - start > 1 and state["warm"]:
-            verdict, quiet = verdicts[lead], state["phase"] == QUIET
-            varies = verdict["upper"] - verdict["lower"] > 1e-5 * abs(verdict["expected"]) + 1e-30
-            surprise = chorus.judge(state["chorus"], surprise, varies, voices, end - start, quiet, ordered)
-        hot = surprise > policy["strictness"]
-        away = _blamed_are_away(state, rows, verdicts, channels, start, end, lead, hot, policy)
-        what = advance(state, rows[lead], verdicts[lead], surprise, away, policy)
-
-        outcome = outcomes[point_count]
-        outcome["lead"], outcome["surprise"], outcome["threshold"] = lead, surprise, policy["strictness"]
-        outcome["open"] = state["phase"] == OPEN
+        what = advance(state, rows, verdicts, channels, (start, end), policy, outcome)
         point_count += 1
         if what != NOTHING:
             change = changes[change_count]
-            change["what"], change["row"], change["row_end"] = what, start, end
+            change["what"], change["row"] = what, outcome["lead"]
             change["start"], change["end"] = state["start"], state["end"]
             change["peak"], change["critical"] = state["peak"], state["critical"]
             change_count += 1
@@ -99,94 +91,74 @@ def track(
 
 
 @helper
-def advance(state: Record, row: Record, verdict: Record, surprise: float, away: bool, policy: Record) -> int:
-    """Apply one point. `away` keeps an interval going that the point would not have begun."""
-    hot, peak = surprise > policy["strictness"], state["peak"]
-    if state["phase"] == QUIET:
-        if not hot:
-            return NOTHING
-        state["phase"], state["start"], peak["surprise"] = PENDING, row["time"], 0.0
-    if hot or away:
-        state["end"], state["calm"] = row["time"], 0
-    else:
-        state["calm"] += 1
-    if hot and surprise > peak["surprise"]:
-        peak["surprise"], peak["value"], peak["rate"] = surprise, row["value"], row["rate"]
-        peak["expected"], peak["side"] = verdict["expected"], verdict["side"]
-        peak["lower"], peak["upper"] = verdict["lower"], verdict["upper"]
-    critical = peak["surprise"] > CRITICAL * policy["strictness"]
-
-    if state["phase"] == PENDING:
-        if state["calm"] > 1:
-            state["phase"] = QUIET
-        elif not state["calm"] and row["time"] - state["start"] >= policy["min_duration"]:
-            state["phase"], state["critical"] = OPEN, critical
-            return OPENED
-    elif state["calm"] >= calm_points(
-        row["step"], peak["surprise"], (state["end"] - state["start"]) // row["step"]
-    ):
-        state["phase"] = QUIET
-        return NEW_NORMAL if state["adopted"] else RECOVERED
-    elif critical and not state["critical"]:
-        state["critical"] = True
-        return UPDATED
-    return NOTHING
-
-
-@helper
-def _floor_band(channel: Record, row: Record, verdict: Record) -> None:
-    """Nobody expects a count or a latency to be negative."""
-    channel["signed"] = row["value"] < 0 or (channel["signed"] and row["age"] > 0)
-    if verdict["lower"] < 0 and not channel["signed"]:
-        verdict["lower"] = 0.0
-        verdict["expected"], verdict["upper"] = max(verdict["expected"], 0.0), max(verdict["upper"], 0.0)
-
-
-@helper
-def _counts(row: Record, verdict: Record, policy: Record) -> bool:
-    """Whether a rule lets this deviation count."""
-    least = max(policy["min_deviation"], policy["min_relative_deviation"] * abs(verdict["expected"]))
-    wanted_side = policy["direction"] == 0 or policy["direction"] == verdict["side"]
-    return bool(wanted_side and abs(row["value"] - verdict["expected"]) >= least)
-
-
-@helper
-def _combine(
-    rows: Records, verdicts: Records, start: int, end: int, policy: Record
-) -> tuple[int, float, float]:
-    """A point's most unusual channel, its surprise, and the sum of all channels' voices."""
-    lead, most, voices = start, -1.0, 0.0
-    for i in range(start, end):
-        if not math.isnan(verdicts[i]["surprise"]):
-            surprise = verdicts[i]["surprise"] if _counts(rows[i], verdicts[i], policy) else 0.0
-            voices += chorus.voice(surprise)
-            if surprise > most:
-                lead, most = i, surprise
-    return lead, most if most >= 0 else math.nan, voices
-
-
-@helper
-def _blamed_are_away(
+def advance(
     state: Record,
     rows: Records,
     verdicts: Records,
     channels: Records,
-    start: int,
-    end: int,
-    lead: int,
-    hot: bool,
+    point: tuple[int, int],
     policy: Record,
-) -> bool:
-    """Only a channel that has led the event can keep it open."""
-    if state["phase"] == QUIET and not hot:
-        return False
-    away, opening = False, state["phase"] == QUIET
-    state["adopted"] &= not opening
-    for i in range(start, end):
-        channel = channels[rows[i]["channel"]]
-        channel["blamed"] = (channel["blamed"] and not opening) or (hot and i == lead)
-        if channel["blamed"]:
-            # An interval that is waiting out min_duration must stay on the side and at the size asked for.
-            away |= verdicts[i]["away"] and (state["phase"] == OPEN or _counts(rows[i], verdicts[i], policy))
-            state["adopted"] |= verdicts[i]["adopted"]
-    return away
+    outcome: Record,
+) -> int:
+    """Apply one point, given as its first row and the row after its last. Every transition is here."""
+    lead, surprise, summed = combination.combine(rows, verdicts, channels, point, policy)
+    row, verdict, threshold = rows[lead], verdicts[lead], policy["strictness"]
+    state["warm"], state["echo"] = not math.isnan(surprise), max(state["echo"] - ECHO * max(2 / LONG, rows[lead]["step"] / (DAY / 2)), 0.0)
+    bar = threshold * (1 + state["echo"] * verdict["adds"])
+    outcome["lead"], outcome["surprise"], outcome["threshold"], outcome["open"] = lead, surprise, bar, False
+    if state["phase"] == QUIET:
+        if not surprise > bar:
+            return NOTHING
+        state["phase"], state["start"], state["echo"] = PENDING, row["time"], 0.0
+        state["peak"]["surprise"] = state["peak"]["time_left"] = 0.0
+        state["critical"] = state["adopted"] = False
+        combination.acquit(rows, channels, point)
+
+    hot, was_critical, peak = surprise > threshold, state["critical"], state["peak"]
+    channels[row["channel"]]["blamed"] |= hot
+    away, outage, adopted = combination.of_blamed(rows, verdicts, channels, point, policy, state["phase"] == OPEN)
+    state["adopted"] |= adopted
+    if hot or away:
+        state["end"] = row["time"]
+    state["calm"] = 0 if hot or away or summed > STAY * threshold else state["calm"] + 1
+    grave = surprise > RARE * threshold and _is_large(row, verdict)
+    foretold = hot and verdict["time_left"] > 0 and not peak["time_left"]
+    if (hot and surprise > peak["surprise"]) or foretold or (grave and not was_critical):
+        _note_peak(peak, row, verdict, surprise)
+        combination.blame(peak["blame"], rows, verdicts, point, lead)
+    state["critical"] |= grave or outage or (foretold and state["phase"] == OPEN)
+
+    if state["phase"] == PENDING:
+        if 2 * (row["time"] - state["end"]) > QUICK * row["step"]:
+            state["phase"] = QUIET
+        elif (hot or away) and row["time"] - state["start"] >= policy["min_duration"]:
+            state["phase"], outcome["open"] = OPEN, True
+            return OPENED
+        return NOTHING
+    if state["calm"] >= calm_points(row["step"], state["end"] - state["start"]):
+        state["phase"], state["echo"] = QUIET, ECHO
+        return NEW_NORMAL if state["adopted"] else RECOVERED
+    outcome["open"] = True
+    return UPDATED if state["critical"] and not was_critical else NOTHING
+
+
+@helper
+def calm_points(step: int, lasted: int) -> int:
+    """CALM_TIME, unless that is too few points to judge by, or far longer than the event itself."""
+    fewest, most = min(CALM_POINTS, max(QUICK, lasted / step)), max(CALM_POINTS, lasted / step / CLIP)
+    return int(max(fewest, min(CALM_TIME / step, most)))
+
+
+@helper
+def _is_large(row: Record, verdict: Record) -> bool:
+    """Beside a series of zeros nothing has a size: there, only a change that lasts is critical."""
+    expected = abs(verdict["expected"])
+    distance = abs(row["value"] - verdict["expected"])
+    return bool(verdict["time_left"] > 0 or (RESOLUTION * distance < expected and distance >= LARGE * expected))
+
+
+@helper
+def _note_peak(peak: Record, row: Record, verdict: Record, surprise: float) -> None:
+    peak["surprise"], peak["value"], peak["rate"] = max(surprise, peak["surprise"]), row["value"], row["rate"]
+    peak["expected"], peak["lower"], peak["upper"] = verdict["expected"], verdict["lower"], verdict["upper"]
+    peak["side"], peak["limit"], peak["time_left"] = verdict["side"], row["limit"], verdict["time_left"]

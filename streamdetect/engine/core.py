@@ -27,7 +27,6 @@ from streamdetect.types.points import Batch, Scores, Source
 from streamdetect.types.times import SECOND, span_micros
 
 SHORTEST_LIVE_SILENCE = 30 * SECOND  # Producers hold points back for some seconds before they send.
-_MOST_BLAMED = 10
 
 
 class Engine:
@@ -207,28 +206,27 @@ class Engine:
         news = [(int(notice["origin"]), False, notice) for notice in notices]
         news += [(int(rows["origin"][change["row"]]), True, change) for change in changes]
         for _, is_change, item in sorted(news, key=itemgetter(0, 1)):  # In the order of their points.
-            events += self._on_change(item, rows, verdicts, authors) if is_change else self._on_notice(item)
+            events += self._on_change(item, rows, authors) if is_change else self._on_notice(item)
         return events, rows, verdicts, outcomes
 
     def _on_change(
-        self, change: jit.Record, rows: Records, verdicts: Records, authors: Records
+        self, change: jit.Record, rows: Records, authors: Records
     ) -> Iterator[Event]:
         row = rows[change["row"]]
         source = self._index.identity[int(row["series"])]
         if change["what"] == tracker.OPENED or (source.series, "anomaly") in self._open_events.latest:
-            point = slice(change["row"], change["row_end"])
-            blamed = self._blame(rows["channel"][point], verdicts["surprise"][point])
-            lead = change["row"] + np.nan_to_num(verdicts["surprise"][point]).argmax()
-            self._state.recent.favour(int(rows["channel"][lead]))
-            yield self._open_events.anomaly(source, change, row, self._ensemble.names[authors[lead]], blamed)
+            self._state.recent.favour(int(row["channel"]))
+            blamed = self._blame(int(row["series"]), change["peak"]["blame"])
+            yield self._open_events.anomaly(source, change, row, self._ensemble.names[authors[change["row"]]], blamed)
 
-    def _blame(self, channels: Records, surprises: Records) -> list[Blame] | UnsetType:
-        names = [self._index.source_of[channel].channel for channel in channels.tolist()]
+    def _blame(self, slot: int, blame: jit.Record) -> list[Blame] | UnsetType:
+        own = self._index.channels_of[slot]
+        names = [self._index.source_of[channel].channel for channel in own]
         if not any(names):
             return UNSET
-        weights = np.nan_to_num(surprises**2) + 1e-9
-        shares = sorted(zip((-weights / weights.sum()).tolist(), names, strict=True))[:_MOST_BLAMED]
-        return [Blame(name, round(-share, 3)) for share, name in shares]
+        name_of = dict(zip(self._index.channels.records["name_hash"][list(own)].tolist(), names, strict=True))
+        shares = zip(blame["name_hashes"].tolist(), blame["shares"].tolist(), strict=True)
+        return [Blame(name_of[name], round(share, 3)) for name, share in shares if share and name in name_of]
 
     def _on_notice(self, notice: jit.Record) -> Iterator[Event]:
         _, slot, what, time, newest, heard, timeout = notice.item()

@@ -7,6 +7,7 @@ import numpy as np
 from streamdetect.config.detector import DetectorConfig
 from streamdetect.detector.forest_scorer import ForestScorer
 from streamdetect.detector.jit import Records
+from streamdetect.detector.rows import NO_OPINION
 from streamdetect.detector.scorer import Scorer
 from streamdetect.engine.rulebook import Rulebook
 from streamdetect.engine.series_index import SeriesIndex
@@ -47,13 +48,13 @@ class Ensemble:
         if len(self._scorers) == 1:
             return verdicts, authors
         chosen = self._chosen[:, self._index.timings.records["rule"][rows["series"]]]
-        verdicts[~chosen[0]] = (np.nan, np.nan, np.nan, np.nan, 0, False, False)
+        verdicts[~chosen[0]] = NO_OPINION
         for number, scorer in enumerate(self._scorers[1:], 1):
             own = np.flatnonzero(chosen[number])
             ours, theirs = verdicts[own], scorer.score(rows[own])
             wins = theirs["surprise"] > np.nan_to_num(ours["surprise"], nan=-1)
             verdicts[own[wins]], authors[own[wins]] = theirs[wins], number
-            for flag in ("away", "adopted"):
+            for flag in ("away", "outage", "adopted"):
                 verdicts[flag][own] = ours[flag] | theirs[flag]
         return verdicts, authors
 

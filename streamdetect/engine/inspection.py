@@ -4,8 +4,8 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
+from streamdetect.detector.constants import WARM_UP
 from streamdetect.detector.jit import interpreted
-from streamdetect.detector.model.step import warm_up
 from streamdetect.detector.rows import NEVER, NEWCOMER_POINTS
 from streamdetect.detector.tracker import PENDING
 from streamdetect.engine import rings
@@ -52,9 +52,7 @@ class Inspector:
             number,
             channels=[index.source_of[channel].channel for channel in own],
             points=int(channels["age"].max(initial=0)),
-            points_needed=NEWCOMER_POINTS
-            + interpreted(warm_up)(max(step, int(rulebook.policies["interval"][place])))
-            + 1,
+            points_needed=NEWCOMER_POINTS + WARM_UP + 1,
             newest=newest,
             step=step,
             silence_timeout=int(timing["timeout"]) if timing["timeout"] < NEVER else None,

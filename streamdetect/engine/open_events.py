@@ -67,9 +67,10 @@ class OpenEvents:
             if closing
             else None,
             summary="",
-            channels=last.channels if last and closing else channels,
+            channels=channels,
         )
-        return self.record(replace(event, summary=summarise(event, bool(peak["rate"]))))
+        ahead = (float(peak["limit"]), int(peak["time_left"])) if peak["time_left"] else None
+        return self.record(replace(event, summary=summarise(event, bool(peak["rate"]), ahead)))
 
     def silence(self, source: Source, newest: int, heard: int, time: int) -> Event:
         event = Event(

@@ -6,6 +6,7 @@ from datetime import timedelta
 import numpy as np
 
 from streamdetect.config.rules import Rule
+from streamdetect.detector.constants import SENSITIVITY_RANGE
 from streamdetect.detector.rows import AUTO, NEVER, POLICY
 from streamdetect.engine.matching import Matcher
 from streamdetect.engine.preprocessing import counters
@@ -38,7 +39,7 @@ class Rulebook:
 
 
 def strictness(sensitivity: float) -> float:
-    return float(5 ** (0.5 - sensitivity))
+    return float(SENSITIVITY_RANGE ** (0.5 - sensitivity))
 
 
 def counter_suffix(name: str) -> str:

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from streamdetect.detector.rows import NEVER, NEWCOMER_POINTS
 from streamdetect.detector.table import Table, grow
 from streamdetect.detector.tracker import TRACK
+from streamdetect.engine.limits import limit_and_ceiling
 from streamdetect.engine.preprocessing.admission import IGNORED, SERIES_LIMIT, SKIPS
 from streamdetect.engine.preprocessing.buckets import BUCKET
 from streamdetect.engine.preprocessing.counters import CHANNEL
@@ -122,6 +123,7 @@ class SeriesIndex:
         self.channels_of[slot] += (channel,)
         record = self.channels.records[channel]
         record["series"], record["declared"] = slot, channel_kind(source, rule)
+        record["limit"], record["ceiling"] = limit_and_ceiling(source, rule)
         record["name_hash"] = int.from_bytes(blake2b(source.channel.encode(), digest_size=7).digest())
         record["bucket"] = self.buckets.add() if rule.aggregate or rule.gaps_as_zero else -1
         return channel

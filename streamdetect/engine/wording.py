@@ -3,6 +3,7 @@
 import math
 import re
 from collections import Counter
+from datetime import timedelta
 from decimal import Decimal
 from hashlib import blake2b
 from operator import gt, lt
@@ -31,7 +32,8 @@ _LARGEST_PLAIN = Decimal("1e15")  # Beyond these, a number is written with an ex
 _SMALLEST_PLAIN = Decimal("1e-6")
 
 
-def summarise(event: Event, rate: bool = False) -> str:
+def summarise(event: Event, rate: bool = False, ahead: tuple[float, int] | None = None) -> str:
+    """`ahead` is a limit, and the time until the series reaches it."""
     subject = _subject(event)
     lasted = span(span_micros((event.end or event.time) - event.start))
     if event.kind == "no_data":
@@ -46,6 +48,12 @@ def summarise(event: Event, rate: bool = False) -> str:
     usual = f"its usual {lower}{unit}" if lower == upper else f"its usual {lower} to {upper}{unit}"
     if event.channels:
         subject = f"{_clip(event.channels[0].name, _LONGEST_PART)} of {subject}".lstrip()
+    if ahead:
+        limit = f"{ahead[0]:,.15g}{unit}"
+        if event.type == "closed":
+            return f"{subject} is no longer near {limit}; it was {value}{unit}"
+        when = event.time + timedelta(microseconds=ahead[1])
+        return f"{subject} is {value}{unit} and will reach {limit} in {span(ahead[1])}, at {when:%a %H:%M} UTC"
     if event.type == "closed":
         ending = "has settled on a new normal" if event.reason == "new_normal" else "is back to normal"
         after = f" after {lasted}" if event.end != event.start else ""

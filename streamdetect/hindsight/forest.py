@@ -4,10 +4,9 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from streamdetect.config.tadgan import AnalyzeConfig
-from streamdetect.detector.forest import tree_dtype
 from streamdetect.hindsight.intervals import find_intervals
 from streamdetect.hindsight.results import Analysis, TooShortError, Trace, where_possible
-from streamdetect.hindsight.whole_forest import mean_paths
+from streamdetect.hindsight.whole_forest import mean_paths, tree_dtype
 from streamdetect.tadgan.frozen import Scaling
 from streamdetect.types.recorded import Channel, Recorded
 
@@ -26,7 +25,7 @@ def _trace(series: str, channel: Channel, config: AnalyzeConfig) -> Trace:
         )
     scaled = Scaling.fit(channel.value).apply(channel.value)  # The trees' float32 would lose a large offset.
     windows = sliding_window_view(scaled.astype(np.float32), size)
-    tree = np.zeros(1, tree_dtype(size, forest.max_depth))
+    tree = np.zeros(1, tree_dtype(forest.max_depth))
     sample = max(2, int(forest.sample_frac * len(windows)))
     scores = 2.0 ** -mean_paths(windows, tree, forest.n_trees, sample, forest.seed)
     # A point's score is the mean of those of the windows that hold it.

@@ -15,6 +15,11 @@ CHANNEL = np.dtype(
         ("time", "i8"),
         ("reading", "f8"),
         ("total", "f8"),  # A counter's reading at `time`, or the sum of all changes.
+        ("limit", "f8"),  # From the name or a rule, as is the next; NaN for none.
+        ("ceiling", "f8"),
+        ("lowest", "f8"),  # Of the values so far.
+        ("highest", "f8"),
+        ("surprise", "f8"),  # Of its last few points.
         ("age", "i8"),
         ("name_hash", "i8"),
         ("falls", "f4"),  # Recent ones, fading.
@@ -27,7 +32,6 @@ CHANNEL = np.dtype(
         ("declared", "i1"),
         ("kind", "i1"),
         ("blamed", "?"),  # It has led the open event.
-        ("signed", "?"),  # It has had a value below 0.
     ],
     align=True,
 )

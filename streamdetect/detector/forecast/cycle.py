@@ -2,21 +2,19 @@
 
 import numpy as np
 
+from streamdetect.detector.constants import BETTER, CYCLE_DIP, FLOOR, LONG, QUICK, RECENT, RING
 from streamdetect.detector.jit import Record, Records, helper
+from streamdetect.detector.numerics import median
 
-LENGTH = 640
-SHORTEST, LONGEST = 8, 320  # Lags that are tried. A shorter cycle is found as one of its multiples.
-COMPARED = 256
-DIP = 0.5  # At a cycle's lag, values differ by less than this share of what they do at some shorter lag.
-
-RING = np.dtype([("newest", "i4"), ("count", "i4"), ("lag", "i4"), ("values", "f4", (LENGTH,))])
+LONGEST = RING // 2
+RING_BUFFER = np.dtype([("newest", "i4"), ("count", "i4"), ("lag", "i4"), ("values", "f4", (RING,))])
 
 
 @helper
 def push(ring: Record, value: float) -> None:
-    ring["newest"] = (ring["newest"] or LENGTH) - 1
+    ring["newest"] = (ring["newest"] or RING) - 1
     ring["values"][ring["newest"]] = value
-    ring["count"] = min(ring["count"] + 1, LENGTH)
+    ring["count"] = min(ring["count"] + 1, RING)
 
 
 @helper
@@ -27,7 +25,7 @@ def clear(ring: Record) -> None:
 @helper
 def skip(ring: Record, steps: float) -> None:
     """Keep the cycle's phase across a gap of `steps`, or give it up if the gap is no whole number of them."""
-    if ring["lag"] and 0 < steps < LENGTH and abs(steps - round(steps)) < 0.05:
+    if ring["lag"] and 0 < steps < RING and abs(steps - round(steps)) < FLOOR:
         for _ in range(round(steps) - 1):
             push(ring, pattern(ring))
     else:
@@ -38,7 +36,7 @@ def skip(ring: Record, steps: float) -> None:
 def back(ring: Record, lag: int) -> float:
     """The value `lag` points before the coming one."""
     place = ring["newest"] + lag - 1
-    return float(ring["values"][place - LENGTH if place >= LENGTH else place])
+    return float(ring["values"][place - RING if place >= RING else place])
 
 
 @helper
@@ -49,22 +47,23 @@ def pattern(ring: Record) -> float:
     if 2 * lag > ring["count"]:
         return a
     b = back(ring, 2 * lag)
-    if 3 * lag > ring["count"]:
-        return (a + b) / 2
-    return max(min(a, b), min(max(a, b), back(ring, 3 * lag)))
+    return (a + b) / 2 if 3 * lag > ring["count"] else median(a, b, back(ring, 3 * lag))
 
 
 @helper
 def find_lag(ring: Record, values: Records, distances: Records) -> int:
-    """The lag at which the ring best repeats itself, or 0. `values` and `distances` are scratch space."""
+    """The lag at which the ring best repeats itself, or 0. `values` and `distances` are scratch space.
+
+    A cycle shorter than RECENT is found as one of its multiples.
+    """
     count = ring["count"]
     lags = min(LONGEST, count * 2 // 3)
-    if count < 64:
+    if lags < QUICK * RECENT:
         return 0
     for i in range(count):
         values[i] = back(ring, i + 1)
     distances[:lags] = 0
-    for i in range(min(COMPARED, count - lags)):
+    for i in range(min(LONG, count - lags)):
         value, earlier = values[i], values[i:]
         for lag in range(lags):  # Innermost, so that it compiles to vector instructions.
             distances[lag] += abs(value - earlier[lag])
@@ -72,7 +71,7 @@ def find_lag(ring: Record, values: Records, distances: Records) -> int:
     for lag in range(1, lags - 1):
         widest = max(widest, distances[lag])
         # Short lags, and the one in use, win unless another is clearly better.
-        cost = distances[lag] * (1 + 0.1 * lag / LONGEST) * (0.85 if lag == ring["lag"] else 1.0)
-        if lag >= SHORTEST and distances[lag] < DIP * widest and cost < least:
+        cost = distances[lag] * (1 + (1 - BETTER) * lag / LONGEST) * (BETTER**2 if lag == ring["lag"] else 1)
+        if lag >= RECENT and distances[lag] < CYCLE_DIP * widest and cost < least:
             best, least = lag, cost
-    return best if best < lags - 3 else 0  # At the edge, the real dip may lie further out.
+    return best if best < lags - QUICK else 0  # At the edge, the real dip may lie further out.

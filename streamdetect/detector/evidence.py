@@ -1,0 +1,145 @@
+"""Turns a point's features into the classifier's input, in which no unit, level or side is left.
+
+Each feature is compared with its own peaks. The rest says what kind of series this is, and what it did
+lately. Only the RISING inputs depend on the newest value, and none of them falls as that moves further out.
+"""
+
+import numpy as np
+
+from streamdetect.detector import features, peaks
+from streamdetect.detector.constants import BETTER, BLOCK_POINTS, BLOCKS, CLIP, LONG, QUICK, RECENT
+from streamdetect.detector.features import COUNT, DRIFT, JUMP, LEVEL, RESIDUAL, SIDED, STEP
+from streamdetect.detector.forecast import lines, noise
+from streamdetect.detector.forecast.seasons import DAILY, WEEKLY
+from streamdetect.detector.jit import Record, Records, helper
+from streamdetect.detector.numerics import clip, rough_log2
+from streamdetect.types.times import HOUR, MINUTE
+
+FEATURES = (*features.SIDED_NAMES, *features.UNSIDED_NAMES)
+POOLS = ("most of raw", "mean of raw", "most of all", "mean of all")  # Raw features need no forecast.
+MEASURES = ("top", "third", "median", "rarity")
+RISING = (
+    *(f"{name}/{measure}" for name in (*FEATURES, *POOLS) for measure in MEASURES),
+    *("strength/recent", "strength/long", "strength/ever", "residual", "relative", "zero"),
+    *("jump/job", "step/range", "stuck"),
+)
+CONTEXT = (
+    *("up", "age", "step", "whiteness", "ties", "jump tail", "residual tail", "level/jump", "forecast gain"),
+    *("shifted", "run", "gap", "rate", "records", "last residual"),
+)
+NAMES = (*RISING, *CONTEXT)
+SIZE, _COMPARED = len(NAMES), len(FEATURES)
+_SPANS = (RECENT, LONG // 2, RECENT * LONG // 2)
+
+HISTORY = np.dtype(
+    [
+        ("product", "f8"),  # Of consecutive residuals,
+        ("square", "f8"),  # and of each with itself.
+        ("stuckness", "f8"),  # At the last point.
+        ("zero", "i8"),  # The age at the last value that was not above 0,
+        ("candidate", "i8"),  # and at the last point above the gate, as of which the rest is up to date.
+        ("run", "i8"),  # Of such points, with no more than QUICK between them.
+        ("rate", "f4"),  # A fading count of them,
+        ("records", "f4"),  # and of those that stood out from all peaks.
+        ("strongest", "f4", (len(_SPANS),)),
+    ],
+    align=True,
+)
+
+
+@helper
+def strongest(seen: Records, usual: Record, up: bool) -> tuple[float, bool]:
+    """The largest of the features on one side and of the unsided ones, in gates, and if it is a sided one."""
+    sided = unsided = np.float32(0)
+    first, per_gate = 0 if up else SIDED, usual["per_gate"]
+    for feature in range(first, first + SIDED):
+        size = seen[feature] * per_gate[feature]
+        sided = size if size > sided else sided
+    for feature in range(2 * SIDED, COUNT):
+        size = seen[feature] * per_gate[feature]
+        unsided = size if size > unsided else unsided
+    return float(max(sided, unsided)), bool(sided >= unsided)
+
+
+@helper
+def weigh(model: Record, row: Record, seen: Records, up: bool, out: Records) -> None:
+    """Fill `out` in the order of NAMES, for a point above the gate."""
+    usual, history, forecaster = model["peaks"], model["history"], model["forecaster"]
+    ranks, side, sign, age = usual["ranks"], 0 if up else SIDED, 1 if up else -1, row["age"] - model["born"]
+    _compare(seen, usual, up, out)
+    pools, rest = out[4 * _COMPARED :], out[4 * (_COMPARED + len(POOLS)) :]
+    _pool(out[: 4 * DRIFT], pools)
+    _pool(out[: 4 * _COMPARED], pools[8:])
+
+    gap, strength = age - history["candidate"], (pools[0] + pools[1]) / 2
+    stands_out = strength > history["strongest"][0] * RECENT / (RECENT + gap) + 1 / CLIP and gap > QUICK
+    for which, span in enumerate(_SPANS):
+        before = history["strongest"][which] * span / (span + gap)
+        rest[which], history["strongest"][which] = strength - before, max(before, min(strength, QUICK))
+    expected, tables = forecaster["anchor"] + forecaster["expected"], forecaster["jobs"]["timetables"]
+    once = max(tables[DAILY]["once"], tables[WEEKLY]["once"], ranks[peaks.QUARTILE, JUMP + side])
+    rest[3] = _log_ratio(seen[RESIDUAL + side], 1.0)
+    rest[4] = _log_ratio((row["value"] - expected) * sign, abs(expected))
+    rest[5] = rough_log2(age - history["zero"]) if row["value"] <= 0 and not up else 0.0
+    rest[6] = _log_ratio(seen[JUMP + side], once)
+    rest[7] = _log_ratio(seen[STEP + side], peaks.level_range(usual))
+    rest[8] = _log_ratio(history["stuckness"], 1.0)
+
+    history["run"] = history["run"] + 1 if gap <= QUICK else 1
+    history["rate"] = history["rate"] * LONG / (LONG + gap) + 1
+    history["records"] *= _SPANS[2] / (_SPANS[2] + gap)
+    context, forecasts = out[len(RISING) :], forecaster["lines"]
+    context[0], context[1] = up, rough_log2(min(age, BLOCKS * BLOCK_POINTS))
+    context[2] = rough_log2(min(max(row["step"] / MINUTE, 1.0), HOUR / MINUTE))
+    context[3], context[4] = history["product"] / (history["square"] + 1e-30), forecaster["noise"]["tie_share"]
+    context[5] = _log_ratio(ranks[peaks.THIRD, JUMP + side], ranks[peaks.MEDIAN, JUMP + side])
+    context[6] = _log_ratio(ranks[peaks.MEDIAN, RESIDUAL + side], 1.0)
+    context[7] = _log_ratio(peaks.level_range(usual), peaks.either_side(usual, peaks.THIRD, STEP))
+    context[8] = _log_ratio(forecasts[lines.TREND]["error"], forecasts[forecaster["chosen"]]["error"])
+    context[9], context[10] = rough_log2(1 + min(model["shift"]["points"], LONG)), rough_log2(history["run"])
+    context[11], context[12] = rough_log2(min(gap, RECENT * LONG)), rough_log2(history["rate"])
+    context[13], context[14] = rough_log2(1 + history["records"]), _log_ratio(model["shift"]["residual"] * sign, 1.0)
+    history["candidate"], history["records"] = age, history["records"] + stands_out
+
+
+@helper
+def note(model: Record, row: Record, residual: float) -> None:
+    """Learn what the next points' context needs."""
+    history, age = model["history"], row["age"] - model["born"]
+    now, before = clip(residual, QUICK), clip(model["shift"]["residual"], QUICK)
+    share = 0.0 if model["shift"]["points"] else 1 / min(age, RECENT * LONG)
+    history["product"] += share * (now * before + 1e-300 - history["product"])
+    history["square"] += share * (now * now + 1e-300 - history["square"])
+    history["stuckness"] = noise.stuckness(model["forecaster"]["noise"])
+    history["zero"] = age if row["value"] <= 0 else history["zero"]
+
+
+@helper
+def _compare(seen: Records, usual: Record, up: bool, out: Records) -> None:
+    """The MEASURES of each feature. Its rarity is from the number of peaks that come near it."""
+    for place in range(_COMPARED):
+        feature = place + (0 if up and place < SIDED else SIDED)
+        size = seen[feature] if seen[feature] > 0 and usual["per_gate"][feature] else 0.0
+        bar, near = np.float32(BETTER**2 * size + (place == LEVEL) * usual["centre"] * (1 if up else -1)), 0
+        for block in range(usual["count"]):
+            near += usual["blocks"][block, feature] >= bar
+        out[4 * place] = _log_ratio(size, usual["ranks"][peaks.TOP, feature])
+        out[4 * place + 1] = _log_ratio(size, usual["ranks"][peaks.THIRD, feature])
+        out[4 * place + 2] = _log_ratio(size, usual["ranks"][peaks.MEDIAN, feature])
+        out[4 * place + 3] = -rough_log2(1 + (near if size else BLOCKS))
+
+
+@helper
+def _pool(measures: Records, out: Records) -> None:
+    """Each measure's largest over these features, and then its mean, in which none counts far against."""
+    for measure in range(4):
+        most, total = -np.inf, 0.0
+        for place in range(measure, measures.size, 4):
+            most, total = max(most, measures[place]), total + max(measures[place], -1.0 - 2 * (measure == 3))
+        out[measure], out[4 + measure] = most, 4 * total / measures.size
+
+
+@helper
+def _log_ratio(size: float, usual: float) -> float:
+    """From a sixteenth to 1,024 times; beyond those, nothing changes."""
+    return rough_log2(min(max(size / (usual + 1e-300), 2.0**-4), 2.0**10))

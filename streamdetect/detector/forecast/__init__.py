@@ -1,0 +1,1 @@
+"""What the next value should be, and how noisy. `forecaster.py` puts the parts together."""

@@ -1,0 +1,191 @@
+"""One channel's forecasts, the choice among them, and what they learn from a point."""
+
+import math
+
+import numpy as np
+
+from streamdetect.detector.constants import CLIP, LONG, RECENT, RESOLUTION, SEED_POINTS
+from streamdetect.detector.forecast import cycle, jobs, limit, lines, noise, partner, seasons
+from streamdetect.detector.forecast.seasons import DAILY, HOURLY, WEEKLY
+from streamdetect.detector.jit import Record, Records, helper
+from streamdetect.detector.rows import NEVER, insert_sorted
+
+# What every point touches comes first, so that it shares cache lines.
+FORECASTER = np.dtype(
+    [
+        ("anchor", "f8"),  # Values are kept as distances from it, so that float32 holds their detail.
+        ("time", "i8"),
+        ("zone_offset", "i8"),
+        ("week_lead", "f8"),  # By how much the week's pattern has beaten the day's.
+        ("expected", "f8"),  # These five are for the coming point.
+        ("deviation", "f8"),  # Standard.
+        ("scale", "f8"),
+        ("chosen", "i4"),
+        ("season", "i4"),  # The line of the day or of the week.
+        ("lines", lines.LINE, (lines.COUNT,)),
+        ("pairing", partner.PAIRING),
+        ("seasons", seasons.SEASON, (3,)),
+        ("jobs", jobs.JOBS),
+        ("noise", noise.NOISE),
+        ("approach", limit.APPROACH),
+        ("ring", cycle.RING_BUFFER),
+        ("levels", seasons.LEVELS),
+        ("visited", jobs.VISITED),
+    ],
+    align=True,
+)
+
+
+@helper
+def resolution(forecaster: Record, value: float) -> float:
+    """Differences below this are rounding: of the producer's doubles, or of the model's float32."""
+    return float(RESOLUTION * (RESOLUTION * abs(forecaster["anchor"] + value) + abs(value)) + 1e-36)
+
+
+@helper
+def begin(forecaster: Record, seed: Records, row: Record, ordered: Records) -> None:
+    """Start the trend from the medians of the first values."""
+    half, trend = SEED_POINTS // 2, forecaster["lines"][lines.TREND]
+    for i in range(half):
+        insert_sorted(ordered, i, (seed[i + half] - seed[i]) / half)
+    slope = (ordered[half // 2 - 1] + ordered[half // 2]) / 2
+    for i in range(SEED_POINTS):
+        insert_sorted(ordered, i, seed[i] + slope * (SEED_POINTS - 1 - i))
+    anchor = forecaster["anchor"] = ordered[half]
+    spread = ordered[SEED_POINTS - 3] - ordered[2]  # About two standard deviations.
+    trend["slope"], trend["variance"], trend["error"] = slope, (spread / 2) ** 2, spread / 2
+    trend["points"] = trend["judged"] = SEED_POINTS
+    noise.begin(forecaster["noise"], anchor)
+    forecaster["time"], forecaster["zone_offset"] = row["time"], row["local"] - row["time"]
+    forecaster["jobs"]["excused_until"] = -NEVER
+    fit_seasons(forecaster, row)
+
+
+@helper
+def fit_seasons(forecaster: Record, row: Record) -> None:
+    for which in range(3):
+        if seasons.fit_to_step(forecaster["seasons"][which], which, row["local"], row["step"]):
+            forget_season(forecaster, which)
+
+
+@helper
+def forget_season(forecaster: Record, which: int) -> None:
+    first, season = seasons.FIRST_BIN[which], forecaster["seasons"][which]
+    for place in range(first, first + seasons.MOST_BINS[which]):
+        forecaster["visited"][place][:] = 0
+        if which != HOURLY:
+            forecaster["levels"]["visits"][place] = 0
+    table = forecaster["jobs"]["timetables"][which]
+    season["points"] = season["visits"] = table["due"] = table["once"] = table["typical"] = 0
+    if which != HOURLY:
+        lines.forget(forecaster["lines"][lines.DAY + which])
+
+
+@helper
+def look_ahead(forecaster: Record, row: Record, shifted_for: float) -> float:
+    """Move on to the time of `row`, and give the steps since the last one.
+
+    A season that a shift has gone all the way round stops learning.
+    """
+    forecasts, ring, local = forecaster["lines"], forecaster["ring"], row["local"]
+    gap, zone_offset = (row["time"] - forecaster["time"]) / row["step"], local - row["time"]
+    if zone_offset != forecaster["zone_offset"]:
+        cycle.clear(ring)
+    elif gap > 1.75 or gap < 0:
+        cycle.skip(ring, gap)
+    forecaster["time"], forecaster["zone_offset"] = row["time"], zone_offset
+    forecaster["jobs"]["missing"] = 0.0
+    for which in range(3):
+        if seasons.is_due(forecaster["seasons"][which], local):
+            _next_bin(forecaster, which, local, shifted_for < seasons.PERIODS[which])
+    forecasts[lines.CYCLE]["pattern"] = cycle.pattern(ring) if ring["lag"] else math.nan
+    forecasts[lines.DAY]["pattern"] = seasons.pattern(forecaster["seasons"][DAILY], local)
+    forecasts[lines.WEEK]["pattern"] = seasons.pattern(forecaster["seasons"][WEEKLY], local)
+    return float(gap)
+
+
+@helper
+def choose(forecaster: Record, row: Record) -> None:
+    """Set the expected value and its standard deviation."""
+    forecasts = forecaster["lines"]
+    weekly = forecaster["week_lead"] > 0 and lines.is_ready(forecasts[lines.WEEK])
+    forecaster["season"] = lines.WEEK if weekly else lines.DAY
+    forecaster["chosen"] = lines.best(forecasts, forecaster["season"])
+    line = forecasts[forecaster["chosen"]]
+    expected = forecaster["expected"] = lines.forecast(line)
+    forecaster["scale"] = noise.scale(forecaster["noise"], forecaster["anchor"] + expected, row["local"])
+    forecaster["deviation"] = forecaster["scale"] * math.sqrt(line["variance"])
+
+
+@helper
+def observe(forecaster: Record, value: float, step: int) -> None:
+    """What every point teaches, since a median of three visits can bear an incident."""
+    for which in range(3):
+        forecaster["seasons"][which]["points"] += 1
+        forecaster["seasons"][which]["sum"] += value
+    day, week = forecaster["lines"][lines.DAY], forecaster["lines"][lines.WEEK]
+    lead = abs(value - lines.forecast(day)) - abs(value - lines.forecast(week))
+    if not math.isnan(lead):
+        forecaster["week_lead"] += (lead - forecaster["week_lead"]) * min(step / seasons.PERIODS[WEEKLY], 1)
+
+
+@helper
+def learn(forecaster: Record, value: float, step: int, floor: float, widest: float, scheduled: bool) -> None:
+    """In a scheduled change, a line that loses the value jumps to it, unless it follows the clock anyway."""
+    cycle.push(forecaster["ring"], value)
+    for which in range(lines.COUNT):
+        line, seasonal = forecaster["lines"][which], which >= lines.DAY
+        if math.isnan(line["pattern"]):
+            continue
+        residual = value - lines.forecast(line)
+        if scheduled and residual**2 > CLIP**2 * line["variance"] and line["judged"] > RECENT:
+            line["error"] += (abs(residual) - line["error"]) / LONG
+            if not seasonal:
+                lines.pin(line, value)
+            lines.coast(line)
+        else:
+            span = max(LONG, seasons.PERIODS[which - lines.DAY] // step) if seasonal else LONG
+            lines.follow(line, value, span, forecaster["scale"], floor, widest)
+
+
+@helper
+def hold(forecaster: Record) -> None:
+    """Let a point pass as if it had been as expected."""
+    repeated = forecaster["lines"][lines.CYCLE]
+    ready = lines.is_ready(repeated)
+    cycle.push(forecaster["ring"], lines.forecast(repeated) if ready else forecaster["expected"])
+    for which in range(lines.COUNT):
+        lines.coast(forecaster["lines"][which])
+
+
+@helper
+def start_over(forecaster: Record, value: float) -> None:
+    """Take `value` as the new level. A season that is still being learned may have been the one at fault."""
+    forecasts = forecaster["lines"]
+    cycle.clear(forecaster["ring"])
+    forecasts[lines.CYCLE]["pattern"] = math.nan
+    lines.pin(forecasts[lines.TREND], value)
+    lines.pin(forecasts[lines.PARTNER], value)
+    lines.forget(forecaster["approach"]["line"])
+    forecaster["noise"]["level"] = forecaster["anchor"] + value
+    for which in (DAILY, WEEKLY):
+        season, line = forecaster["seasons"][which], forecasts[lines.DAY + which]
+        if season["visits"] > 1:
+            by = value - lines.forecast(line)
+            seasons.move(season, forecaster["levels"], which, by)
+            line["pattern"] += by
+
+
+@helper
+def _next_bin(forecaster: Record, which: int, local: int, keep: bool) -> None:
+    season, before = forecaster["seasons"][which], forecaster["seasons"][which]["bin"]
+    follows = season["points"] > 0 and 0 <= local - season["begins"] < 2 * season["width"]
+    if season["points"]:
+        jobs.close_bin(forecaster["jobs"], forecaster["visited"], season, which, local, keep)
+        if keep and which != HOURLY:
+            seasons.remember(season, forecaster["levels"], which)
+    seasons.enter(season, which, local)
+    follows &= season["bin"] == (before + 1) % season["bins"]
+    jobs.open_bin(forecaster["jobs"], forecaster["visited"], season, which, follows)
+    if which != HOURLY:
+        seasons.recall(season, forecaster["levels"], which, follows)

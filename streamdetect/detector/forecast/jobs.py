@@ -1,0 +1,129 @@
+"""Jumps that keep to the clock, such as a job or the start of office hours: due, or missing.
+
+Each bin keeps, from each of its last three visits, the largest jump within a few bins of it. A jump that a
+shorter period foresaw is left out, or an hourly job would excuse the whole day. The week also keeps the
+daily jumps that failed to come, and so learns the days off.
+"""
+
+import numpy as np
+
+from streamdetect.detector.constants import (
+    BETTER,
+    JOB_CONTRAST,
+    JOB_DRIFT,
+    JOB_LEEWAY,
+    PUNCTUAL,
+    QUICK,
+    RECENT,
+)
+from streamdetect.detector.forecast.seasons import DAILY, FIRST_BIN, HOURLY, MOST_BINS, PERIODS, WEEKLY
+from streamdetect.detector.jit import Record, Records, helper
+from streamdetect.detector.numerics import median, pack, unpack
+
+WIDEST = 2 * JOB_DRIFT * MOST_BINS[DAILY] // PERIODS[DAILY] + 1  # Bins around one.
+
+TIMETABLE = np.dtype(
+    [
+        ("due", "f4"),  # The jump that may come now; 0 for none.
+        ("once", "f4"),  # The largest that came now on any visit.
+        ("typical", "f4"),  # Over all bins.
+        ("counted", "i4"),
+        ("absent", "i4"),  # Bins in a row without the jump that all their visits had.
+        ("passed", "i4"),  # Bins since the last gap.
+        ("jumps", "f4", (WIDEST,)),  # The largest in each of the latest bins, newest first.
+    ]
+)
+JOBS = np.dtype(
+    [
+        ("average", "f8"),  # A jump is the distance from it.
+        ("excused_until", "i8"),  # After a missing start, the missing end is no news.
+        ("missing", "f4"),  # The jump that has just failed to come.
+        ("unforeseen", "f4"),  # Share of the large jumps.
+        ("steady", "i8"),  # Points since the last one.
+        ("timetables", TIMETABLE, (3,)),
+    ],
+    align=True,
+)
+VISITED = np.dtype(("i2", (sum(MOST_BINS), 3)))  # Packed, signed jumps.
+
+
+@helper
+def radius(season: Record, which: int) -> int:
+    return int(max(1, JOB_DRIFT // season["width"])) if which == DAILY else 1
+
+
+@helper
+def close_bin(jobs: Record, visited: Records, season: Record, which: int, local: int, keep: bool) -> None:
+    """With this bin, all is known about the one that lies a radius back."""
+    table, reach = jobs["timetables"][which], radius(season, which)
+    jumps, largest = table["jumps"], 0.0
+    for back in range(2 * reach, -1, -1):
+        largest = _larger(largest, jumps[back])
+    for back in range(2 * reach, 0, -1):
+        jumps[back] = jumps[back - 1]
+    jumps[0] = 0.0
+    table["passed"] += 1
+    if table["passed"] <= reach or not keep:
+        return
+    visits = visited[FIRST_BIN[which] + (season["bin"] - reach) % season["bins"]]
+    a, b, c = unpack(visits[0]), unpack(visits[1]), unpack(visits[2])
+    sure = min(abs(a), abs(b), abs(c))
+    absent = sure > JOB_CONTRAST * table["typical"] and JOB_CONTRAST * abs(largest) < sure
+    table["absent"] = table["absent"] + 1 if absent and table["passed"] > 2 * reach else 0
+    if table["absent"] == reach + 1 and which != WEEKLY:
+        _note_missing(jobs, which, local, median(a, b, c))
+    if a:  # The lesser of two visits, so that no incident counts.
+        table["counted"] = min(table["counted"] + 1, season["bins"])
+    if table["counted"]:
+        table["typical"] += (min(abs(a), abs(largest)) - table["typical"]) / season["bins"]
+    visits[2], visits[1], visits[0] = visits[1], visits[0], pack(largest)
+
+
+@helper
+def open_bin(jobs: Record, visited: Records, season: Record, which: int, follows: bool) -> None:
+    table, visits = jobs["timetables"][which], visited[FIRST_BIN[which] + season["bin"]]
+    if not follows:
+        table["jumps"][:] = 0.0
+        table["passed"] = table["absent"] = 0
+    a, b, c = abs(unpack(visits[0])), abs(unpack(visits[1])), abs(unpack(visits[2]))
+    usual = median(a, b, c)
+    table["due"], table["once"] = usual if usual > JOB_CONTRAST * table["typical"] else 0.0, max(a, b, c)
+
+
+@helper
+def observe(jobs: Record, value: float, large: float) -> bool:
+    """Learn a value. True if it falls in a scheduled change. Jumps above `large` tell how punctual those are."""
+    jump, scheduled = value - jobs["average"], False
+    jobs["average"] += jump / QUICK
+    for which in (HOURLY, DAILY, WEEKLY):
+        table = jobs["timetables"][which]
+        if not scheduled:
+            table["jumps"][0] = _larger(table["jumps"][0], jump)
+            scheduled = table["due"] > large and abs(jump) <= JOB_LEEWAY * table["due"]
+    if abs(jump) > large and jobs["steady"] > QUICK:  # Once for a burst.
+        jobs["unforeseen"] += ((not scheduled) - jobs["unforeseen"]) / RECENT
+    jobs["steady"] = 0 if abs(jump) > large else jobs["steady"] + 1
+    return bool(scheduled)
+
+
+@helper
+def largest_due(jobs: Record) -> float:
+    tables = jobs["timetables"]
+    return float(max(tables[HOURLY]["due"], tables[DAILY]["due"], tables[WEEKLY]["due"]))
+
+
+@helper
+def _larger(first: float, later: float) -> float:
+    """A job's end is as large as its start, whose sign is the one to keep."""
+    return float(later if BETTER * abs(later) > abs(first) else first)
+
+
+@helper
+def _note_missing(jobs: Record, which: int, local: int, jump: float) -> None:
+    week = jobs["timetables"][WEEKLY]
+    day_off = which == DAILY and JOB_CONTRAST * week["due"] > abs(jump)
+    if not day_off and 1 - jobs["unforeseen"] > PUNCTUAL and local >= jobs["excused_until"]:
+        jobs["missing"] = jump
+    jobs["excused_until"] = local + PERIODS[which] // 2
+    if which == DAILY:
+        week["jumps"][0] = _larger(week["jumps"][0], jump)

@@ -1,0 +1,55 @@
+"""In a series with several channels, each is also forecast from the one that moves most like it."""
+
+import math
+
+import numpy as np
+
+from streamdetect.detector.constants import ALIKE, BETTER, LONG, WARM_UP
+from streamdetect.detector.forecast import cycle, lines
+from streamdetect.detector.jit import Record, Records, helper
+
+PAIRING = np.dtype([("name_hash", "i8"), ("gain", "f8"), ("value", "f8")])  # The partner's; hash 0 is none.
+
+
+@helper
+def likeness(ring: Record, other: Record) -> tuple[float, float]:
+    """The squared correlation of two rings' newest values, and the slope of the first on the second."""
+    count = min(ring["count"], other["count"], LONG)
+    if count < WARM_UP:
+        return 0.0, 0.0
+    x = y = xx = yy = xy = 0.0
+    for lag in range(1, count + 1):
+        own, its = cycle.back(ring, lag) - cycle.back(ring, 1), cycle.back(other, lag) - cycle.back(other, 1)
+        y, x = y + own, x + its
+        yy, xx, xy = yy + own * own, xx + its * its, xy + own * its
+    yy, xx, xy = yy - y * y / count, xx - x * x / count, xy - x * y / count
+    return (xy / xx * xy / yy, xy / xx) if xx > 0 and yy > 0 else (0.0, 0.0)
+
+
+@helper
+def ask(forecaster: Record, point: Records, slots: Records, models: Records) -> None:
+    """Set the partner's pattern from the rows of one `point`, whose models are in `slots`."""
+    pairing, line = forecaster["pairing"], forecaster["lines"][lines.PARTNER]
+    line["pattern"] = math.nan
+    for i in range(point.size if pairing["name_hash"] else 0):
+        if point[i]["name_hash"] == pairing["name_hash"] and slots[i] >= 0:
+            pairing["value"] = point[i]["value"] - models[slots[i]]["forecaster"]["anchor"]
+            line["pattern"] = pairing["gain"] * pairing["value"]
+
+
+@helper
+def choose(forecaster: Record, own: int, point: Records, slots: Records, models: Records) -> None:
+    """`own` is the forecaster's row in `point`."""
+    pairing, line = forecaster["pairing"], forecaster["lines"][lines.PARTNER]
+    name_hash, gain, least = 0, 0.0, 1 - ALIKE
+    for i in range(point.size):
+        if i != own and slots[i] >= 0:
+            alike, slope = likeness(forecaster["ring"], models[slots[i]]["forecaster"]["ring"])
+            left = (1 - alike) * (BETTER**4 if point[i]["name_hash"] == pairing["name_hash"] else 1.0)
+            if left < least:
+                name_hash, gain, least = point[i]["name_hash"], slope, left
+    if name_hash == pairing["name_hash"]:
+        line["level"] -= (gain - pairing["gain"]) * pairing["value"]
+    else:
+        lines.forget(line)
+    pairing["name_hash"], pairing["gain"] = name_hash, gain

@@ -1,0 +1,309 @@
+"""One point through one channel's model: forecast, features, forest, classifier, and then learning."""
+
+import math
+
+import numpy as np
+
+from streamdetect.detector import classifier, evidence, features, forest, peaks, shift
+from streamdetect.detector.constants import (
+    BAND,
+    BETTER,
+    BLOCKS,
+    CLIP,
+    FLOOR,
+    LIMIT_HORIZON,
+    LONG,
+    OUTAGE,
+    QUICK,
+    RARE,
+    RECENT,
+    RESOLUTION,
+    RING,
+    SAMPLES,
+    SEED_POINTS,
+    SETTLING,
+    WARM_UP,
+)
+from streamdetect.detector.features import JUMP, LEVEL, RESIDUAL, SEASONAL, SIDED, STEP
+from streamdetect.detector.forecast import cycle, forecaster, jobs, limit, lines, noise
+from streamdetect.detector.jit import Record, Records, helper
+from streamdetect.detector.numerics import clip
+from streamdetect.detector.rows import NEVER
+
+UNBORN = NEVER  # As `born`: the next row begins a new model.
+
+MODEL = np.dtype(
+    [
+        ("born", "i8"),  # The channel's age at the model's first point.
+        ("previous", "f8"),
+        ("next_refit", "i8"),
+        ("stagger", "i8"),
+        ("averages", features.AVERAGES),
+        ("history", evidence.HISTORY),
+        ("shift", shift.STATE),
+        ("forecaster", forecaster.FORECASTER),
+        ("peaks", peaks.PEAKS),
+        ("sample", forest.SAMPLE),
+        ("seed", "f8", (SEED_POINTS,)),
+    ],
+    align=True,
+)
+# Settings, and the scratch space that all models share.
+SHARED = np.dtype(
+    [
+        ("window_size", "i8"),
+        ("refit_every", "i8"),
+        ("sample_frac", "f8"),
+        ("refits", "i8"),
+        ("features", "f4", (features.COUNT,)),
+        ("window", "f4", (features.DIMENSIONS,)),
+        ("point", "f4", (features.DIMENSIONS,)),
+        ("ordered", "f8", (SEED_POINTS,)),
+        ("highest", peaks.SORTED),
+        ("scaled", "u1", (features.DIMENSIONS, SAMPLES)),
+        ("order", "u1", (SAMPLES,)),
+        ("ends", "u1", (2**11, 2)),
+        ("values", "f4", (RING,)),
+        ("distances", "f4", (cycle.LONGEST,)),
+        ("classifier", classifier.CLASSIFIER),
+    ],
+    align=True,
+)
+
+
+@helper
+def step(model: Record, trees: Records, row: Record, shared: Record, verdict: Record, out: Records) -> None:
+    """`out` takes the evidence, if the point gets as far as the classifier."""
+    age, ahead, state = row["age"] - model["born"], model["forecaster"], model["shift"]
+    if age < SEED_POINTS:
+        _seed(model, row, age, shared)
+        return
+    value = row["value"] - ahead["anchor"]
+    tiny = forecaster.resolution(ahead, value)
+    _forecast(model, row, value)
+    moved, old_floor = abs(value - model["previous"]), noise.floor(ahead["noise"]) + tiny
+    moved, model["previous"] = moved if moved > tiny else 0.0, value
+    noise.note_step(ahead["noise"], moved, age - SEED_POINTS)
+    floor = noise.floor(ahead["noise"]) + tiny
+    residual = clip((value - ahead["expected"]) / (ahead["deviation"] + floor), 1 / RESOLUTION)
+
+    abrupt = CLIP * math.sqrt(ahead["lines"][ahead["chosen"]]["variance"]) + floor
+    scheduled = jobs.observe(ahead["jobs"], value, abrupt) and not state["points"]
+    back = state["points"] > 0 and shift.is_back(state, ahead, value, floor, model["peaks"])
+    _draw_band(model, scheduled, tiny, verdict)
+    if scheduled:
+        features.rest(model["averages"], value)
+    else:
+        _describe(model, value, residual, moved, floor, shared)
+        _isolate(model, trees, shared)
+    if age >= WARM_UP:
+        verdict["surprise"], verdict["adds"] = 0.0, True
+        if not (scheduled or back or state["settling"]):
+            _classify(model, row, shared, verdict, out)
+        _apply_rules(model, row, value, floor, verdict)
+    evidence.note(model, row, 0.0 if scheduled else residual)
+    _follow_shift(model, row, value, scheduled, back, shared, verdict)
+    _learn(model, row, value, residual, old_floor, scheduled, shared)
+
+
+@helper
+def _seed(model: Record, row: Record, age: int, shared: Record) -> None:
+    seed = model["seed"]
+    seed[age] = row["value"]
+    model["shift"]["signed"] |= row["value"] < 0
+    # Series that start together should not refit together, and names must not matter.
+    model["stagger"] = 2 * model["stagger"] + (age > 0 and seed[age] > seed[age - 1])
+    if age == SEED_POINTS - 1:
+        forecaster.begin(model["forecaster"], seed, row, shared["ordered"])
+        peaks.begin(model["peaks"])
+        features.rest(model["averages"], 0.0)
+        model["averages"]["steps_recent"] = model["averages"]["steps_long"] = 1e-300
+        model["previous"], model["next_refit"] = row["value"] - model["forecaster"]["anchor"], 2 * SEED_POINTS
+
+
+@helper
+def _forecast(model: Record, row: Record, value: float) -> None:
+    ahead, state = model["forecaster"], model["shift"]
+    shifted_for = float(row["time"] - state["since"]) if state["points"] else 0.0
+    gap = forecaster.look_ahead(ahead, row, shifted_for)
+    if gap > RECENT and not state["points"]:  # The last values say nothing about the next.
+        ranks, distance = model["peaks"]["ranks"][peaks.TOP], value - model["peaks"]["centre"]
+        if -ranks[SIDED + LEVEL] <= distance <= ranks[LEVEL]:
+            features.rest(model["averages"], value)
+            lines.pin(ahead["lines"][lines.TREND], value)
+            ahead["jobs"]["average"] = value
+    forecaster.choose(ahead, row)
+    if state["reversible"] and not state["points"] and shift.is_reversed(state, value - ahead["expected"]):
+        state["adopted"], state["reversible"] = -state["adopted"], QUICK  # It may be only a blip.
+        _start_over(model, value)
+        forecaster.choose(ahead, row)
+
+
+@helper
+def _draw_band(model: Record, scheduled: bool, tiny: float, verdict: Record) -> None:
+    """As wide as the residuals' usual peaks. A series that wanders is better foretold by its last points."""
+    ahead, usual = model["forecaster"], model["peaks"]["ranks"][peaks.QUARTILE]
+    expected, deviation = ahead["expected"], ahead["deviation"]
+    above = max(usual[RESIDUAL], BAND) * deviation + tiny
+    below = max(usual[SIDED + RESIDUAL], BAND) * deviation + tiny
+    if scheduled:
+        above, below = above + jobs.largest_due(ahead["jobs"]), below + jobs.largest_due(ahead["jobs"])
+    elif 2 * (usual[STEP] + usual[SIDED + STEP]) < above + below and not model["shift"]["points"]:
+        expected, above, below = model["averages"]["recent"], usual[STEP], usual[SIDED + STEP]
+    if model["peaks"]["count"] * model["peaks"]["length"] + SEED_POINTS >= WARM_UP or scheduled:
+        verdict["expected"] = ahead["anchor"] + expected
+        verdict["lower"], verdict["upper"] = verdict["expected"] - below, verdict["expected"] + above
+
+
+@helper
+def _describe(model: Record, value: float, residual: float, moved: float, floor: float, shared: Record) -> None:
+    ahead, usual, seen = model["forecaster"], model["peaks"], shared["features"]
+    season = ahead["lines"][ahead["season"]]
+    seen[LEVEL], seen[RESIDUAL], seen[SEASONAL] = value, residual, math.nan
+    if lines.is_ready(season):
+        deviation = ahead["scale"] * math.sqrt(season["variance"]) + floor
+        seen[SEASONAL] = clip((value - lines.forecast(season)) / deviation, 1 / RESOLUTION)
+    most = CLIP * max(peaks.either_side(usual, peaks.THIRD, JUMP), ahead["deviation"])
+    most_residual = CLIP * max(peaks.either_side(usual, peaks.THIRD, RESIDUAL), 1.0)
+    features.describe(model["averages"], seen, moved, shared["window_size"], (most, most_residual))
+    peaks.note(usual, seen)
+
+
+@helper
+def _isolate(model: Record, trees: Records, shared: Record) -> None:
+    window = shared["window"]
+    features.window(model["averages"], shared["features"], window)
+    features.note_isolation(model["averages"], forest.isolation(trees, model["sample"], window, shared["point"]))
+    if not model["shift"]["points"]:
+        forest.keep(model["sample"], window, BLOCKS * model["peaks"]["length"])
+
+
+@helper
+def _classify(model: Record, row: Record, shared: Record, verdict: Record, out: Records) -> None:
+    """Set the surprise and the side."""
+    seen, usual, up = shared["features"], model["peaks"], row["value"] >= verdict["expected"]
+    level, sign = (LEVEL, 1) if up else (SIDED + LEVEL, -1)
+    # A record that was foreseen, as in steady growth, is none.
+    foreseen = sign * (model["forecaster"]["expected"] - usual["centre"]) - usual["ranks"][peaks.QUARTILE, level]
+    seen[level] -= sign * usual["centre"] + max(foreseen, 0.0)
+    strength, sided = evidence.strongest(seen, usual, up)
+    verdict["surprise"] = FLOOR**2 * min(strength, 1.0)
+    if strength > 1 or model["history"]["stuckness"] > 1:
+        evidence.weigh(model, row, seen, up, out)
+        verdict["surprise"] += classifier.surprise(shared["classifier"], out)
+    inside = verdict["lower"] <= row["value"] <= verdict["upper"]
+    verdict["side"] = 0 if inside and (not sided or model["history"]["stuckness"] > 1) else sign
+
+
+@helper
+def _apply_rules(model: Record, row: Record, value: float, floor: float, verdict: Record) -> None:
+    """Two things that no single window shows: a job that failed to run, and a limit that is near."""
+    ahead = model["forecaster"]
+    missing = ahead["jobs"]["missing"]
+    if abs(missing) > 2 * CLIP * (ahead["deviation"] + floor) and not model["shift"]["points"]:
+        verdict["surprise"], verdict["side"] = max(verdict["surprise"], RARE), -1 if missing > 0 else 1
+        verdict["expected"], verdict["adds"] = row["value"] + missing, False
+        verdict["lower"] = verdict["expected"] - abs(missing) / 2
+        verdict["upper"] = verdict["expected"] + abs(missing) / 2
+    if math.isnan(row["limit"]):
+        return
+    left = limit.time_left(ahead["approach"], value, row["limit"] - ahead["anchor"], row["step"], floor)
+    if ahead["approach"]["side"]:
+        urgency = 1 + math.log2(max(LIMIT_HORIZON / max(left, FLOOR * LIMIT_HORIZON), 1.0))
+        verdict["surprise"], verdict["side"] = urgency, ahead["approach"]["side"]
+        verdict["time_left"], verdict["away"], verdict["adds"] = max(left, 1.0), True, False
+
+
+@helper
+def _follow_shift(
+    model: Record, row: Record, value: float, scheduled: bool, back: bool, shared: Record, verdict: Record
+) -> None:
+    state, ahead, age = model["shift"], model["forecaster"], row["age"] - model["born"]
+    if state["settling"]:
+        state["settling"] -= 1
+        verdict["away"], verdict["adopted"] = True, not state["settling"]
+        return
+    if not state["points"]:
+        stuck = model["history"]["stuckness"] > 1
+        watched = age >= WARM_UP and not (scheduled or ahead["approach"]["side"])
+        if not (watched and (stuck or shift.begins(state, shared["features"], model["peaks"]))):
+            state["signed"] |= row["value"] < 0
+            return
+        state["since"], state["averages"] = row["time"], model["averages"]
+    shift.advance(state, ahead, value, back)
+    verdict["away"], verdict["outage"] = not back, shift.is_outage(state) and not back
+    if state["back"] >= QUICK:
+        state["points"], model["averages"] = 0, state["averages"]
+        averages = model["averages"]
+        averages["quick"] = averages["recent"] = value
+        averages["residual_quick"] = averages["residual_window"] = averages["seasonal"] = 0.0
+        model["peaks"]["filled"] = model["peaks"]["length"]
+    elif shift.has_lasted(state, row, age):
+        _adopt(model, row, value, verdict)
+
+
+@helper
+def _adopt(model: Record, row: Record, value: float, verdict: Record) -> None:
+    state, ahead = model["shift"], model["forecaster"]
+    moved = value - ahead["expected"]
+    clear = abs(moved) > 2 * CLIP * ahead["deviation"]
+    state["adopted"], state["reversible"] = moved, int(CLIP * state["points"]) if clear else 0
+    state["points"], state["settling"] = 0, SETTLING
+    model["peaks"]["filled"] = model["peaks"]["length"]
+    _start_over(model, value)
+    for which in range(lines.COUNT):
+        ahead["lines"][which]["judged"] = 0
+    if not ahead["noise"]["ties"] and model["averages"]["steps_recent"] < RECENT * RESOLUTION * abs(value):
+        model["born"], verdict["adopted"] = UNBORN, True  # So far from the anchor that float32 loses the detail.
+
+
+@helper
+def _start_over(model: Record, value: float) -> None:
+    features.rest(model["averages"], value)
+    forecaster.start_over(model["forecaster"], value)
+
+
+@helper
+def _learn(
+    model: Record, row: Record, value: float, residual: float, floor: float, scheduled: bool, shared: Record
+) -> None:
+    ahead, usual, state = model["forecaster"], model["peaks"], model["shift"]
+    state["residual"] = 0.0 if scheduled else residual
+    forecaster.observe(ahead, value, row["step"])
+    if state["points"]:
+        forecaster.hold(ahead)
+        return
+    if not (scheduled or state["settling"]):
+        age = row["age"] - model["born"]
+        noise.learn(ahead["noise"], ahead["anchor"] + ahead["expected"], row["local"], row["step"], age, residual)
+    widest = math.inf if state["settling"] else max(peaks.level_range(usual), CLIP * ahead["deviation"]) + floor
+    forecaster.learn(ahead, value, row["step"], floor, widest, scheduled)
+    if usual["filled"] >= (min(usual["length"], RECENT) if state["settling"] else usual["length"]):
+        peaks.close_block(usual, row["step"])
+        peaks.rank(usual, forecaster.resolution(ahead, value), shared["highest"])
+
+
+@helper
+def is_due(model: Record, row: Record) -> bool:
+    return bool(0 < model["next_refit"] <= row["age"] - model["born"] and not model["shift"]["points"])
+
+
+@helper
+def refit(model: Record, trees: Records, row: Record, shared: Record) -> None:
+    """A young model is refitted whenever it has grown by a quarter."""
+    ahead, age, every = model["forecaster"], row["age"] - model["born"], shared["refit_every"]
+    ring = ahead["ring"]
+    lag = cycle.find_lag(ring, shared["values"], shared["distances"])
+    if lag and not ring["lag"]:
+        lines.forget(ahead["lines"][lines.CYCLE])
+    ring["lag"] = lag
+    forecaster.fit_seasons(ahead, row)
+    regrow(model, trees, shared)
+    model["next_refit"] = age + min(every - (age + model["stagger"]) % every, age // 4)
+    shared["refits"] += 1
+
+
+@helper
+def regrow(model: Record, trees: Records, shared: Record) -> None:
+    tiny = forecaster.resolution(model["forecaster"], model["previous"])
+    forest.refit(trees, model["sample"], shared["sample_frac"], tiny, shared)

@@ -1,0 +1,103 @@
+"""What is usual for each feature: its peak in each recent block of points, and a few ranks among those.
+
+Blocks start short and double as the memory fills. A whole shift is one block, so it moves the ranks by one.
+"""
+
+import numpy as np
+
+from streamdetect.detector.constants import BLOCK_POINTS, BLOCK_TIME, BLOCKS, FLOOR, GATE, RECENT
+from streamdetect.detector.features import COUNT, LEVEL, RESIDUAL, SIDED, STILLER
+from streamdetect.detector.jit import Record, Records, helper
+from streamdetect.types.times import DAY
+
+TOP, THIRD, QUARTILE, MEDIAN = range(4)
+
+PEAKS = np.dtype(
+    [
+        ("count", "i4"),
+        ("length", "i4"),  # Of a block.
+        ("filled", "i4"),
+        ("centre", "f4"),  # Of the level, whose ranks are distances from it.
+        ("open", "f4", (COUNT,)),
+        ("per_gate", "f4", (COUNT,)),  # 0 for a feature with too few peaks.
+        ("ranks", "f4", (4, COUNT)),  # Above 0, so that a feature can be divided by them.
+        ("blocks", "f4", (BLOCKS, COUNT)),
+    ],
+    align=True,
+)
+SORTED = np.dtype(("f4", (BLOCKS // 2 + 2, COUNT)))
+
+
+@helper
+def begin(peaks: Record) -> None:
+    peaks["length"] = 2
+    peaks["open"][:] = -np.inf
+
+
+@helper
+def note(peaks: Record, features: Records) -> None:
+    peaks["filled"] += 1
+    highest = peaks["open"]
+    for feature in range(COUNT):
+        highest[feature] = features[feature] if features[feature] > highest[feature] else highest[feature]
+
+
+@helper
+def close_block(peaks: Record, step: int) -> None:
+    blocks = peaks["blocks"]
+    if peaks["count"] == BLOCKS:
+        merge = 2 * peaks["length"] <= max(min(BLOCK_POINTS, DAY / step), BLOCK_TIME / step, RECENT)
+        peaks["count"], peaks["length"] = BLOCKS // 2 if merge else BLOCKS - 1, peaks["length"] * (1 + merge)
+        for i in range(peaks["count"]):
+            first, second = (2 * i, 2 * i + 1) if merge else (i + 1, i + 1)
+            for feature in range(COUNT):
+                blocks[i, feature] = max(blocks[first, feature], blocks[second, feature])
+    for feature in range(COUNT):
+        blocks[peaks["count"], feature] = peaks["open"][feature]
+    peaks["count"] += 1
+    peaks["open"][:], peaks["filled"] = -np.inf, 0
+
+
+@helper
+def rank(peaks: Record, tiny: float, highest: Records) -> None:
+    """Find the ranks. No size is below `tiny`. `highest` is scratch space of the type SORTED."""
+    kept, ranks = peaks["count"] // 2 + 1, peaks["ranks"]
+    highest[:] = -np.inf
+    highest[0][:] = np.inf
+    for block in range(peaks["count"]):
+        new = peaks["blocks"][block]
+        for place in range(min(block + 1, kept), 0, -1):
+            above, here = highest[place - 1], highest[place]
+            for feature in range(COUNT):  # Innermost, so that it compiles to vector instructions.
+                lesser = above[feature] if above[feature] < new[feature] else new[feature]
+                here[feature] = here[feature] if here[feature] > lesser else lesser
+    peaks["centre"] = (highest[kept, LEVEL] - highest[kept, SIDED + LEVEL]) / 2
+    for feature in range(COUNT):
+        count = peaks["count"]
+        if highest[kept, feature] == -np.inf or peaks["blocks"][0, feature] == -np.inf:
+            count = 0
+            for block in range(peaks["count"]):
+                count += peaks["blocks"][block, feature] > -np.inf
+        peaks["per_gate"][feature] = count >= RECENT // 2
+        centre = peaks["centre"] * ((feature == LEVEL) - (feature == SIDED + LEVEL))
+        for which, place in enumerate((0, min(2, count // 4), count // 4, count // 2)):
+            ranks[which, feature] = max(highest[place + 1, feature] - centre, 0.0)
+    for feature in range(COUNT):
+        mirror = (feature + SIDED) % (2 * SIDED) if feature < 2 * SIDED else feature
+        unitless = feature >= STILLER or (feature < 2 * SIDED and feature % SIDED >= RESIDUAL)
+        least = FLOOR if unitless else tiny
+        highest[0, feature] = FLOOR * max(ranks[THIRD, feature], ranks[THIRD, mirror]) + least
+    for feature in range(COUNT):
+        for which in range(4):
+            ranks[which, feature] += highest[0, feature]
+        peaks["per_gate"][feature] /= GATE * ranks[QUARTILE, feature]
+
+
+@helper
+def either_side(peaks: Record, which: int, feature: int) -> float:
+    return float(max(peaks["ranks"][which, feature], peaks["ranks"][which, SIDED + feature]))
+
+
+@helper
+def level_range(peaks: Record) -> float:
+    return float(peaks["ranks"][THIRD, LEVEL] + peaks["ranks"][THIRD, SIDED + LEVEL])

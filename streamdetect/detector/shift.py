@@ -1,0 +1,104 @@
+"""A shift is a stretch in which the series stays away from its forecast, or stands still.
+
+Meanwhile the forecast holds on to the old normal and learns nothing. If the series comes back, the model
+carries on as if nothing had happened. If it stays away long enough, that becomes the new normal. None of
+this asks the classifier, so what a model learns does not depend on the sensitivity.
+"""
+
+import math
+
+import numpy as np
+
+from streamdetect.detector import features, peaks
+from streamdetect.detector.constants import (
+    BAND,
+    LONG,
+    NEW_NORMAL_AFTER,
+    OUTAGE,
+    OUTAGE_LASTS,
+    QUICK,
+    RECENT,
+    RETURN,
+    SHIFT,
+)
+from streamdetect.detector.features import RESIDUAL, RESIDUAL_MEAN, RESIDUAL_RUN, SIDED
+from streamdetect.detector.forecast import lines, noise
+from streamdetect.detector.jit import Record, Records, helper
+
+STATE = np.dtype(
+    [
+        ("points", "i8"),  # 0 outside a shift.
+        ("since", "i8"),
+        ("back", "i4"),  # Points in a row that are near the forecast again.
+        ("settling", "i4"),  # Points left in which to learn a new normal.
+        ("size", "f8"),  # The recent mean distance from the forecast.
+        ("value", "f8"),  # The mean value and forecast, from 0 and not from the anchor.
+        ("expected", "f8"),
+        ("adopted", "f8"),  # From the old normal to the last new one,
+        ("reversible", "i8"),  # and for how many more points a jump back is no news.
+        ("residual", "f8"),  # Of the last point.
+        ("signed", "?"),  # There was a value below 0 before the shift, so ratios mean nothing.
+        ("averages", features.AVERAGES),  # As they were before it.
+    ],
+    align=True,
+)
+
+
+@helper
+def begins(shift: Record, seen: Records, usual: Record) -> bool:
+    """Whether two residuals in a row are on one side, and their average is far beyond the usual."""
+    side = SIDED if seen[RESIDUAL] < 0 else 0
+    if not (seen[RESIDUAL + side] > 1 and shift["residual"] * seen[RESIDUAL] > abs(seen[RESIDUAL])):
+        return False
+    third, run, mean = usual["ranks"][peaks.THIRD], RESIDUAL_RUN + side, RESIDUAL_MEAN + side
+    return bool(seen[run] > SHIFT * third[run] or seen[mean] > max(SHIFT * third[mean], 1.0))
+
+
+@helper
+def is_back(shift: Record, forecaster: Record, value: float, floor: float, usual: Record) -> bool:
+    """Whether the value is near a good forecast. One that was held for long may be off by the usual range."""
+    level, expected = forecaster["anchor"] + value, forecaster["anchor"] + forecaster["expected"]
+    if noise.stuckness(forecaster["noise"]) > 1 or (level <= 0 < shift["expected"] and is_outage(shift)):
+        return False
+    deviation, forecasts = forecaster["deviation"] + floor, forecaster["lines"]
+    near = max(deviation, min(RETURN * shift["size"], max(peaks.level_range(usual), BAND * deviation)))
+    for which in range(lines.COUNT):
+        good = forecasts[which]["error"] <= SHIFT * forecasts[forecaster["chosen"]]["error"]
+        if good and abs(value - lines.forecast(forecasts[which])) <= near:
+            return True
+    return bool(abs(level - expected) <= near)
+
+
+@helper
+def advance(shift: Record, forecaster: Record, value: float, back: bool) -> None:
+    shift["points"] += 1
+    shift["back"] = shift["back"] + 1 if back else 0
+    if not back:
+        distance, anchor = abs(value - forecaster["expected"]), forecaster["anchor"]
+        share = 1 / min(shift["points"], RECENT)
+        shift["size"] += share * (distance - shift["size"])
+        shift["value"] += share * (anchor + value + 1e-300 - shift["value"])
+        shift["expected"] += (anchor + forecaster["expected"] - shift["expected"]) / shift["points"]
+
+
+@helper
+def is_outage(shift: Record) -> bool:
+    value, expected = shift["value"], shift["expected"]
+    apart = max(value, expected) > OUTAGE * max(min(value, expected), 1e-290)
+    return bool(apart and shift["points"] >= QUICK and not shift["signed"])
+
+
+@helper
+def has_lasted(shift: Record, row: Record, age: int) -> bool:
+    """Whether it is the new normal. A young model's old one has no claim to outlast its own age."""
+    if age - shift["points"] < LONG:
+        return bool(2 * shift["points"] >= age)
+    patience = OUTAGE_LASTS if is_outage(shift) else NEW_NORMAL_AFTER
+    return bool(shift["points"] >= LONG and row["time"] - shift["since"] >= patience and not row["hold"])
+
+
+@helper
+def is_reversed(shift: Record, residual: float) -> bool:
+    """The end of an incident so long that it had become the new normal is no second incident."""
+    shift["reversible"] -= 1
+    return bool(math.fabs(residual + shift["adopted"]) < RETURN * math.fabs(shift["adopted"]))

@@ -1,0 +1,71 @@
+"""Labelled series for training: made-up ones with faults put in, and real ones in other forms."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from benchmarks.quality.data import Series
+from benchmarks.quality.measures import EARLY, LATE, incidents, probation
+from streamdetect.detector.constants import CALM_POINTS
+from streamdetect.types.times import HOUR
+from training import faults, normal
+from training.normal import between
+
+
+@dataclass(frozen=True)
+class Lesson:
+    times: np.ndarray
+    values: np.ndarray
+    wanted: list[tuple[int, int]]  # For each incident, the first and last row on which its event may open.
+    normal: np.ndarray  # The rows on which an event would be false.
+
+
+def made_up(seed: int) -> Lesson:
+    random, kinds = np.random.default_rng([seed, 1]), normal.KINDS
+    made = random.choice(list(kinds), p=np.array([*kinds.values()]) / sum(kinds.values()))(random)
+    size, family = made.values.size, faults.FAMILIES[made.faults]
+    is_normal, wanted = np.arange(size) >= made.learned, []
+    is_normal &= np.convolve(made.unsure * np.ones(size), np.ones(CALM_POINTS))[:size] == 0
+    at, habit = made.learned + int(between(random, 400, 3000)), random.choice(family) if family else None
+    if made.faults in ("plain", "constant") and random.random() < 0.25:
+        young = int(between(random, 44, 300))
+        made.values[young] += random.choice([-1, 1]) * between(random, 15, 1e6) * made.sigma[young]
+        wanted, is_normal[young : young + CALM_POINTS], at = [(young, young)], False, at + young
+    repeats = random.random() < 0.3  # An incident must not teach that it is normal.
+    while family and at < size - 150 and len(wanted) < 6:
+        if found := (habit if repeats else random.choice(family))(random, made, at):
+            wanted.append((at, at + found[0]))
+            lasting = max(found[1], HOUR // (made.times[1] - made.times[0]) + 80) if found[1] >= 256 else found[1]
+            is_normal[at : at + lasting + CALM_POINTS] = False
+            at += lasting + int(between(random, 250, 1500 if repeats else 5000))
+        else:
+            at += int(random.integers(20, 200))
+    return Lesson(made.times, made.values, wanted, is_normal)
+
+
+def as_labelled(series: Series) -> Lesson:
+    size, wanted = len(series.times), []
+    is_normal = np.arange(size) >= min(probation(series), 150)
+    for first, last in incidents(series.windows):
+        is_normal[max(first - EARLY, 0) : last + LATE + 1] = False
+        wanted += [(first - EARLY, last + LATE)] * (last >= probation(series))
+    return Lesson(series.times, series.values[:, 0], wanted, is_normal)
+
+
+def varied(series: Series, seed: int) -> Lesson:
+    """A stretch of a real series, begun later, perhaps at a slower step, and perhaps upside down."""
+    random, whole = np.random.default_rng([seed, 2]), as_labelled(series)
+    size = whole.values.size
+    factor = int(random.choice([each for each in (1, 1, 2, 5) if size // each >= 700] or [1]))
+    length = min(size * 3 // 4 // factor, int(between(random, 1500, 12_000)))
+    start = int(random.integers(size - length * factor))
+
+    def cut(column):
+        return column[start : start + length * factor].reshape(length, factor)
+
+    values = cut(whole.values).mean(axis=1)
+    if random.random() < 0.2:
+        values = np.nanmax(values) + np.nanmin(values) - values
+    wanted = [((first - start) // factor, (last - start) // factor) for first, last in whole.wanted]
+    is_normal = cut(whole.normal).all(axis=1) & (np.arange(length) >= 100)
+    return Lesson(cut(whole.times)[:, -1], values, [each for each in wanted if 200 <= each[0] and each[1] < length], is_normal)
