@@ -72,7 +72,7 @@ class Restorer:
             for record in records:
                 last = shard.apply(record)
             yield
-        exact = whole and not engine.config_changed
+        exact = whole and not (engine.config_changed or engine.migrated)
         if head.unsent and exact:
             shard.outbox.add(last.events[-head.unsent :], head.offset, last.publish_from)
         replayed = {event.id for event in engine.open_events()}

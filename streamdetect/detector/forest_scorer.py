@@ -10,6 +10,7 @@ from streamdetect.detector.forest import tree_dtype
 from streamdetect.detector.jit import Records
 from streamdetect.detector.model import run, step, views
 from streamdetect.detector.model.state import MODEL, SCRATCH
+from streamdetect.detector.packing import pack, unpack
 from streamdetect.detector.rows import NEWCOMER_POINTS, VERDICT
 from streamdetect.detector.table import Table, grow
 
@@ -50,8 +51,8 @@ class ForestScorer:
         slots = self._slots(np.array(channels, np.int64))
         return {
             "present": (slots >= 0).tobytes(),
-            "models": self._models.read(slots[slots >= 0]),
-            "forests": self._forests[slots[slots >= 0]].tobytes(),
+            "models": self._models.save(slots[slots >= 0]),
+            "forests": pack(self._forests[slots[slots >= 0]]),
         }
 
     def load(
@@ -61,9 +62,9 @@ class ForestScorer:
         for channel in present.tolist():
             self._give_model(channel)
         slots, models = self._slots(present), self._models.records
-        self._models.write(slots, saved["models"])
-        if written_under.forest == self._config.forest:
-            self._forests[slots] = np.frombuffer(saved["forests"], self._forests.dtype)
+        self._models.load(slots, saved["models"])
+        if "forests" in saved and written_under.forest == self._config.forest:
+            self._forests[slots] = unpack(saved["forests"], self._forests.dtype)
         else:
             run.regrow(slots, models, self._forests, self._scratch)
         if written_under.timezone != self._config.timezone:

@@ -45,13 +45,13 @@ class RiverScorer:
         self._models.pop(channel, None)
 
     def save(self, channels: Sequence[int]) -> dict[str, bytes]:
-        return {"lanes": msgspec.msgpack.encode([self._states.get(channel) for channel in channels])}
+        return {"channels": msgspec.msgpack.encode([self._states.get(channel) for channel in channels])}
 
     def load(
         self, channels: Sequence[int], saved: Mapping[str, bytes], written_under: DetectorConfig
     ) -> None:
         """Raw values suit any detector and any parameters."""
-        states = msgspec.msgpack.decode(saved["lanes"], type=list[_ChannelState | None])
+        states = msgspec.msgpack.decode(saved["channels"], type=list[_ChannelState | None])
         self._states.update(
             (channel, state) for channel, state in zip(channels, states, strict=True) if state
         )

@@ -18,7 +18,8 @@ class Scorer(Protocol):
 
     def forget(self, channel: int) -> None: ...
 
-    def save(self, channels: Sequence[int]) -> dict[str, bytes]: ...
+    def save(self, channels: Sequence[int]) -> dict[str, bytes]:
+        """Arrays of records go through `packing`, so that their layouts may change."""
 
     def load(
         self, channels: Sequence[int], saved: Mapping[str, bytes], written_under: DetectorConfig

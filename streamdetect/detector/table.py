@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamdetect.detector.jit import Records
+from streamdetect.detector.packing import pack_raw, unpack
 
 
 def grow(array: Records, size: int) -> None:
@@ -37,11 +38,11 @@ class Table:
         grow(self.records, self._end)
         return self._end - 1
 
-    def read(self, slots: NDArray[np.int64]) -> bytes:
-        return raw(self.records)[slots].tobytes()
+    def save(self, slots: NDArray[np.int64]) -> bytes:
+        return pack_raw(raw(self.records)[slots].tobytes(), self.records.dtype)
 
-    def write(self, slots: NDArray[np.int64], records: bytes) -> None:
-        raw(self.records)[slots] = np.frombuffer(records, np.uint8).reshape(-1, self.records.itemsize)
+    def load(self, slots: NDArray[np.int64], saved: bytes) -> None:
+        raw(self.records)[slots] = raw(unpack(saved, self.records.dtype))
 
     def remove(self, slot: int) -> None:
         raw(self.records)[slot] = 0

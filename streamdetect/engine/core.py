@@ -33,6 +33,7 @@ _MOST_BLAMED = 10
 class Engine:
     def __init__(self, config: Config) -> None:
         self.config_changed = False
+        self.migrated = False  # Its state is an older release's, which may have scored differently.
         self.points = 0
         self._adopt(State(config))
 
@@ -124,13 +125,13 @@ class Engine:
     @classmethod
     def restore(cls, config: Config, parts: Iterable[bytes]) -> Self:
         engine = cls(config)
-        engine.config_changed = load(engine._state, parts)
+        engine.config_changed, engine.migrated = load(engine._state, parts)
         return engine
 
     def reconfigure(self, config: Config, now: int) -> list[Event]:
         """Go on under another config, as after a restart. Returns closings for events that cannot go on."""
         state, published = State(config), self.open_events()
-        self.config_changed = load(state, self.start_snapshot())
+        self.config_changed, _ = load(state, self.start_snapshot())
         self._adopt(state)
         return self.reconcile(published, now)
 

@@ -2,61 +2,59 @@
 
 from collections.abc import Iterable, Sequence
 
-import numpy as np
-
 from streamdetect.config.detector import DetectorConfig
 from streamdetect.config.rules import Rule
+from streamdetect.detector.packing import unpack
 from streamdetect.detector.tracker import TRACK
 from streamdetect.engine.preprocessing import timing
 from streamdetect.engine.preprocessing.admission import SKIPS
 from streamdetect.engine.preprocessing.buckets import BUCKET
 from streamdetect.engine.preprocessing.counters import CHANNEL
-from streamdetect.engine.snapshot import Group, Header, unseal
+from streamdetect.engine.snapshot import Group, unseal
 from streamdetect.engine.state import State
 from streamdetect.types.errors import DamagedStateError
 
 
-def load(state: State, parts: Iterable[bytes]) -> bool:
-    """Returns whether the snapshot was taken under another config."""
-    parts, index = iter(parts), state.index
-    header = unseal(next(parts, b""), Header)
+def load(state: State, parts: Iterable[bytes]) -> tuple[bool, bool]:
+    """Returns whether the snapshot was taken under another config, and whether in an older format."""
+    index, (migrated, header, groups) = state.index, unseal(parts)
     detector = DetectorConfig.model_validate_json(header.detector)
     rules = [*map(Rule.model_validate_json, header.rules), Rule()]
     ranks: dict[int, int] = {}
     count = 0
-    for part in parts:
-        group = unseal(part, Group)
+    for group in groups:
         slots = _load_group(state, group, detector, rules)
-        ranks.update(zip(slots, group.ranks or range(count, count + len(slots)), strict=True))
+        ranks.update(zip(slots, group.ranks, strict=True))
         count += len(slots)
-    if header.series not in (None, count):
+    if header.series != count:
         raise DamagedStateError(f"the snapshot has {count} of its {header.series} series")
     index.identity = {slot: index.identity[slot] for slot in sorted(index.identity, key=ranks.__getitem__)}
     timing.renew_timeouts(index.timings.records, state.rulebook.policies)
-    return (detector.model_dump(), rules[:-1]) != (state.config.detector.model_dump(), [*state.config.rules])
+    changed = detector.model_dump() != state.config.detector.model_dump() or rules[:-1] != [
+        *state.config.rules
+    ]
+    return changed, migrated
 
 
 def _load_group(state: State, group: Group, detector: DetectorConfig, rules: Sequence[Rule]) -> list[int]:
     """A series whose values now mean something else is left out. Returns the slots that they were given."""
-    index, old_timings = state.index, np.frombuffer(group.timings, timing.TIMING)
+    index, old_timings = state.index, unpack(group.timings, timing.TIMING)
     slots = [index.add_series(source) for source in group.series]
     numbers = index.timings.records["rule"][slots]
-    index.timings.records[slots], index.tracks[slots] = old_timings, np.frombuffer(group.tracks, TRACK)
+    index.timings.records[slots], index.tracks[slots] = old_timings, unpack(group.tracks, TRACK)
     index.timings.records["rule"][slots] = numbers
-    if group.skips:
-        index.skips[slots] = np.frombuffer(group.skips, SKIPS)
+    index.skips[slots] = unpack(group.skips, SKIPS)
 
     channels = [
         index.add_channel(slot, each) for slot, own in zip(slots, group.channels, strict=True) for each in own
     ]
-    fresh, kept = index.channels.records[channels], np.frombuffer(group.channel_records, CHANNEL).copy()
+    fresh, kept = index.channels.records[channels], unpack(group.channel_records, CHANNEL).copy()
     buckets = fresh["bucket"][kept["bucket"] >= 0]
-    index.buckets.records[buckets[buckets >= 0]] = np.frombuffer(group.buckets, BUCKET)[buckets >= 0]
+    index.buckets.records[buckets[buckets >= 0]] = unpack(group.buckets, BUCKET)[buckets >= 0]
     kept["series"], kept["bucket"] = fresh["series"], fresh["bucket"]
     index.channels.records[channels] = kept
     state.ensemble.load(channels, group.scorers, detector)
-    for channel, marks in zip(channels, group.recent, strict=False):
-        state.recent.load(channel, marks)
+    state.recent.load(channels, group.recent, group.recent_counts)
 
     for slot, old, new in zip(slots, old_timings["rule"].tolist(), numbers.tolist(), strict=True):
         if _meaning(rules[old]) != _meaning(state.rulebook.rules[new]):

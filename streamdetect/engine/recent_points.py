@@ -2,10 +2,12 @@
 
 from collections import OrderedDict
 from collections.abc import Sequence
+from itertools import accumulate
 
 import numpy as np
 
 from streamdetect.detector.jit import Records
+from streamdetect.detector.packing import pack_raw, unpack
 from streamdetect.detector.table import Table, grow
 from streamdetect.engine import rings
 
@@ -49,11 +51,17 @@ class RecentPoints:
             self._shorten(channel)
         self._write(channel, np.zeros(0, rings.MARK))
 
-    def save(self, channels: Sequence[int]) -> list[bytes]:
-        return [self.read(channel).tobytes() for channel in channels]
+    def save(self, channels: Sequence[int]) -> tuple[bytes, list[int]]:
+        """The marks of all these channels, and how many each has."""
+        pieces = [self.read(channel).tobytes() for channel in channels]
+        return pack_raw(b"".join(pieces), rings.MARK), [len(each) // rings.MARK.itemsize for each in pieces]
 
-    def load(self, channel: int, saved: bytes) -> None:
-        marks = np.frombuffer(saved, rings.MARK)
+    def load(self, channels: Sequence[int], saved: bytes, counts: Sequence[int]) -> None:
+        marks = unpack(saved, rings.MARK)
+        for channel, count, end in zip(channels, counts, accumulate(counts), strict=True):
+            self._load(channel, marks[end - count : end])
+
+    def _load(self, channel: int, marks: Records) -> None:
         if marks.size > rings.SHORT or (marks.size > rings.SHORT // 2 and len(self._favoured) < MOST_LONG):
             self.favour(channel)
             if marks.size <= rings.SHORT:  # It gives way to one that has more to keep.

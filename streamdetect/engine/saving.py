@@ -9,9 +9,15 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 from numpy.typing import ArrayLike
 
+from streamdetect.detector.packing import pack_raw
 from streamdetect.detector.rows import NEWCOMER_POINTS
 from streamdetect.detector.table import raw
+from streamdetect.detector.tracker import TRACK
 from streamdetect.engine.open_events import KINDS
+from streamdetect.engine.preprocessing.admission import SKIPS
+from streamdetect.engine.preprocessing.buckets import BUCKET
+from streamdetect.engine.preprocessing.counters import CHANNEL
+from streamdetect.engine.preprocessing.timing import TIMING
 from streamdetect.engine.snapshot import Group, Header, seal
 from streamdetect.engine.state import State
 
@@ -73,16 +79,18 @@ class Saver(Iterator[bytes]):
         channels = [channel for slot in slots for channel in self._channels_of[slot]]
         buckets, series = self._bucket_of[channels], [self._identity[slot] for slot in slots]
         keys = [(source.series, kind) for source in series for kind in KINDS] if self._open else []
+        recent, recent_counts = self._recent.save(channels)
         return Group(
             series=series,
             channels=[[self._source_of[channel] for channel in self._channels_of[slot]] for slot in slots],
             events=[self._open[key] for key in keys if key in self._open],
-            timings=self._timings[slots].tobytes(),
-            tracks=self._tracks[slots].tobytes(),
-            channel_records=self._channels[channels].tobytes(),
-            buckets=self._buckets[buckets[buckets >= 0]].tobytes(),
+            timings=pack_raw(self._timings[slots].tobytes(), TIMING),
+            tracks=pack_raw(self._tracks[slots].tobytes(), TRACK),
+            channel_records=pack_raw(self._channels[channels].tobytes(), CHANNEL),
+            buckets=pack_raw(self._buckets[buckets[buckets >= 0]].tobytes(), BUCKET),
             scorers=self._ensemble.save(channels),
             ranks=ranks,
-            skips=self._skips[slots].tobytes(),
-            recent=self._recent.save(channels),
+            skips=pack_raw(self._skips[slots].tobytes(), SKIPS),
+            recent=recent,
+            recent_counts=recent_counts,
         )

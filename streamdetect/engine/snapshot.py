@@ -1,23 +1,24 @@
 """The format of an engine's state as bytes.
 
 A snapshot is a header and then groups of series, each a part of its own. A part is MAGIC, the format
-number in two bytes, a CRC-32 in four, and a zstd frame of MessagePack. Arrays are stored as their raw
-little-endian records, so a change to any record layout needs a new format number and a migration.
-Format 1 lacks the fields that have a default.
+number in two bytes, a CRC-32 in four, and a zstd frame of MessagePack. Arrays of records carry their
+layouts (`detector/packing.py`), and older formats go through `migrations`.
 """
 
 import struct
-from typing import TypeVar
+from collections.abc import Iterable, Iterator
+from typing import Any, TypeVar
 from zlib import crc32
 
 import msgspec
 import zstandard
 
+from streamdetect.engine.migrations import MIGRATIONS, OLDEST, Upgrade
 from streamdetect.types.errors import DamagedStateError, NewerStateError
 from streamdetect.types.events import Event
 from streamdetect.types.points import Source
 
-FORMAT = 2
+FORMAT = OLDEST + len(MIGRATIONS)
 MAGIC = b"SDST"
 _PREFIX = struct.Struct("<4sH")
 _CHECKSUM = struct.Struct("<I")
@@ -27,21 +28,22 @@ _Part = TypeVar("_Part")
 class Header(msgspec.Struct):
     detector: str  # JSON, as are the rules.
     rules: list[str]
-    series: int | None = None
+    series: int
 
 
-class Group(msgspec.Struct, kw_only=True):
+class Group(msgspec.Struct):
     series: list[Source]
     channels: list[list[Source]]
     events: list[Event]
     timings: bytes
     tracks: bytes
-    channel_records: bytes = msgspec.field(name="lanes")
+    skips: bytes
+    channel_records: bytes
     buckets: bytes
     scorers: dict[str, dict[str, bytes]]
-    ranks: list[int] = []  # The order in which the series arrived.
-    skips: bytes = b""
-    recent: list[bytes] = msgspec.field(default_factory=list, name="trails")
+    ranks: list[int]  # The order in which the series arrived.
+    recent: bytes
+    recent_counts: list[int]  # How many of `recent` belong to each channel.
 
 
 def seal(content: Header | Group) -> bytes:
@@ -49,7 +51,18 @@ def seal(content: Header | Group) -> bytes:
     return prefix + _CHECKSUM.pack(crc32(body, crc32(prefix))) + body
 
 
-def unseal(part: bytes, kind: type[_Part]) -> _Part:
+def unseal(parts: Iterable[bytes]) -> tuple[bool, Header, Iterator[Group]]:
+    """Whether a snapshot is of an older format, and its content in the present one."""
+    opened = map(_open, parts)
+    written, body = next(opened, None) or _open(b"")
+    if written == FORMAT:
+        return False, _decode(body, Header), (_decode(each, Group) for _, each in opened)
+    upgrade, encode = Upgrade(written, _decode(body, dict[str, Any])), msgspec.msgpack.encode
+    groups = (upgrade.group(_decode(each, dict[str, Any])) for _, each in opened)
+    return True, _decode(encode(upgrade.header), Header), (_decode(encode(each), Group) for each in groups)
+
+
+def _open(part: bytes) -> tuple[int, bytes]:
     split = _PREFIX.size + _CHECKSUM.size
     prefix, checksum, body = part[: _PREFIX.size], part[_PREFIX.size : split], part[split:]
     # The checksum covers the format number, so that damage never passes for a newer release.
@@ -60,7 +73,16 @@ def unseal(part: bytes, kind: type[_Part]) -> _Part:
             f"the saved state has format {written}, and this release reads up to format {FORMAT}; "
             "run the newer release again, or use another kafka.group_id to start afresh"
         )
+    if written < OLDEST:
+        raise DamagedStateError(f"the snapshot has format {written}, which no release wrote")
     try:
-        return msgspec.msgpack.decode(zstandard.decompress(body), type=kind)
-    except (msgspec.MsgspecError, zstandard.ZstdError) as error:
+        return written, zstandard.decompress(body)
+    except zstandard.ZstdError as error:
+        raise DamagedStateError(f"a part of the snapshot cannot be unpacked: {error}") from None
+
+
+def _decode(body: bytes, kind: type[_Part]) -> _Part:
+    try:
+        return msgspec.msgpack.decode(body, type=kind)
+    except msgspec.MsgspecError as error:
         raise DamagedStateError(f"a part of the snapshot cannot be read: {error}") from None

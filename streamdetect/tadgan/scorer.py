@@ -94,13 +94,13 @@ class TadganScorer:
 
     def save(self, channels: Sequence[int]) -> dict[str, bytes]:
         states = [self._states.get(channel) for channel in channels]
-        return {"model": self._model.checksum, "lanes": msgspec.msgpack.encode(states)}
+        return {"model": self._model.checksum, "channels": msgspec.msgpack.encode(states)}
 
     def load(
         self, channels: Sequence[int], saved: Mapping[str, bytes], written_under: DetectorConfig
     ) -> None:
         if saved["model"] == self._model.checksum:
-            states = msgspec.msgpack.decode(saved["lanes"], type=list[_ChannelState | None])
+            states = msgspec.msgpack.decode(saved["channels"], type=list[_ChannelState | None])
             self._states.update(
                 (channel, state) for channel, state in zip(channels, states, strict=True) if state
             )

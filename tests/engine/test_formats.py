@@ -11,12 +11,14 @@ import pytest
 
 from streamdetect.config import Config
 from streamdetect.engine.core import Engine
+from streamdetect.engine.migrations import OLDEST
 from streamdetect.engine.snapshot import FORMAT
 from streamdetect.types.times import MINUTE
 from tests.points import START, by_time, noise, of_type, rows, series
 
 CONFIG = Config(rules=[{"match": {"name": "orders"}, "aggregate": {"interval": "10m", "method": "median"}}])
 SAVED, END = 1700, 2100
+SAVED_FORMATS = range(OLDEST, FORMAT)
 TIMES = START + np.arange(END) * 5 * MINUTE
 
 
@@ -42,12 +44,12 @@ def fleet():
     )
 
 
-@pytest.mark.parametrize("number", range(1, FORMAT + 1))
+@pytest.mark.parametrize("number", SAVED_FORMATS)
 def test_a_snapshot_carries_on_where_it_stopped(number):
     parts = msgspec.msgpack.decode((Path(__file__).parent / f"format-{number}.msgpack").read_bytes())
     engine, batch = Engine.restore(CONFIG, parts), fleet()
     assert engine.census() == {"warming": 0, "watched": 5, "silent": 0}
-    assert len(engine.inspector.recent_points("backup").time) == (1440 if number > 1 else 0)
+    assert len(engine.inspector.recent_points("backup").time) == 1440
     (outage,) = engine.open_events()
     assert (outage.series, rows([outage], TIMES)) == ('cpu{host="web-1"}', [1690])
 

@@ -1,0 +1,52 @@
+"""From format 2, whose arrays were bare records, to format 3, in which each carries its layout."""
+
+import json
+from typing import Any
+
+import numpy as np
+
+from streamdetect.detector.jit import Records
+from streamdetect.detector.model.state import MODEL
+from streamdetect.detector.packing import by_name, pack, pack_raw
+from streamdetect.detector.tracker import TRACK
+from streamdetect.engine.migrations import layouts_2 as old
+
+
+def convert_models(models: Records) -> Records:
+    """Records of `old.MODEL` as records of `MODEL`."""
+    return by_name(models, MODEL)
+
+
+def convert_tracks(tracks: Records) -> Records:
+    """Records of `old.TRACK` as records of `TRACK`."""
+    return by_name(tracks, TRACK)
+
+
+def header(part: dict[str, Any]) -> dict[str, Any]:
+    return part
+
+
+def group(part: dict[str, Any], header: dict[str, Any]) -> dict[str, Any]:
+    scorers = part["scorers"]
+    scorers["forest"] = _forest(scorers["forest"], json.loads(header["detector"])["forest"])
+    for name in scorers.keys() - {"forest"}:
+        scorers[name]["channels"] = scorers[name].pop("lanes")
+    return {
+        **{key: part[key] for key in ("series", "channels", "events", "ranks")},
+        "timings": pack_raw(part["timings"], old.TIMING),
+        "tracks": pack(convert_tracks(np.frombuffer(part["tracks"], old.TRACK))),
+        "skips": pack_raw(part["skips"], old.SKIPS),
+        "channel_records": pack_raw(part["lanes"], old.CHANNEL),
+        "buckets": pack_raw(part["buckets"], old.BUCKET),
+        "scorers": scorers,
+        "recent": pack_raw(b"".join(part["trails"]), old.MARK),
+        "recent_counts": [len(marks) // old.MARK.itemsize for marks in part["trails"]],
+    }
+
+
+def _forest(saved: dict[str, bytes], settings: dict[str, Any]) -> dict[str, bytes]:
+    return {
+        "present": saved["present"],
+        "models": pack(convert_models(np.frombuffer(saved["models"], old.MODEL))),
+        "forests": pack_raw(saved["forests"], old.forest(settings["n_trees"], settings["max_depth"])),
+    }
