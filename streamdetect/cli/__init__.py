@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from streamdetect import __version__
-from streamdetect.cli.arguments import check, daemon, detect, hindsight
+from streamdetect.cli.arguments import add_commands
 from streamdetect.types.errors import StreamdetectError
 
 if TYPE_CHECKING:
@@ -37,10 +37,7 @@ def build_parser() -> argparse.ArgumentParser:
         command.set_defaults(needs_model=name in _NEED_THE_MODEL)
         return command
 
-    daemon.add_commands(add_command)
-    detect.add_commands(add_command)
-    hindsight.add_commands(add_command)
-    check.add_commands(add_command)
+    add_commands(add_command)
     return parser
 
 

@@ -1,1 +1,11 @@
 """The arguments of the commands. Nothing heavy is imported here, so --help is quick."""
+
+from argparse import ArgumentParser
+from collections.abc import Callable
+
+from streamdetect.cli.arguments import check, daemon, detect, hindsight
+
+
+def add_commands(add_command: Callable[[str, str], ArgumentParser]) -> None:
+    for group in (daemon, detect, hindsight, check):
+        group.add_commands(add_command)
