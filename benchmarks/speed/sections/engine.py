@@ -12,7 +12,7 @@ from benchmarks.speed.run import Run, cpu_seconds, memory
 from benchmarks.speed.tables import Table, at_least, at_most, figure
 from streamdetect.config import Config
 from streamdetect.engine.core import Engine
-from streamdetect.engine.snapshot import Group, Header, seal, unseal
+from streamdetect.engine.snapshot import seal, unseal
 from streamdetect.types.points import Batch
 
 _TURN = 5_000  # Points in a batch, where series take turns.
@@ -84,12 +84,13 @@ def _rate(engine: Engine, batches: Iterable[Batch], now: int | None = None) -> f
 
 def _cloned(engine: Engine, copies: int) -> Iterator[bytes]:
     """A snapshot with each model under many names. Growing 100,000 of them would take five minutes."""
-    header, *parts = engine.snapshot()
-    yield seal(replace(unseal(header, Header), series=copies * SHAPES))
-    groups, numbers = [unseal(part, Group) for part in parts], {source(n): n for n in range(SHAPES)}
+    _, header, parts = unseal(engine.snapshot())
+    yield seal(replace(header, series=copies * SHAPES))
+    groups, numbers = list(parts), {source(n): n for n in range(SHAPES)}
     for first in range(0, copies * SHAPES, SHAPES):
         for group in groups:
-            series = [source(first + numbers[each]) for each in group.series]
+            ranks = [first + numbers[each] for each in group.series]
+            series = list(map(source, ranks))
             yield seal(
-                replace(group, series=series, channels=[[each] for each in series], events=[], ranks=[])
+                replace(group, series=series, channels=[[each] for each in series], events=[], ranks=ranks)
             )
