@@ -35,6 +35,30 @@ class ForestScorer:
         return int(self._scratch["refits"][0])
 
     def score(self, rows: Records) -> Records:
+        stood = rows["usual"] == rows["usual"]
+        if not np.count_nonzero(stood):
+            return self._score(rows)
+        starts, pieces, done = np.flatnonzero(rows["first"]), [], 0
+        for place in np.flatnonzero(stood).tolist():
+            start = int(starts[np.searchsorted(starts, place, "right") - 1])
+            pieces.append(self._score(rows[done:start]))
+            self._learn_constant(rows[place : place + 1])
+            done = start
+        return np.concatenate([*pieces, self._score(rows[done:])])
+
+    def _learn_constant(self, row: Records) -> None:
+        """Start the model over, on a made-up past at the row's usual level."""
+        back = np.arange(min(int(row["age"][0]) - NEWCOMER_POINTS, 2 * self.warm_up), 0, -1)
+        if back.size:
+            past = row.repeat(back.size)
+            past["value"], past["first"] = past["usual"], True
+            past["age"] -= back
+            for clock in ("time", "local"):
+                past[clock] -= back * past["step"]
+            self._models.records["born"][self._slots(row["channel"])] = -1
+            self._score(past)
+
+    def _score(self, rows: Records) -> Records:
         channels = rows["channel"]
         for channel in channels[rows["age"] == NEWCOMER_POINTS].tolist():
             self._give_model(channel)

@@ -7,11 +7,13 @@ from streamdetect.types.times import HOUR
 
 ROW = np.dtype(
     [
-        ("time", "i8"),
-        ("decided", "i8"),  # Time of the point that gave this row; later than `time` for a bucket.
-        ("local", "i8"),  # `time` on the clock of detector.timezone.
+        ("time", "i8"),  # On the series' steady clock, which never goes back.
+        ("shift", "i8"),  # `time` less the timestamp. Where it changes, the gap before the row is a guess.
+        ("decided", "i8"),  # The timestamp for a message; later than the row's own for a bucket.
+        ("local", "i8"),  # The timestamp on the clock of detector.timezone.
         ("step", "i8"),  # The series' usual distance between points.
         ("value", "f8"),
+        ("usual", "f8"),  # NaN, or the level at which a gauge stood while it was taken for a counter.
         ("age", "i8"),  # Rows of this channel before this one, since its last restart.
         ("name_hash", "i8"),  # Of the channel's name.
         ("origin", "i4"),  # Place in the batch.
@@ -20,6 +22,7 @@ ROW = np.dtype(
         ("life", "i4"),  # The channel's.
         ("first", "?"),  # False for the further channels of a point.
         ("rate", "?"),
+        ("restarting", "?"),  # A counter that resets every few points.
         ("hold", "?"),  # A lasting step must not become the new normal.
     ],
     align=True,

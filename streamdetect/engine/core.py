@@ -20,13 +20,13 @@ from streamdetect.engine.inspection import Inspector
 from streamdetect.engine.loading import load
 from streamdetect.engine.open_events import to_score
 from streamdetect.engine.preprocessing import admission, timing
+from streamdetect.engine.preprocessing.preprocessor import SHORTEST_LIVE_SILENCE
 from streamdetect.engine.saving import Saver
 from streamdetect.engine.state import State
 from streamdetect.types.events import Blame, Event, Reason
 from streamdetect.types.points import Batch, Scores, Source
 from streamdetect.types.times import SECOND, span_micros
 
-SHORTEST_LIVE_SILENCE = 30 * SECOND  # Producers hold points back for some seconds before they send.
 _MOST_BLAMED = 10
 
 
@@ -52,13 +52,16 @@ class Engine:
     ) -> tuple[list[Event], Scores]:
         """`step`, with how each point was seen: by its most unusual channel, or with a row for each."""
         events, rows, verdicts, outcomes = self._step(batch, now)
+        return events, self._scores(rows, verdicts, outcomes, every_channel)
+
+    def _scores(self, rows: Records, verdicts: Records, outcomes: Records, every_channel: bool) -> Scores:
         if every_channel:
             outcomes = outcomes[np.cumsum(rows["first"]) - 1]
         else:
             rows, verdicts = rows[outcomes["lead"]], verdicts[outcomes["lead"]]
-        return events, Scores(
+        return Scores(
             *self._index.names(rows["channel"]),
-            time=rows["time"].copy(),
+            time=rows["time"] - rows["shift"],
             value=rows["value"].copy(),
             expected=verdicts["expected"].copy(),
             lower=verdicts["lower"].copy(),
@@ -69,8 +72,12 @@ class Engine:
             lead=(outcomes["lead"] == np.arange(rows.size)) | (not every_channel),
         )
 
-    def sweep(self, now: int | None = None) -> list[Event]:
-        """Report silent series and forget idle ones, given that all input up to `now` has been stepped."""
+    def sweep(self, now: int | None = None, scores: list[Scores] | None = None) -> list[Event]:
+        """Report silent series and forget idle ones, given that all input up to `now` has been stepped.
+
+        Given `now`, it also scores the zeros of gaps that are still going on, and adds those to `scores`.
+        On the data's clock it does not: anomalies must not depend on how far other series have been read.
+        """
         if now is None and not self._preprocessor.anything_due:
             return []
         clock = self._preprocessor.clock if now is None else now
@@ -79,7 +86,7 @@ class Engine:
         if now is not None:
             learned = self._rulebook.policies["no_data"][timings["rule"][slots]] == AUTO
             timeout = np.where(learned, np.maximum(timeout, SHORTEST_LIVE_SILENCE), timeout)
-        events: list[Event] = []
+        events = [] if now is None else self._fill_gaps(slots, now, scores)
         for i in np.flatnonzero((clock - heard > timeout) & ~timings["silent"][slots]).tolist():
             slot, since = int(slots[i]), int(heard[i])
             if (due := self._silence_due(slot, since, int(timeout[i]))) < clock:
@@ -94,13 +101,15 @@ class Engine:
             deadlines = np.where(timings["silent"][slots], expiry, np.minimum(expiry, heard + timeout))
             self._preprocessor.nothing_due_before(int(deadlines.min(initial=NEVER)))
         idle = clock > expiry
+        if now is None:
+            events += self._fill_gaps(slots[idle], None)
         for slot, due in zip(slots[idle].tolist(), expiry[idle].tolist(), strict=True):
             events += self._drop(slot, now or due)
         return events
 
     def finish(self) -> list[Event]:
         """End a file. The next one has a clock of its own, on which nothing has been silent yet."""
-        events = self.sweep()
+        events = self._fill_gaps(self._index.slots(), None) + self.sweep()
         self._index.timings.records["heard"] = NEVER
         self._preprocessor.rewind()
         return events
@@ -111,6 +120,7 @@ class Engine:
         # The others keep their clocks, or regular restarts would keep a dead series from ever expiring.
         timed = ~timings["silent"] & (timings["timeout"] < NEVER)
         timings["heard"][timed | (timings["heard"] > now)] = now
+        timings["excused"] = now
         self._preprocessor.nothing_due_before(-NEVER)
 
     def snapshot(self) -> list[bytes]:
@@ -186,6 +196,21 @@ class Engine:
                 events += self._drop(slot, now or int(batch.time[0]))
             index.enrol(batch, channels, unknown)
         rows, notices = self._preprocessor.admit(batch, channels, now)
+        news, verdicts, outcomes = self._judge(rows, notices)
+        return events + news, rows, verdicts, outcomes
+
+    def _fill_gaps(self, slots: Records, now: int | None, scores: list[Scores] | None = None) -> list[Event]:
+        if not (self._rulebook.fills_gaps and slots.size):
+            return []
+        rows = self._preprocessor.fill_gaps(slots, now)
+        events, verdicts, outcomes = self._judge(rows, np.zeros(0, admission.NOTICE))
+        if scores is not None and rows.size:
+            scores.append(self._scores(rows, verdicts, outcomes, every_channel=False))
+        return events
+
+    def _judge(self, rows: Records, notices: Records) -> tuple[list[Event], Records, Records]:
+        index = self._index
+        events: list[Event] = []
         if self._savers:
             self._protect(rows["series"])
         verdicts, authors = self._ensemble.score(rows)
@@ -204,12 +229,12 @@ class Engine:
         outcomes, changes = outcomes[:point_count], changes[:change_count]
         self._state.recent.record(rows, verdicts, outcomes, index.channels.records.size)
         if not (change_count or notices.size):
-            return events, rows, verdicts, outcomes
+            return events, verdicts, outcomes
         news = [(int(notice["origin"]), False, notice) for notice in notices]
         news += [(int(rows["origin"][change["row"]]), True, change) for change in changes]
         for _, is_change, item in sorted(news, key=itemgetter(0, 1)):  # In the order of their points.
             events += self._on_change(item, rows, verdicts, authors) if is_change else self._on_notice(item)
-        return events, rows, verdicts, outcomes
+        return events, verdicts, outcomes
 
     def _on_change(
         self, change: jit.Record, rows: Records, verdicts: Records, authors: Records
@@ -265,9 +290,9 @@ class Engine:
 
 def compile_kernels(config: Config) -> None:
     """Compile every kernel, or load it from the cache, so that no later batch has to wait for it."""
-    rules = [{"aggregate": {"interval": "1s"}}] if config.rules else []
+    rules = [{"aggregate": {"interval": "1s"}, "gaps_as_zero": True}] if config.rules else []
     engine = Engine(Config.model_validate({"detector": config.detector, "rules": rules}))
     times = np.arange(8) * SECOND
     engine.step(Batch([Source("")], np.zeros(8, np.int64), times, np.zeros(8), np.ones(8, bool)))
-    engine.sweep()
+    engine.sweep(8 * SECOND)
     Engine.restore(engine.config, engine.snapshot())

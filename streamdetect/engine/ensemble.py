@@ -13,6 +13,8 @@ from streamdetect.engine.series_index import SeriesIndex
 from streamdetect.tadgan.frozen import open_model
 from streamdetect.tadgan.scorer import TadganScorer
 
+_CRASH_LOOP = 2.0  # The least surprise of a counter that resets every few points.
+
 
 def _optional_scorers(config: DetectorConfig, index: SeriesIndex) -> Iterator[Scorer]:
     if config.tadgan.model:
@@ -22,6 +24,12 @@ def _optional_scorers(config: DetectorConfig, index: SeriesIndex) -> Iterator[Sc
         from streamdetect.detector.river_scorer import RiverScorer  # river takes most of a second to import.
 
         yield RiverScorer(config.river)
+
+
+def _flag_crash_loops(rows: Records, verdicts: Records) -> None:
+    """Between its resets such a counter may grow just as usual, so this cannot be left to a model."""
+    mild = rows["restarting"] & (verdicts["surprise"] < _CRASH_LOOP)
+    verdicts["surprise"][mild], verdicts["side"][mild], verdicts["away"][mild] = _CRASH_LOOP, -1, True
 
 
 class Ensemble:
@@ -44,18 +52,24 @@ class Ensemble:
     def score(self, rows: Records) -> tuple[Records, Records]:
         """Each row's most surprised verdict, and the place in `names` of the scorer that gave it."""
         verdicts, authors = self._scorers[0].score(rows), np.zeros(rows.size, np.int8)
-        if len(self._scorers) == 1:
-            return verdicts, authors
+        if len(self._scorers) > 1:
+            self._ask_others(rows, verdicts, authors)
+        if np.count_nonzero(rows["restarting"]):
+            _flag_crash_loops(rows, verdicts)
+        return verdicts, authors
+
+    def _ask_others(self, rows: Records, verdicts: Records, authors: Records) -> None:
         chosen = self._chosen[:, self._index.timings.records["rule"][rows["series"]]]
         verdicts[~chosen[0]] = (np.nan, np.nan, np.nan, np.nan, 0, False, False)
         for number, scorer in enumerate(self._scorers[1:], 1):
             own = np.flatnonzero(chosen[number])
-            ours, theirs = verdicts[own], scorer.score(rows[own])
+            given = rows[own]
+            given["age"][~np.isnan(given["usual"])] = 0  # What they have learned is of rates.
+            ours, theirs = verdicts[own], scorer.score(given)
             wins = theirs["surprise"] > np.nan_to_num(ours["surprise"], nan=-1)
             verdicts[own[wins]], authors[own[wins]] = theirs[wins], number
             for flag in ("away", "adopted"):
                 verdicts[flag][own] = ours[flag] | theirs[flag]
-        return verdicts, authors
 
     def forget(self, channel: int) -> None:
         for scorer in self._scorers:

@@ -30,6 +30,7 @@ def load(state: State, parts: Iterable[bytes]) -> tuple[bool, bool]:
         raise DamagedStateError(f"the snapshot has {count} of its {header.series} series")
     index.identity = {slot: index.identity[slot] for slot in sorted(index.identity, key=ranks.__getitem__)}
     timing.renew_timeouts(index.timings.records, state.rulebook.policies)
+    state.preprocessor.resume()
     changed = detector.model_dump() != state.config.detector.model_dump() or rules[:-1] != [
         *state.config.rules
     ]
@@ -51,7 +52,8 @@ def _load_group(state: State, group: Group, detector: DetectorConfig, rules: Seq
     fresh, kept = index.channels.records[channels], unpack(group.channel_records, CHANNEL).copy()
     buckets = fresh["bucket"][kept["bucket"] >= 0]
     index.buckets.records[buckets[buckets >= 0]] = unpack(group.buckets, BUCKET)[buckets >= 0]
-    kept["series"], kept["bucket"] = fresh["series"], fresh["bucket"]
+    for name in ("series", "bucket", "doubt"):
+        kept[name] = fresh[name]
     index.channels.records[channels] = kept
     state.ensemble.load(channels, group.scorers, detector)
     state.recent.load(channels, group.recent, group.recent_counts)

@@ -12,7 +12,7 @@ from streamdetect.detector.jit import Record
 from streamdetect.engine.wording import summarise
 from streamdetect.types.events import Blame, Direction, Event, EventKind, Reason, event_id
 from streamdetect.types.points import Source
-from streamdetect.types.times import to_datetime
+from streamdetect.types.times import EARLIEST, to_datetime
 
 DIRECTIONS: dict[int, Direction] = {1: "up", -1: "down", 0: "pattern"}
 KINDS: tuple[EventKind, ...] = ("anomaly", "no_data")
@@ -44,17 +44,21 @@ class OpenEvents:
         peak, time = change["peak"], to_datetime(int(row["decided"]))
         last = self.latest.get((source.series, "anomaly"))
         closing = change["what"] in (tracker.RECOVERED, tracker.NEW_NORMAL)
+        shift, time = int(row["shift"]), max(time, last.time) if last else time
+        # If the series' clock was set during the event, its ends may be on another.
+        start = last.start if last else min(to_datetime(max(int(change["start"]) - shift, EARLIEST)), time)
+        end = max(to_datetime(max(int(change["end"]) - shift, EARLIEST)), start)
         event = Event(
-            id=last.id if last else event_id(source.series, "anomaly", int(row["time"])),
+            id=last.id if last else event_id(source.series, "anomaly", int(row["time"]) - shift),
             revision=last.revision + 1 if last else 1,
             type="closed" if closing else "updated" if last else "opened",
             kind="anomaly",
             series=source.series,
             name=source.name,
             labels=dict(source.labels),
-            time=max(time, last.time) if last else time,
-            start=last.start if last else to_datetime(int(change["start"])),
-            end=to_datetime(int(change["end"])) if closing else None,
+            time=time,
+            start=start,
+            end=end if closing else None,
             score=round(float(to_score(peak["surprise"])), 4),
             severity="critical" if change["critical"] else "warning",
             direction=DIRECTIONS[int(peak["side"])],

@@ -1,5 +1,7 @@
 """Keeps each channel's latest points as they were judged, for charts."""
 
+import math
+
 import numpy as np
 
 from streamdetect.detector.jit import Records, kernel
@@ -30,14 +32,15 @@ def record(rows: Records, verdicts: Records, outcomes: Records, rings: Records, 
         start, end = end, point_end(first, end)
         for i in range(start, end):
             row, verdict, ring = rows[i], verdicts[i], rings[rows[i]["channel"]]
-            if row["age"] == 0:
+            if row["age"] == 0 or not math.isnan(row["usual"]):
                 ring["written"] = 0
             if ring["long"]:
                 mark = long[ring["long"] - 1]["marks"][ring["written"] % LONG]
             else:
                 mark = ring["marks"][ring["written"] % SHORT]
             ring["written"] += 1
-            mark["time"], mark["value"], mark["expected"] = row["time"], row["value"], verdict["expected"]
+            timestamp = row["time"] - row["shift"]
+            mark["time"], mark["value"], mark["expected"] = timestamp, row["value"], verdict["expected"]
             mark["below"] = verdict["expected"] - verdict["lower"]
             mark["above"] = verdict["upper"] - verdict["expected"]
             mark["surprise"], mark["open"] = outcome["surprise"], outcome["open"]

@@ -15,6 +15,7 @@ from streamdetect.types.times import span_micros
 
 # Grafana writes a series' labels after its name.
 _COUNTER_NAME = re.compile(r"[^{]*_(total|count|sum|bucket)(\{.*\})?")
+_DOUBTS = {"count": counters.OFTEN_A_GAUGE, "total": counters.RARELY_A_GAUGE, "sum": counters.RARELY_A_GAUGE}
 _STATED = {Kind.GAUGE: counters.GAUGE, Kind.COUNTER: counters.COUNTER, Kind.CHANGE: counters.CHANGE}
 
 
@@ -34,6 +35,7 @@ class Rulebook:
                 policy["interval"] = span_micros(rule.aggregate.interval)
                 policy["method"] = METHODS.index(rule.aggregate.method)
         self.with_maintenance = [number for number, rule in enumerate(self.rules) if rule.maintenance]
+        self.fills_gaps = any(rule.gaps_as_zero for rule in rules)
         self.find = Matcher([rule.match for rule in rules]).first
 
 
@@ -54,6 +56,10 @@ def channel_kind(source: Source, rule: Rule) -> int:
     if counter_suffix(source.channel or source.name):
         return counters.LIKELY_COUNTER
     return counters.LIKELY_GAUGE if source.kind == Kind.UNTYPED else counters.GAUGE
+
+
+def doubt(source: Source) -> int:
+    return _DOUBTS.get(counter_suffix(source.channel or source.name), counters.NEVER_A_GAUGE)
 
 
 def _timeout(rule: Rule) -> int:

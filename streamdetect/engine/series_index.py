@@ -14,7 +14,7 @@ from streamdetect.engine.preprocessing.admission import IGNORED, SERIES_LIMIT, S
 from streamdetect.engine.preprocessing.buckets import BUCKET
 from streamdetect.engine.preprocessing.counters import CHANNEL
 from streamdetect.engine.preprocessing.timing import TIMING
-from streamdetect.engine.rulebook import Rulebook, channel_kind
+from streamdetect.engine.rulebook import Rulebook, channel_kind, doubt
 from streamdetect.types.points import MAX_CHANNELS, Batch, Source
 
 _UNKNOWN = -1
@@ -122,6 +122,7 @@ class SeriesIndex:
         self.channels_of[slot] += (channel,)
         record = self.channels.records[channel]
         record["series"], record["declared"] = slot, channel_kind(source, rule)
+        record["doubt"] = doubt(source)
         record["name_hash"] = int.from_bytes(blake2b(source.channel.encode(), digest_size=7).digest())
         record["bucket"] = self.buckets.add() if rule.aggregate or rule.gaps_as_zero else -1
         return channel

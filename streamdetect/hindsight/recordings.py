@@ -20,7 +20,7 @@ from streamdetect.types.recorded import Channel, Recorded
 
 _log = logging.getLogger(__name__)
 
-_KEPT = np.dtype([("time", "i8"), ("value", "f8"), ("channel", "i4"), ("rate", "?")])
+_KEPT = np.dtype([("time", "i8"), ("value", "f8"), ("usual", "f8"), ("channel", "i4"), ("rate", "?")])
 
 
 def record_files(paths: Sequence[str], config: Config) -> list[Recorded]:
@@ -38,7 +38,9 @@ def record(streams: Iterable[Iterable[Batch]], config: Config) -> list[Recorded]
             channels, unknown = index.look_up(batch)
             if unknown:
                 index.enrol(batch, channels, unknown)
-            pieces.append(preprocessor.admit(batch, channels, None)[0][list(_KEPT.names or ())].astype(_KEPT))
+            rows = preprocessor.admit(batch, channels, None)[0]
+            rows["time"] -= rows["shift"]
+            pieces.append(rows[list(_KEPT.names or ())].astype(_KEPT))
         preprocessor.rewind()
     if preprocessor.skipped:
         _log.info(
@@ -56,5 +58,9 @@ def record(streams: Iterable[Iterable[Batch]], config: Config) -> list[Recorded]
 
 
 def _channel(name: str, rows: Records) -> Channel:
+    for end in np.flatnonzero(~np.isnan(rows["usual"]))[
+        :1
+    ]:  # A gauge that was taken for a counter until then.
+        rows["value"][:end], rows["rate"][:end] = rows["usual"][end], False
     rows = rows[rows["rate"] == rows["rate"][-1]]  # Leaves out those from before a counter was recognised.
     return Channel(name, rows["time"].copy(), rows["value"].copy())

@@ -109,9 +109,12 @@ class Detector:
         return self._take(self._frames.read(data, keywords, series))
 
     def check_silence(self, now: Timestamp = None) -> list[Event]:
-        """Report the series that have been silent for too long by `now`, which is the present by default."""
+        """Report the series that have been silent for too long by `now`, which is the present by default.
+
+        Under a rule with `gaps_as_zero`, this also scores the zeros up to then.
+        """
         time = cells.time_of(now)
-        return self._engine.sweep(cells.time_of(datetime.now(UTC)) if time == NO_TIME else time)
+        return self._engine.sweep(cells.time_of(datetime.now(UTC)) if time == NO_TIME else time, self._scores)
 
     def take_scores(self) -> Scores:
         """How each point since the last call was seen, in time order."""

@@ -115,6 +115,7 @@ class _Channels(ForestScorer):
         for channel in range(count):
             self._give_model(channel)
         self._rows, self._verdicts = np.zeros(count, ROW), np.zeros(count, VERDICT)
+        self._rows["usual"] = np.nan
         self._cells = self._rows[_FILLED]  # A view.
         self._slot_of_row = np.zeros(count, np.int64)
         self._tables = self._models.records, self._forests

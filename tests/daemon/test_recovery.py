@@ -64,6 +64,26 @@ def test_without_transactions_a_half_written_commit_loses_nothing(monkeypatch, s
     assert traffic.story(once.values()) == expected(POINTS)
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_a_count_that_stops_alerts_once_before_it_returns_whatever_fails(monkeypatch, seed):
+    chance = random.Random(seed)
+    monkeypatch.setattr(worker, "_EVENTS_PER_COMMIT", 1)
+    rules = [{"aggregate": {"interval": "10s", "method": "count"}, "gaps_as_zero": True, "no_data": "off"}]
+    seconds = [second for second in range(-7_000, 900) if not 0 <= second < 300]
+    points = [Point(name, traffic.START + second, 1.0) for second in seconds for name in "abc"]
+    rig = Rig(monkeypatch, rules=rules, state={"partitions": 1, "snapshot_every": "20s"})
+    rig.send(point for point in points if point.timestamp < traffic.START)
+    rig.run(5)
+    fail_commits(monkeypatch, [chance.choice(FATES[1:]), "none"] * 3)
+    rig.run(200)
+    assert [event["series"] for event in rig.events() if event["type"] == "opened"] == ["a", "b", "c"]
+    rig.restart()
+    rig.run(95)
+    rig.send(point for point in points if point.timestamp >= traffic.START)
+    rig.run(10)
+    assert traffic.story(rig.events()) == expected(points, rig.config)
+
+
 def test_expired_group_offsets_repeat_nothing(monkeypatch):
     rig = Rig(monkeypatch)
     rig.send(POINTS[:3_500])

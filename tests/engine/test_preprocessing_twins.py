@@ -39,7 +39,7 @@ def test_insert_sorted_sorts(values):
 @quickly
 @given(st.lists(st.tuples(st.integers(1, 6), readings), min_size=1, max_size=60))
 def test_admit_keeps_what_a_plain_filter_keeps(points):
-    kept, skipped = [], Counter()
+    kept, scored, skipped = [], [], Counter()
     for second, value in points:
         if not math.isfinite(value):
             skipped["not_a_number"] += 1
@@ -47,11 +47,15 @@ def test_admit_keeps_what_a_plain_filter_keeps(points):
             skipped["repeat"] += 1
         elif kept and second < kept[-1][0]:
             skipped["late"] += 1
+            low, high = min(v for _, v in kept), max(v for _, v in kept)
+            if not low - (high - low) / 4 <= value <= high + (high - low) / 4:
+                scored.append((kept[-1][0], value))
         else:
             kept.append((second, value))
+            scored.append((second, value))
     detector = engine()
     _, scores = detector.score(series([v for _, v in points], [START + s * SECOND for s, _ in points]))
-    assert list(zip((scores.time - START) // SECOND, scores.value, strict=True)) == kept
+    assert list(zip((scores.time - START) // SECOND, scores.value, strict=True)) == scored
     assert detector.skipped == skipped
 
 

@@ -146,3 +146,42 @@ def test_a_series_takes_at_most_32_kb():
     used = tracemalloc.get_traced_memory()[0] - before
     tracemalloc.stop()
     assert 20_000 < used / 500 <= 32 * 1024
+
+
+@pytest.mark.parametrize("step", [10_000, SECOND, MINUTE, HOUR])
+@pytest.mark.parametrize("lengths", [(60, 60, 80), (60, 60, 60), (90, 70, 20, 40)])
+def test_outages_at_other_times_of_day_are_no_habit(step, lengths):
+    gone = np.concatenate([300 + 200 * n + np.arange(length) for n, length in enumerate(lengths)])
+    times = START + np.delete(np.arange(1200), gone) * step
+    assert len(of_type(detect(series(np.zeros(times.size), times)), kind="no_data")) == len(lengths)
+
+
+def test_nights_off_do_not_excuse_an_outage_by_day():
+    times = minutes(14 * 1440)
+    outage = (times >= START + 9 * DAY + 4 * HOUR) & (times < START + 9 * DAY + 5 * HOUR)
+    times = times[(times % DAY < 10 * HOUR) & ~outage]
+    events = of_type(detect(series(np.zeros(times.size), times)), kind="no_data")
+    assert rows(events[2:]) == [9 * 1440 + 244]
+
+
+def test_nights_and_weekends_off_are_both_habits():
+    times = START + np.arange(42 * 288) * 5 * MINUTE
+    times = times[(times % DAY < 10 * HOUR) & ((times - START) % (7 * DAY) < 5 * DAY)]
+    events = of_type(detect(series(np.zeros(times.size), times)), kind="no_data")
+    assert max(rows(events)) < 14 * 1440
+
+
+@pytest.mark.parametrize(("on", "events"), [(50, 2), (400, 5)])
+def test_bursts_are_a_habit_at_any_time_of_day(on, events):
+    seconds = np.flatnonzero(np.arange(30_000) % 1000 < on)
+    assert len(silences(detect(series(np.zeros(seconds.size), START + seconds * SECOND)))) == 2 * events
+
+
+def test_a_producer_that_sends_in_batches_is_waited_for_but_not_through_its_outages():
+    detector, events = engine(), []
+    for turn in range(200):
+        now = START + (turn + 1) * 2 * MINUTE
+        events += detector.sweep(now - 1)
+        if turn % 50 < 40:
+            events += detector.step(series(np.zeros(12), now - np.arange(12, 0, -1) * 10 * SECOND), now)
+    assert [row // 2 for row in rows(of_type(events, kind="no_data"))] == [41, 91, 141, 191]

@@ -20,7 +20,7 @@ RULES = [
     {"match": {"name": "nights"}, "maintenance": [WINDOW]},
     {"match": {"name": "gone"}, "no_data": "1s"},
     {"match": {"name": "hushed"}, "no_data": "off"},
-    {"match": {"name": "set_back"}, "no_data": "1s"},
+    {"match": {"name": "all_late"}, "no_data": "1s"},
 ]
 
 
@@ -32,7 +32,7 @@ def site():
             *(series(raised(40), name=name) for name in odd),
             *(
                 series(noise(400), name=name)
-                for name in ("calm", "gone", "tardy", "nights", "hushed", "set_back")
+                for name in ("calm", "gone", "tardy", "nights", "hushed", "all_late")
             ),
             series(raised(4.2, last=1), name="slight"),
             series([*raised(40), 50, 50], name="back"),
@@ -40,7 +40,8 @@ def site():
             series(noise(400).repeat(3), minutes(400).repeat(3), name="thrice"),
             series(np.column_stack([noise(400), np.full((400, 2), np.nan)]), name="holes", channels="abc"),
         )
-        late = (series(noise(500), minutes(500) - 10**12, name=name) for name in ("tardy", "set_back"))
+        # In reverse, or they would be a clock that was set back.
+        late = (series(noise(500), minutes(500)[::-1] - 10**12, name=name) for name in ("tardy", "all_late"))
         site.send(*late, seconds=5)
         yield site
 
@@ -60,7 +61,7 @@ def site():
         ("brief", "pending", "30m (min_duration)"),
         ("nights", "muted", "maintenance window of rule 6"),
         ("gone", "no data", "has sent nothing since"),
-        ("set_back", "no data", "has sent nothing usable"),
+        ("all_late", "no data", "has sent nothing usable"),
         ("hushed", "silent", "d old. That is no event, because rule 8 (hushed) has no_data off"),
         ("thrice", "normal", "within its band"),
         ("holes", "normal", "within its band"),

@@ -46,6 +46,8 @@ CHANNEL = np.dtype(
     align=True,
 )
 
+RATES = (1, 3)  # The kinds of channel that are counters.
+
 SKIPS = np.dtype([("by_cause", "<u4", (5,))])
 
 BUCKET = np.dtype(

@@ -1,12 +1,22 @@
 """Decides which points of a batch are scored, and notices series that return or start afresh."""
 
 import math
+from typing import TypeAlias
 
 import numpy as np
 
 from streamdetect.detector.jit import Record, Records, helper, kernel
 from streamdetect.detector.rows import NEVER, point_end
-from streamdetect.engine.preprocessing import buckets, counters, timing
+from streamdetect.engine.preprocessing import (
+    buckets,
+    clocks,
+    counters,
+    kinds,
+    pauses,
+    ranges,
+    resends,
+    timing,
+)
 
 SKIP_CAUSES = ("not_a_number", "repeat", "late", "stray_time", "maintenance", "ignored", "series_limit")
 NOT_A_NUMBER, REPEAT, LATE, STRAY_TIME, MAINTENANCE, IGNORED, SERIES_LIMIT = range(len(SKIP_CAUSES))
@@ -17,11 +27,17 @@ PROGRESS = np.dtype(
     [
         ("clock", "i8"),  # The data's own: the latest time that two points in a row have reached.
         ("previous", "i8"),
+        (
+            "anchored",
+            "i8",
+        ),  # Whether some series is past its probation. Then only such series move the clock.
         ("due", "i8"),  # No series falls silent or expires before this.
         ("expire_after", "i8"),
         ("skipped", "i8", (len(SKIP_CAUSES),)),
     ]
 )
+
+Readings: TypeAlias = tuple[Records, Records]  # The channel and the value of each row of a batch.
 
 FELL_SILENT, RETURNED, EXPIRED = range(3)
 NOTICE = np.dtype(
@@ -56,11 +72,11 @@ def admit(
 
     A negative channel is the cause for skipping that row, negated. `now` is NEVER on the data's own clock.
     """
-    progress = shared[0]
+    progress, batch, bits = shared[0], (channel_of, values), values.view(np.int64)
     row_count = notice_count = end = 0
     while end < times.size:
         start, end = end, point_end(first, end)
-        series, time, usable, repeats = -1, times[start], 0, 0
+        series, time, usable, repeats, digest = -1, times[start], 0, 0, 0
         for i in range(start, end):
             if channel_of[i] < 0:
                 progress["skipped"][-channel_of[i]] += 1
@@ -70,55 +86,151 @@ def admit(
             else:
                 channel = channels[channel_of[i]]
                 series, usable = channel["series"], usable + 1
-                repeats += channel["life"] > 0 and channel["time"] == time and channel["reading"] == values[i]
+                digest = resends.digest(digest, bits[i])
+                same_time = channel["time"] == time + timings[series]["shift"]
+                repeats += channel["life"] > 0 and same_time and channel["reading"] == values[i]
         if usable == 0:
             continue
         track = timings[series]
         policy = policies[track["rule"]]
-        adds_up = policy["interval"] > 0 and policy["method"] in (buckets.SUM, buckets.COUNT)
-        repeats *= not adds_up  # Two equal orders in one second are two orders.
-        fit = timing.place(track, time, progress["expire_after"])
-        if repeats == usable or fit == timing.LATE or fit == timing.STRAY:
-            cause = REPEAT if repeats == usable else LATE if fit == timing.LATE else STRAY_TIME
-            progress["skipped"][cause] += usable
-            skips[series]["by_cause"][cause] += usable
+        # Two equal orders in one second are two orders.
+        if repeats == usable and not buckets.adds_up(policy):
+            _skip(progress, skips[series], REPEAT, usable)
             continue
+        present = progress["clock"] if now == NEVER else now
+        fit = clocks.place(track, time, present, progress["expire_after"])
+        if fit in (clocks.LATE, clocks.SET_BACK):
+            fit = clocks.LATE if resends.is_resent(track["sent"], time, digest, track["agreeing"]) else fit
+        if fit in (clocks.LATE, clocks.STRAY):
+            _skip(progress, skips[series], LATE if fit == clocks.LATE else STRAY_TIME, usable)
+            if not track["silent"] and track["set_aside"] <= 2 * clocks.AGREEING:
+                track["heard"] = max(track["heard"], present)  # A brief bad clock is no silence.
+            if 0 < track["newest"] - time <= clocks.LATENESS and not buckets.adds_up(policy):
+                row_count = _give_late(rows, row_count, batch, start, end, channels, track, policy)
+            continue
+        if fit == clocks.RAN_AHEAD and not _carries_on(batch, start, end, channels):
+            fit = clocks.AFRESH
 
-        progress["clock"] = max(progress["clock"], min(time, progress["previous"]))
-        progress["previous"] = time
         arrival = max(progress["clock"], time) if now == NEVER else now
-        missed = now == NEVER and not track["silent"] and arrival - track["heard"] > track["timeout"]
+        timed = now == NEVER and fit not in (clocks.RESUMED, clocks.SET_BACK) and not track["silent"]
+        missed = timed and arrival - track["heard"] > track["timeout"]
         if missed and track["points"] > 1:
             notice_count = _note(notices, notice_count, start, series, FELL_SILENT, arrival, track)
-        if fit == timing.AFRESH:
+        if fit == clocks.AFRESH:
             notice_count = _note(notices, notice_count, start, series, EXPIRED, arrival, track)
             timing.start_afresh(track)
         elif missed or track["silent"]:
             notice_count = _note(notices, notice_count, start, series, RETURNED, arrival, track)
         track["silent"] = False
+
+        was_set = fit in (clocks.RESUMED, clocks.SET_BACK, clocks.RAN_AHEAD)
+        if was_set:
+            clocks.reset(track, time, policy)
+        elif fit != clocks.IN_ORDER:
+            clocks.leave(track, time)
+        clocks.advance(progress, track, time)
+        resends.note(track["sent"], time, digest, track["points"] == 0)
         timing.accept(track, time, arrival, policy["no_data"])
         progress["due"] = min(progress["due"], arrival + min(track["timeout"], progress["expire_after"]))
 
         # After a pause it may be the timestamp that is off, and the rate with it.
-        opening, longest = row_count, timing.SILENT_STEPS * track["step"] if track["regular"] else NEVER
-        for i in range(start, end):
-            if channel_of[i] < 0 or not abs(values[i]) < LARGEST:
-                continue
-            channel = channels[channel_of[i]]
-            if channel["series_life"] != track["life"]:
-                counters.begin(channel, track["life"])
-            elif counters.reconsider(channel, values[i]):
-                channel["life"] += 1
-            value = counters.convert(channel, time, values[i], longest)
-            if math.fabs(value) < LARGEST:
-                row = rows[row_count]
-                row["time"] = row["decided"] = time
-                row["value"], row["step"], row["origin"] = value, track["step"], start
-                row["series"], row["channel"], row["life"] = series, channel_of[i], channel["life"]
-                row["first"] = row_count == opening
-                row["rate"], row["hold"] = counters.is_rate(channel) and not adds_up, policy["hold"]
-                row_count += 1
+        longest = 0 if was_set else pauses.SILENT_STEPS * track["step"] if track["regular"] else NEVER
+        row_count = _give(rows, row_count, batch, start, end, channels, track, policy, longest)
     return row_count, notice_count
+
+
+@helper
+def _skip(progress: Record, skips: Record, cause: int, count: int) -> None:
+    progress["skipped"][cause] += count
+    skips["by_cause"][cause] += count
+
+
+@helper
+def _is_usable(channel: int, value: float) -> bool:
+    return channel >= 0 and abs(value) < LARGEST
+
+
+@helper
+def _give(
+    rows: Records,
+    count: int,
+    batch: Readings,
+    start: int,
+    end: int,
+    channels: Records,
+    track: Record,
+    policy: Record,
+    longest: int,
+) -> int:
+    (slots, readings), opening, time = batch, count, track["newest"] + track["shift"]
+    for i in range(start, end):
+        if not _is_usable(slots[i], readings[i]):
+            continue
+        channel, change = channels[slots[i]], kinds.SAME
+        if channel["series_life"] != track["life"]:
+            counters.begin(channel, track["life"], readings[i])
+        else:
+            change = kinds.reconsider(channel, readings[i])
+        stood = change == kinds.STOOD and not buckets.adds_up(policy)
+        channel["life"] += change in (kinds.CHANGED, kinds.STOOD) and not stood
+        ranges.note(channel["range"], time, readings[i])
+        value = counters.convert(channel, time, readings[i], longest)
+        if change == kinds.LOOPS:
+            value = 0.0  # A reset has no rate, but the event needs a row to open on.
+        if math.fabs(value) < LARGEST:
+            _fill(rows[count], start, slots[i], channel, track, policy)
+            rows[count]["value"], rows[count]["usual"] = value, channel["level"] if stood else np.nan
+            rows[count]["first"] = count == opening
+            count += 1
+    return count
+
+
+@helper
+def _give_late(
+    rows: Records,
+    count: int,
+    batch: Readings,
+    start: int,
+    end: int,
+    channels: Records,
+    track: Record,
+    policy: Record,
+) -> int:
+    """A late reading is scored as if it were the newest, so only if it is unlike all that came around it."""
+    (slots, readings), opening = batch, count
+    for i in range(start, end):
+        if not _is_usable(slots[i], readings[i]):
+            continue
+        channel = channels[slots[i]]
+        is_gauge = channel["kind"] in (counters.GAUGE, counters.LIKELY_GAUGE)
+        known = channel["series_life"] == track["life"] and channel["range"]["points"] > 0
+        if is_gauge and known and ranges.is_beyond(channel["range"], readings[i], 0.25):
+            _fill(rows[count], start, slots[i], channel, track, policy)
+            rows[count]["value"], rows[count]["usual"] = readings[i], np.nan
+            rows[count]["first"] = count == opening
+            count += 1
+    return count
+
+
+@helper
+def _fill(row: Record, origin: int, slot: int, channel: Record, track: Record, policy: Record) -> None:
+    row["time"], row["shift"] = track["newest"] + track["shift"], track["shift"]
+    row["decided"], row["step"], row["origin"] = clocks.decided(track), track["step"], origin
+    row["series"], row["channel"], row["life"] = channel["series"], slot, channel["life"]
+    row["rate"] = counters.is_rate(channel) and not buckets.adds_up(policy)
+    row["restarting"], row["hold"] = channel["looping"] > 0, policy["hold"]
+
+
+@helper
+def _carries_on(batch: Readings, start: int, end: int, channels: Records) -> bool:
+    """Whether the readings go on where they were, so that it was the clock that leapt, and not the time."""
+    slots, readings = batch
+    for i in range(start, end):
+        if _is_usable(slots[i], readings[i]):
+            seen = channels[slots[i]]["range"]
+            if seen["points"] and ranges.is_beyond(seen, readings[i], 1.0):
+                return False
+    return True
 
 
 @helper

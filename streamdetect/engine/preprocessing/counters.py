@@ -5,10 +5,11 @@ import math
 import numpy as np
 
 from streamdetect.detector.jit import Record, helper
+from streamdetect.engine.preprocessing.ranges import RANGE
 from streamdetect.types.times import SECOND
 
 GAUGE, COUNTER, CHANGE, LIKELY_COUNTER, LIKELY_GAUGE = range(5)
-RISES_OF_A_COUNTER = 32
+NEVER_A_GAUGE, RARELY_A_GAUGE, OFTEN_A_GAUGE = range(3)  # By its name.
 
 CHANNEL = np.dtype(
     [
@@ -17,8 +18,7 @@ CHANNEL = np.dtype(
         ("total", "f8"),  # A counter's reading at `time`, or the sum of all changes.
         ("age", "i8"),
         ("name_hash", "i8"),
-        ("falls", "f4"),  # Recent ones, fading.
-        ("rises", "i4"),
+        ("range", RANGE),
         ("series", "i4"),
         ("life", "i4"),  # Rises when the channel starts afresh, or turns out to be of another kind.
         ("series_life", "i4"),
@@ -28,6 +28,19 @@ CHANNEL = np.dtype(
         ("kind", "i1"),
         ("blamed", "?"),  # It has led the open event.
         ("signed", "?"),  # It has had a value below 0.
+        # For `kinds`:
+        ("doubt", "i1"),
+        ("proven", "?"),  # It has long behaved as a counter.
+        ("looping", "i2"),  # Points for which it still counts as restarting again and again.
+        ("falls", "f4"),  # Recent ones, fading.
+        ("rises", "i4"),
+        ("held", "i4"),  # Points at the present reading.
+        ("watched", "i8"),  # Points as a counter,
+        ("unbroken", "i8"),  # and those since the last fall.
+        ("growth", "f8"),  # The usual rise from point to point.
+        ("origin", "f8"),  # The first reading.
+        ("level", "f8"),  # The last at which it stood.
+        ("fell_from", "f8"),
     ],
     align=True,
 )
@@ -39,29 +52,12 @@ def is_rate(channel: Record) -> bool:
 
 
 @helper
-def reconsider(channel: Record, reading: float) -> bool:
-    """Let the values overrule a kind that was only guessed. True if the kind changed."""
-    fell, reset = reading < channel["reading"], reading < 0.5 * channel["reading"]
-    if channel["kind"] == LIKELY_COUNTER:
-        channel["falls"] = 0.97 * channel["falls"] + (0 if not fell else 1 if reset else 2)
-        if channel["falls"] > 2.5 or reading < 0:
-            channel["kind"] = GAUGE
-            return True
-    elif channel["kind"] == LIKELY_GAUGE:
-        channel["rises"] = 0 if fell else channel["rises"] + (reading > channel["reading"])
-        if (fell and not reset) or reading < 0:
-            channel["kind"] = GAUGE
-        elif channel["rises"] >= RISES_OF_A_COUNTER:
-            channel["kind"], channel["total"] = LIKELY_COUNTER, channel["reading"]
-            return True
-    return False
-
-
-@helper
-def begin(channel: Record, series_life: int) -> None:
+def begin(channel: Record, series_life: int, reading: float) -> None:
     channel["life"] += 1
     channel["series_life"], channel["kind"] = series_life, channel["declared"]
-    channel["falls"] = channel["rises"] = 0
+    channel["falls"] = channel["rises"] = channel["held"] = channel["watched"] = channel["unbroken"] = 0
+    channel["looping"] = channel["growth"] = channel["level"] = channel["range"]["points"] = 0
+    channel["proven"], channel["origin"] = False, reading
     channel["reading"] = channel["total"] = np.nan
 
 

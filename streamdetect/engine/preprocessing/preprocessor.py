@@ -9,11 +9,13 @@ from streamdetect.config import Config
 from streamdetect.detector.jit import Records
 from streamdetect.detector.rows import NEVER, ROW, by_series, number
 from streamdetect.engine.calendar import local_times, maintenance_left
-from streamdetect.engine.preprocessing import admission, buckets
+from streamdetect.engine.preprocessing import admission, buckets, gaps
 from streamdetect.engine.rulebook import Rulebook
 from streamdetect.engine.series_index import SeriesIndex
 from streamdetect.types.points import Batch
-from streamdetect.types.times import span_micros
+from streamdetect.types.times import SECOND, span_micros
+
+SHORTEST_LIVE_SILENCE = 30 * SECOND  # Producers hold points back for some seconds before they send.
 
 
 class Preprocessor:
@@ -43,6 +45,12 @@ class Preprocessor:
 
     def rewind(self) -> None:
         self._state["clock"] = self._state["previous"] = self._state["due"] = -NEVER
+        self._state["anchored"] = False
+
+    def resume(self) -> None:
+        """Call once the series of a snapshot are in the index."""
+        timings = self._index.timings.records
+        self._state["anchored"] = np.any((timings["points"] > 0) & (timings["probation"] == 0))
 
     def admit(self, batch: Batch, channels: NDArray[np.int64], now: int | None) -> tuple[Records, Records]:
         """The rows to score, grouped by series, and notices of series that returned or expired."""
@@ -63,22 +71,38 @@ class Preprocessor:
             rows,
             notices,
         )
-        rows = rows[:row_count]
+        return self._prepared(rows[:row_count]), notices[:notice_count]
+
+    def fill_gaps(self, slots: NDArray[np.int64], now: int | None) -> Records:
+        """The rows that `gaps_as_zero` gives for these series by `now`, or by the data's own clock."""
+        timings = self._index.timings.records
+        if now is None:
+            waited = self.clock - timings["heard"]
+        else:
+            waited = now - np.maximum(timings["heard"], timings["excused"])
+            waited[waited < np.maximum(timings["routine"] * 3 // 2, SHORTEST_LIVE_SILENCE)] = 0
+        rows = gaps.overdue(self._index, self._rulebook.policies, slots, np.maximum(waited, 0))
+        return self._prepared(rows)
+
+    def _prepared(self, rows: Records) -> Records:
+        index = self._index
         if len(index.buckets):
             rows = self._regularised(rows)
         if self._rulebook.with_maintenance:
             rows = self._outside_maintenance(rows)
         rows = by_series(rows, index.timings.records.size)
-        rows["local"] = local_times(rows["time"], self._zone)
+        rows["local"] = local_times(rows["time"] - rows["shift"], self._zone)
         number(rows, index.channels.records)
-        return rows, notices[:notice_count]
+        return rows
 
     def _regularised(self, rows: Records) -> Records:
         index, pieces = self._index, [rows[:0]]
         tables = index.timings.records, index.channels.records, index.buckets.records
         while rows.size:
             out = np.empty(rows.size + 2 * buckets.MOST_ZEROS, ROW)
-            taken, given = buckets.regularise(rows, *tables, self._rulebook.policies, out)
+            late = np.zeros(rows.size, bool)
+            taken, given = buckets.regularise(rows, *tables, self._rulebook.policies, late, out)
+            self._count_skipped(rows["series"][late], admission.LATE)
             pieces.append(out[:given])
             rows = rows[taken:]
         rows = np.concatenate(pieces)
@@ -92,9 +116,12 @@ class Preprocessor:
         muted = np.zeros(rows.size, bool)
         for rule in np.intersect1d(numbers, self._rulebook.with_maintenance).tolist():
             own = numbers == rule
-            muted[own] = (
-                maintenance_left(self._rulebook.rules[rule].maintenance, rows["time"][own], self._zone) > 0
-            )
-        self._state["skipped"][0, admission.MAINTENANCE] += muted.sum()
-        np.add.at(self._index.skips["by_cause"][:, admission.MAINTENANCE], rows["series"][muted], 1)
+            times = rows["time"][own] - rows["shift"][own]
+            muted[own] = maintenance_left(self._rulebook.rules[rule].maintenance, times, self._zone) > 0
+        self._count_skipped(rows["series"][muted], admission.MAINTENANCE)
         return rows[~muted]
+
+    def _count_skipped(self, series: Records, cause: int) -> None:
+        if series.size:
+            self._state["skipped"][0, cause] += series.size
+            np.add.at(self._index.skips["by_cause"][:, cause], series, 1)

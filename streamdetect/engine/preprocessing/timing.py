@@ -1,26 +1,20 @@
-"""A series' timing: its usual step, which timestamps to trust, and how long a silence is too long."""
+"""A series' timing: its usual step, and how long a silence is too long."""
 
 import numpy as np
 
 from streamdetect.detector.jit import Record, Records, helper, kernel
 from streamdetect.detector.rows import AUTO, NEVER, insert_sorted
-from streamdetect.types.times import DAY
+from streamdetect.engine.preprocessing import pauses, resends
 
 GAPS = 16  # The step is the median of this many gaps.
-SILENT_STEPS = 5
-YEAR = 366 * DAY
 
 TIMING = np.dtype(
     [
         ("points", "i8"),
         ("newest", "i8"),
-        ("before", "i8"),  # The timestamp before `newest`.
-        ("stray", "i8"),  # A timestamp that was set aside, and that the next one may confirm.
         ("step", "i8"),
         ("heard", "i8"),  # When the newest point arrived; NEVER while silence is not being timed.
         ("timeout", "i8"),
-        ("pauses", "i8", (2,)),  # The two longest recent gaps, longest first.
-        ("pause_ends", "i8", (2,)),
         ("gaps", "i8", (GAPS,)),
         ("gap_count", "i8"),
         ("life", "i4"),
@@ -28,11 +22,31 @@ TIMING = np.dtype(
         ("even", "?"),  # The last run of gaps was,
         ("regular", "?"),  # and so was the one before.
         ("silent", "?"),
+        ("excused", "i8"),  # Before this, we could not have heard it.
+        # For `clocks`:
+        ("shift", "i8"),  # From its timestamps to its steady clock.
+        ("floor", "i8"),  # The newest timestamp before its clock went back a little.
+        ("stray", "i8"),  # The latest timestamp that was set aside.
+        ("set_aside", "i4"),  # Points in a row,
+        ("agreeing", "i4"),  # and how many of them follow each other.
+        ("probation", "i4"),  # Points left until its timestamps count for other series.
+        ("since_left", "i4"),  # Points since
+        ("left", "i8"),  # the last timestamp before a leap.
+        ("clock_seen", "i8"),  # The data's clock at its last point on probation.
+        # For `pauses`:
+        ("pauses", "i8", (2,)),  # The two longest recent gaps, longest first.
+        ("pause_ends", "i8", (2,)),
+        ("routine", "i8"),  # A pause that may come at any time of day.
+        ("routine_end", "i8"),
+        ("last_pause", "i8"),
+        ("last_pause_end", "i8"),
+        ("streak", "i4"),
+        ("next_start", "i4"),
+        ("pause_starts", "i8", (pauses.STARTS,)),
+        ("sent", resends.SENT),
     ],
     align=True,
 )
-
-IN_ORDER, LATE, STRAY, AFRESH = range(4)
 
 
 @helper
@@ -42,35 +56,11 @@ def idle_limit(timing: Record, expire_after: int) -> int:
 
 
 @helper
-def place(timing: Record, time: int, expire_after: int) -> int:
-    """Say how a timestamp fits the series."""
-    if timing["points"] == 0:
-        return IN_ORDER
-    gap = time - timing["newest"]
-    if timing["points"] == 1 and abs(gap) > YEAR and (timing["newest"] < YEAR or (gap < 0 and time > YEAR)):
-        return AFRESH  # It was the first timestamp that was wrong.
-    limit = idle_limit(timing, expire_after) if timing["step"] else max(expire_after, YEAR)
-    if gap > limit:
-        if timing["stray"] != 0 and 0 < time - timing["stray"] <= limit:
-            return AFRESH
-        timing["stray"] = time
-        return STRAY
-    if gap >= 0:
-        return IN_ORDER
-    leap = timing["newest"] - timing["before"]
-    resumes = 0 < time - timing["before"] <= SILENT_STEPS * timing["step"]
-    if resumes and leap > SILENT_STEPS * timing["step"]:
-        timing["newest"] = timing["before"]  # One clock ran ahead; it must not make all later points late.
-        timing["heard"] = NEVER
-        return IN_ORDER
-    return LATE
-
-
-@helper
 def start_afresh(timing: Record) -> None:
     timing["life"] += 1
     timing["points"] = timing["gap_count"] = timing["step"] = 0
-    timing["pauses"][:] = 0
+    timing["shift"] = timing["floor"] = timing["probation"] = timing["routine"] = timing["last_pause"] = 0
+    timing["pauses"][:] = timing["pause_starts"][:] = 0
     timing["regular"] = timing["even"] = False
 
 
@@ -80,10 +70,9 @@ def accept(timing: Record, time: int, arrival: int, no_data: int) -> None:
     gap = time - timing["newest"] if timing["points"] else 0
     if gap > 0:
         _learn_step(timing, gap)
-        timing["before"] = timing["newest"]
-        _learn_pause(timing, max(gap, arrival - timing["heard"]), time)
+        pauses.learn(timing, max(gap, arrival - timing["heard"]), time)
     timing["points"] += 1
-    timing["newest"], timing["heard"], timing["stray"] = time, arrival, 0
+    timing["newest"], timing["heard"], timing["set_aside"] = time, arrival, 0
     timing["timeout"] = timeout(timing, no_data)
 
 
@@ -93,8 +82,7 @@ def timeout(timing: Record, no_data: int) -> int:
         return no_data
     if not timing["regular"]:
         return NEVER
-    # A pause that has come twice is a habit: nights off, or a producer that sends in bursts.
-    return int(max(SILENT_STEPS * timing["step"], timing["pauses"][1] * 3 // 2))
+    return int(max(pauses.SILENT_STEPS * timing["step"], pauses.habit(timing) * 3 // 2))
 
 
 @helper
@@ -108,20 +96,6 @@ def _learn_step(timing: Record, gap: int) -> None:
         # Jitter passes; random arrivals, whose gaps spread widely, hardly ever pass twice in a row.
         even = gaps[GAPS - 3] <= 3 * gaps[2] and gaps[GAPS - 5] <= 2 * gaps[3]
         timing["regular"], timing["even"] = even and timing["even"], even
-
-
-@helper
-def _learn_pause(timing: Record, pause: int, time: int) -> None:
-    pauses, ends = timing["pauses"], timing["pause_ends"]
-    if (time - ends[1]) // 20 > pauses[1]:
-        pauses[1] = 0
-    if (time - ends[0]) // 20 > pauses[0]:
-        pauses[0], ends[0], pauses[1] = pauses[1], ends[1], 0
-    if pause >= pauses[0]:
-        pauses[1], ends[1] = pauses[0], ends[0]
-        pauses[0], ends[0] = pause, time
-    elif pause >= pauses[1] * 3 // 4:
-        pauses[1], ends[1] = pause, time
 
 
 @kernel

@@ -5,7 +5,7 @@ from datetime import timedelta
 from functools import cache
 from itertools import chain, islice, takewhile
 
-from streamdetect.engine.preprocessing.timing import SILENT_STEPS
+from streamdetect.engine.preprocessing.pauses import SILENT_STEPS
 from streamdetect.outputs.alertmanager.board import LEASE, Board, Key, key_of
 from streamdetect.outputs.metrics import Metrics
 from streamdetect.outputs.status import Lookout, Status

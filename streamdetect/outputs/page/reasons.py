@@ -8,8 +8,8 @@ from typing import NamedTuple
 from streamdetect.config import Config
 from streamdetect.config.base import format_duration
 from streamdetect.config.rules import Rule
-from streamdetect.engine.core import SHORTEST_LIVE_SILENCE
 from streamdetect.engine.facts import SeriesFacts
+from streamdetect.engine.preprocessing.preprocessor import SHORTEST_LIVE_SILENCE
 from streamdetect.engine.wording import span
 from streamdetect.outputs.page.shapes import Mark, Verdict, counted
 from streamdetect.outputs.status import Status
