@@ -6,12 +6,13 @@ from streamdetect.detector.jit import Records, helper, kernel
 
 ROW = np.dtype(
     [
-        ("time", "i8"),
-        ("decided", "i8"),  # Time of the point that gave this row; later than `time` for a bucket.
-        ("local", "i8"),  # `time` on the clock of detector.timezone.
+        ("time", "i8"),  # On the series' steady clock, which never goes back.
+        ("shift", "i8"),  # `time` less the timestamp. Where it changes, the gap before the row is a guess.
+        ("decided", "i8"),  # The timestamp for a message; later than the row's own for a bucket.
+        ("local", "i8"),  # The timestamp on the clock of detector.timezone.
         ("step", "i8"),  # The series' usual distance between points.
         ("value", "f8"),
-        ("usual", "f8"),
+        ("usual", "f8"),  # NaN, or the level at which a gauge stood while it was taken for a counter.
         ("limit", "f8"),  # The value that the channel must not reach; NaN for none.
         ("age", "i8"),  # Rows of this channel before this one, since its last restart.
         ("name_hash", "i8"),  # Of the channel's name.
@@ -21,6 +22,7 @@ ROW = np.dtype(
         ("life", "i4"),  # The channel's.
         ("first", "?"),  # False for the further channels of a point.
         ("rate", "?"),
+        ("restarting", "?"),  # A counter that resets every few points.
         ("hold", "?"),  # A lasting step must not become the new normal.
     ],
     align=True,
@@ -91,7 +93,7 @@ def number(rows: Records, channels: Records) -> None:
         if channel["numbered_life"] != row["life"]:
             channel["numbered_life"], channel["age"] = row["life"], 0
         row["age"], row["name_hash"] = channel["age"], channel["name_hash"]
-        row["limit"], row["usual"] = channel["limit"], np.nan
+        row["limit"] = channel["limit"]
         row["step"] = max(row["step"], 1)  # It is 0 while all points share one timestamp.
         channel["age"] += 1
 
