@@ -22,7 +22,9 @@ class Examples:
 
     @staticmethod
     def join(parts: list["Examples"], weight: float = 1.0) -> "Examples":
-        columns = [np.concatenate([getattr(part, name) for part in parts]) for name in Examples.__annotations__]
+        columns = [
+            np.concatenate([getattr(part, name) for part in parts]) for name in Examples.__annotations__
+        ]
         return Examples(*columns[:-1], columns[-1] * weight)
 
 

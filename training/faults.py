@@ -15,7 +15,9 @@ def _way(random, made):
 
 def _size(random, least):
     """Most are near the least that must be caught, as those are the hard ones."""
-    return least * (random.uniform(1, 1.3) if random.random() < 0.6 else between(random, 1.3, 30) ** random.choice([1, 2]))
+    return least * (
+        random.uniform(1, 1.3) if random.random() < 0.6 else between(random, 1.3, 30) ** random.choice([1, 2])
+    )
 
 
 def spike(random, made, at):
@@ -62,7 +64,9 @@ def stuck(random, made, at):
     length = int(between(random, 50, 500))
     if np.mean(np.diff(made.values[:at]) == 0) > 0.05:
         return None
-    dither = random.normal(size=made.values[at : at + length].size) * made.sigma[at] * random.choice([0, 0, 0.01])
+    dither = (
+        random.normal(size=made.values[at : at + length].size) * made.sigma[at] * random.choice([0, 0, 0.01])
+    )
     made.values[at : at + length] = made.values[at - 1] / 2 + made.pattern[at] / 2 + dither
     return 60 if dither.any() else 30, length
 

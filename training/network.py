@@ -46,7 +46,10 @@ def fit(examples: Examples, seed: int = 0) -> dict[str, np.ndarray]:
     torch.manual_seed(seed)
     torch.set_num_threads(1)
     random, labels = np.random.default_rng(seed), examples.labels
-    mean, scale = examples.evidence.mean(axis=0, dtype=float), examples.evidence.std(axis=0, dtype=float) + 0.3
+    mean, scale = (
+        examples.evidence.mean(axis=0, dtype=float),
+        examples.evidence.std(axis=0, dtype=float) + 0.05,
+    )
     inputs = torch.from_numpy((examples.evidence - mean.astype(np.float32)) / scale.astype(np.float32))
     network, starts = Network(), np.cumsum(examples.sizes) - examples.sizes
     optimiser = torch.optim.AdamW(network.parameters(), LEARNING_RATE, weight_decay=DECAY, fused=True)
@@ -56,9 +59,13 @@ def fit(examples: Examples, seed: int = 0) -> dict[str, np.ndarray]:
             with torch.no_grad():
                 logits = torch.cat([network(part) for part in inputs.split(8192)]).numpy()
             highest = np.maximum.reduceat(logits, starts)
-            leads = np.maximum.reduceat((logits == highest.repeat(examples.sizes)) * np.arange(logits.size), starts)
+            leads = np.maximum.reduceat(
+                (logits == highest.repeat(examples.sizes)) * np.arange(logits.size), starts
+            )
         chance = np.where(labels | (highest > np.quantile(highest[~labels], 1 - EASY_SHARE)), 1, EASY_SHARE)
-        weights = torch.tensor(examples.weights * np.where(labels, MISS_COST, 1) / chance, dtype=torch.float32)
+        weights = torch.tensor(
+            examples.weights * np.where(labels, MISS_COST, 1) / chance, dtype=torch.float32
+        )
         chosen = random.permutation(np.flatnonzero(random.random(labels.size) < chance))
         for batch in np.array_split(chosen, chosen.size // BATCH):
             noisy = inputs[leads[batch]] + JITTER * torch.randn(batch.size, SIZE)

@@ -50,9 +50,13 @@ def _plain(random, times, pattern, faults="plain", **more):
     if kind > 0.85:
         noise = _smoothed(noise, between(random, 1.2, 4))
     noise[random.random(size) < 3e-4] = random.choice([-1, 1]) * random.uniform(3.5, 4.5)
-    pattern = pattern + random.choice([0, 0, 10, 20, 100, 5000, 1e9]) - (random.random() < 0.5) * pattern.min()
+    pattern = (
+        pattern + random.choice([0, 0, 10, 20, 100, 5000, 1e9]) - (random.random() < 0.5) * pattern.min()
+    )
     values = pattern + noise
-    return Normal(times, pattern, values.round() if random.random() < 0.08 else values, np.ones(size), faults, **more)
+    return Normal(
+        times, pattern, values.round() if random.random() < 0.08 else values, np.ones(size), faults, **more
+    )
 
 
 def noise(random):
@@ -70,7 +74,10 @@ def trend(random):
 
 
 def cycle(random):
-    size, period = _size(random), random.uniform(6, 220) if random.random() < 0.4 else int(between(random, 8, 220))
+    size, period = (
+        _size(random),
+        random.uniform(6, 220) if random.random() < 0.4 else int(between(random, 8, 220)),
+    )
     phase = np.arange(size) / period + random.random()
     shape = np.sin(2 * np.pi * phase)
     if period % 1 == 0:
@@ -155,7 +162,9 @@ def news(random):
     size = int(between(random, 2000, 16_000))
     times = _times(random, size)
     sizes = (random.random(size) < between(random, 0.004, 0.08)) * random.pareto(random.uniform(1.3, 3), size)
-    bursts = np.convolve(sizes, np.exp(-np.arange(60) / between(random, 0.3, 6)))[:size] * between(random, 1, 10)
+    bursts = np.convolve(sizes, np.exp(-np.arange(60) / between(random, 0.3, 6)))[:size] * between(
+        random, 1, 10
+    )
     base = np.exp(random.uniform(0.1, 0.6) * _smoothed(random.normal(size=size), between(random, 5, 300)))
     base *= 1 + random.uniform(0, 0.7) * np.sin(2 * np.pi * (times % DAY) / DAY)
     values = random.poisson(between(random, 0.5, 200) * (base + bursts)) * 1.0
@@ -172,7 +181,11 @@ def phases(random):
     levels, noises = random.normal(size=count) * between(random, 1, 50), random.lognormal(0, 1, count)
     pulses = random.random(size) < (random.random(count) ** 3 / 3)[phase]
     pattern = _smoothed(levels[phase], between(random, 1.01, 10))
-    values = pattern + noises[phase] * random.normal(size=size) * random.choice([0, 1, 1]) + pulses * between(random, 1, 80)
+    values = (
+        pattern
+        + noises[phase] * random.normal(size=size) * random.choice([0, 1, 1])
+        + pulses * between(random, 1, 80)
+    )
     made = Normal(_times(random, size), pattern, values, np.full(size, np.ptp(values) / 4), "upwards")
     made.learned = int(np.unique(phase, return_index=True)[1].max() + every)
     return made
@@ -212,7 +225,9 @@ def traffic(random):
     times, busy, more = _busyness(random, random.random() < 0.4)
     pattern, share = busy * between(random, 50, 5000), random.choice([0, 0, 0.03, 0.1])
     values = random.poisson(pattern * random.lognormal(0, share, times.size)) * 1.0
-    return Normal(times, pattern, values, np.sqrt(pattern + (1.2 * share * pattern) ** 2) + 0.5, "traffic", **more)
+    return Normal(
+        times, pattern, values, np.sqrt(pattern + (1.2 * share * pattern) ** 2) + 0.5, "traffic", **more
+    )
 
 
 def office(random):
@@ -223,7 +238,9 @@ def office(random):
 def share(random):
     """Errors among requests, of which there are only a few at night."""
     times, hours, per_day = _days(random, 12, 28)
-    requests = 1 + random.poisson(between(random, 0.5, 20) + between(random, 150, 2000) * np.sin(np.pi * hours / 24) ** 4)
+    requests = 1 + random.poisson(
+        between(random, 0.5, 20) + between(random, 150, 2000) * np.sin(np.pi * hours / 24) ** 4
+    )
     rate = between(random, 0.005, 0.06)
     values, sigma = random.binomial(requests, rate) / requests, np.sqrt(rate / requests) + 1 / requests
     return Normal(times, np.full(times.size, rate), values, sigma, "share", 4 * per_day, per_day)
@@ -233,7 +250,12 @@ def jobs(random):
     every = int(random.choice([HOUR, DAY, DAY, DAY, 7 * DAY]))
     times, hours, per_day = _days(random, 35, 50) if every > DAY else _days(random, 7, 18)
     step, runs = times[1] - times[0], times // every
-    late = random.integers(-20, 21, np.ptp(runs) + 1)[runs - runs[0]] * MINUTE * (every == DAY) * random.integers(2)
+    late = (
+        random.integers(-20, 21, np.ptp(runs) + 1)[runs - runs[0]]
+        * MINUTE
+        * (every == DAY)
+        * random.integers(2)
+    )
     length = max(step, min(between(random, 1, 60) * MINUTE, every / 8))
     running = (times - late - int(random.uniform(0.1, 0.8) * every)) % every < length
     pattern = running * between(random, 10, 500) + random.choice([0, 10, 40]) * np.cos(2 * np.pi * hours / 24)

@@ -35,7 +35,9 @@ def made_up(seed: int) -> Lesson:
     while family and at < size - 150 and len(wanted) < 6:
         if found := (habit if repeats else random.choice(family))(random, made, at):
             wanted.append((at, at + found[0]))
-            lasting = max(found[1], HOUR // (made.times[1] - made.times[0]) + 80) if found[1] >= 256 else found[1]
+            lasting = (
+                max(found[1], HOUR // (made.times[1] - made.times[0]) + 80) if found[1] >= 256 else found[1]
+            )
             is_normal[at : at + lasting + CALM_POINTS] = False
             at += lasting + int(between(random, 250, 1500 if repeats else 5000))
         else:
@@ -68,4 +70,9 @@ def varied(series: Series, seed: int) -> Lesson:
         values = np.nanmax(values) + np.nanmin(values) - values
     wanted = [((first - start) // factor, (last - start) // factor) for first, last in whole.wanted]
     is_normal = cut(whole.normal).all(axis=1) & (np.arange(length) >= 100)
-    return Lesson(cut(whole.times)[:, -1], values, [each for each in wanted if 200 <= each[0] and each[1] < length], is_normal)
+    return Lesson(
+        cut(whole.times)[:, -1],
+        values,
+        [each for each in wanted if each[0] >= 200 and each[1] < length],
+        is_normal,
+    )

@@ -47,7 +47,9 @@ def blame(blamed: Record, rows: Records, verdicts: Records, point: tuple[int, in
     hashes[0], shares[0] = rows[lead]["name_hash"], verdicts[lead]["surprise"] + 1e-9
     shares[1:] = 0.0
     for i in range(point[0], point[1]):
-        share = (min(verdicts[i]["surprise"], verdicts[lead]["surprise"]) if verdicts[i]["surprise"] > 0 else 0) + 1e-9
+        share = (
+            min(verdicts[i]["surprise"], verdicts[lead]["surprise"]) if verdicts[i]["surprise"] > 0 else 0
+        ) + 1e-9
         total += share
         for place in range(MOST_BLAMED - 1, 0 if i != lead else MOST_BLAMED, -1):
             if share > shares[place]:
@@ -83,7 +85,9 @@ def _counts(row: Record, verdict: Record, policy: Record) -> bool:
     """Whether a rule lets this deviation count. A limit ahead is no distance from the expected value."""
     least = max(policy["min_deviation"], policy["min_relative_deviation"] * abs(verdict["expected"]))
     wanted_side = policy["direction"] == 0 or policy["direction"] == verdict["side"]
-    return bool(wanted_side and (abs(row["value"] - verdict["expected"]) >= least or verdict["time_left"] > 0))
+    return bool(
+        wanted_side and (abs(row["value"] - verdict["expected"]) >= least or verdict["time_left"] > 0)
+    )
 
 
 @helper

@@ -7,7 +7,7 @@ lately. Only the RISING inputs depend on the newest value, and none of them fall
 import numpy as np
 
 from streamdetect.detector import features, peaks
-from streamdetect.detector.constants import BETTER, BLOCK_POINTS, BLOCKS, CLIP, LONG, QUICK, RECENT
+from streamdetect.detector.constants import BETTER, BLOCK_POINTS, BLOCKS, CLIP, FLOOR, LONG, QUICK, RECENT
 from streamdetect.detector.features import COUNT, DRIFT, JUMP, LEVEL, RESIDUAL, SIDED, STEP
 from streamdetect.detector.forecast import lines, noise
 from streamdetect.detector.forecast.seasons import DAILY, WEEKLY
@@ -20,7 +20,7 @@ POOLS = ("most of raw", "mean of raw", "most of all", "mean of all")  # Raw feat
 MEASURES = ("top", "third", "median", "rarity")
 RISING = (
     *(f"{name}/{measure}" for name in (*FEATURES, *POOLS) for measure in MEASURES),
-    *("strength/recent", "strength/long", "strength/ever", "residual", "relative", "zero"),
+    *("strength/recent", "strength/long", "strength/ever", "residual", "relative"),
     *("jump/job", "step/range", "stuck"),
 )
 CONTEXT = (
@@ -36,8 +36,7 @@ HISTORY = np.dtype(
         ("product", "f8"),  # Of consecutive residuals,
         ("square", "f8"),  # and of each with itself.
         ("stuckness", "f8"),  # At the last point.
-        ("zero", "i8"),  # The age at the last value that was not above 0,
-        ("candidate", "i8"),  # and at the last point above the gate, as of which the rest is up to date.
+        ("candidate", "i8"),  # The age at the last point above the gate, as of which the rest is up to date.
         ("run", "i8"),  # Of such points, with no more than QUICK between them.
         ("rate", "f4"),  # A fading count of them,
         ("records", "f4"),  # and of those that stood out from all peaks.
@@ -72,18 +71,17 @@ def weigh(model: Record, row: Record, seen: Records, up: bool, out: Records) -> 
     _pool(out[: 4 * _COMPARED], pools[8:])
 
     gap, strength = age - history["candidate"], (pools[0] + pools[1]) / 2
-    stands_out = strength > history["strongest"][0] * RECENT / (RECENT + gap) + 1 / CLIP and gap > QUICK
+    stands_out = strength > history["strongest"][0] * RECENT / (RECENT + gap) + FLOOR * CLIP and gap > QUICK
     for which, span in enumerate(_SPANS):
         before = history["strongest"][which] * span / (span + gap)
-        rest[which], history["strongest"][which] = strength - before, max(before, min(strength, QUICK))
+        rest[which], history["strongest"][which] = strength - before, max(before, strength)
     expected, tables = forecaster["anchor"] + forecaster["expected"], forecaster["jobs"]["timetables"]
     once = max(tables[DAILY]["once"], tables[WEEKLY]["once"], ranks[peaks.QUARTILE, JUMP + side])
     rest[3] = _log_ratio(seen[RESIDUAL + side], 1.0)
     rest[4] = _log_ratio((row["value"] - expected) * sign, abs(expected))
-    rest[5] = rough_log2(age - history["zero"]) if row["value"] <= 0 and not up else 0.0
-    rest[6] = _log_ratio(seen[JUMP + side], once)
-    rest[7] = _log_ratio(seen[STEP + side], peaks.level_range(usual))
-    rest[8] = _log_ratio(history["stuckness"], 1.0)
+    rest[5] = _log_ratio(seen[JUMP + side], once)
+    rest[6] = _log_ratio(seen[STEP + side], peaks.level_range(usual))
+    rest[7] = _log_ratio(history["stuckness"], 1.0)
 
     history["run"] = history["run"] + 1 if gap <= QUICK else 1
     history["rate"] = history["rate"] * LONG / (LONG + gap) + 1
@@ -91,14 +89,20 @@ def weigh(model: Record, row: Record, seen: Records, up: bool, out: Records) -> 
     context, forecasts = out[len(RISING) :], forecaster["lines"]
     context[0], context[1] = up, rough_log2(min(age, BLOCKS * BLOCK_POINTS))
     context[2] = rough_log2(min(max(row["step"] / MINUTE, 1.0), HOUR / MINUTE))
-    context[3], context[4] = history["product"] / (history["square"] + 1e-30), forecaster["noise"]["tie_share"]
+    context[3], context[4] = (
+        history["product"] / (history["square"] + 1e-30),
+        forecaster["noise"]["tie_share"],
+    )
     context[5] = _log_ratio(ranks[peaks.THIRD, JUMP + side], ranks[peaks.MEDIAN, JUMP + side])
     context[6] = _log_ratio(ranks[peaks.MEDIAN, RESIDUAL + side], 1.0)
     context[7] = _log_ratio(peaks.level_range(usual), peaks.either_side(usual, peaks.THIRD, STEP))
     context[8] = _log_ratio(forecasts[lines.TREND]["error"], forecasts[forecaster["chosen"]]["error"])
     context[9], context[10] = rough_log2(1 + min(model["shift"]["points"], LONG)), rough_log2(history["run"])
     context[11], context[12] = rough_log2(min(gap, RECENT * LONG)), rough_log2(history["rate"])
-    context[13], context[14] = rough_log2(1 + history["records"]), _log_ratio(model["shift"]["residual"] * sign, 1.0)
+    context[13], context[14] = (
+        rough_log2(1 + history["records"]),
+        _log_ratio(model["shift"]["residual"] * sign, 1.0),
+    )
     history["candidate"], history["records"] = age, history["records"] + stands_out
 
 
@@ -111,7 +115,6 @@ def note(model: Record, row: Record, residual: float) -> None:
     history["product"] += share * (now * before + 1e-300 - history["product"])
     history["square"] += share * (now * now + 1e-300 - history["square"])
     history["stuckness"] = noise.stuckness(model["forecaster"]["noise"])
-    history["zero"] = age if row["value"] <= 0 else history["zero"]
 
 
 @helper
@@ -123,23 +126,24 @@ def _compare(seen: Records, usual: Record, up: bool, out: Records) -> None:
         bar, near = np.float32(BETTER**2 * size + (place == LEVEL) * usual["centre"] * (1 if up else -1)), 0
         for block in range(usual["count"]):
             near += usual["blocks"][block, feature] >= bar
-        out[4 * place] = _log_ratio(size, usual["ranks"][peaks.TOP, feature])
-        out[4 * place + 1] = _log_ratio(size, usual["ranks"][peaks.THIRD, feature])
+        out[4 * place] = _log_ratio(size, usual["ranks"][peaks.TOP, feature], 1 / 2)
+        out[4 * place + 1] = _log_ratio(size, usual["ranks"][peaks.THIRD, feature], 1)
         out[4 * place + 2] = _log_ratio(size, usual["ranks"][peaks.MEDIAN, feature])
-        out[4 * place + 3] = -rough_log2(1 + (near if size else BLOCKS))
+        out[4 * place + 3] = _log_ratio(1, 1 + (near if size else BLOCKS))
 
 
 @helper
 def _pool(measures: Records, out: Records) -> None:
-    """Each measure's largest over these features, and then its mean, in which none counts far against."""
+    """Each measure's largest over these features, and then its mean."""
     for measure in range(4):
         most, total = -np.inf, 0.0
         for place in range(measure, measures.size, 4):
-            most, total = max(most, measures[place]), total + max(measures[place], -1.0 - 2 * (measure == 3))
+            most, total = max(most, measures[place]), total + measures[place]
         out[measure], out[4 + measure] = most, 4 * total / measures.size
 
 
 @helper
-def _log_ratio(size: float, usual: float) -> float:
-    """From a sixteenth to 1,024 times; beyond those, nothing changes."""
-    return rough_log2(min(max(size / (usual + 1e-300), 2.0**-4), 2.0**10))
+def _log_ratio(size: float, usual: float, knee: float = QUICK) -> float:
+    """A ratio's logarithm, squeezed between -1 and 1. It is half way there at `knee` doublings."""
+    doublings = rough_log2(max(size / (usual + 1e-300), 2.0**-6))
+    return doublings / (knee + abs(doublings))

@@ -54,7 +54,9 @@ def rest(averages: Record, value: float) -> None:
 
 
 @helper
-def describe(averages: Record, features: Records, step: float, size: int, limits: tuple[float, float]) -> None:
+def describe(
+    averages: Record, features: Records, step: float, size: int, limits: tuple[float, float]
+) -> None:
     """Given LEVEL, RESIDUAL and SEASONAL of the newest point alone, fill in all features, and move on.
 
     `step` is the distance from the last value. `limits` is the most that one value, and one residual, may

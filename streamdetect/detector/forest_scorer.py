@@ -23,9 +23,7 @@ class ForestScorer:
     def __init__(self, config: DetectorConfig) -> None:
         self._config, forest = config, config.forest
         self._models = Table(MODEL)
-        self._forests: Records = np.zeros(
-            0, [("trees", tree_dtype(forest.max_depth), forest.n_trees)]
-        )
+        self._forests: Records = np.zeros(0, [("trees", tree_dtype(forest.max_depth), forest.n_trees)])
         self._places = np.zeros(0, np.int64)  # One more than each channel's slot; 0 while it has no model.
         self._shared = np.zeros(1, SHARED)
         self._shared["classifier"] = classifier.shipped()
@@ -43,7 +41,15 @@ class ForestScorer:
         for channel in channels[rows["age"] == NEWCOMER_POINTS].tolist():
             self._give_model(channel)
         verdicts = np.zeros(rows.size, VERDICT)
-        scoring.score(rows, self._slots(channels), self._models.records, self._forests, self._shared, verdicts, self._evidence if out is None else out)
+        scoring.score(
+            rows,
+            self._slots(channels),
+            self._models.records,
+            self._forests,
+            self._shared,
+            verdicts,
+            self._evidence if out is None else out,
+        )
         return verdicts
 
     def forget(self, channel: int) -> None:

@@ -7,13 +7,10 @@ import numpy as np
 from streamdetect.detector import classifier, evidence, features, forest, peaks, shift
 from streamdetect.detector.constants import (
     BAND,
-    BETTER,
     BLOCKS,
     CLIP,
     FLOOR,
     LIMIT_HORIZON,
-    LONG,
-    OUTAGE,
     QUICK,
     RARE,
     RECENT,
@@ -38,6 +35,8 @@ MODEL = np.dtype(
         ("previous", "f8"),
         ("next_refit", "i8"),
         ("stagger", "i8"),
+        ("above_zero", "i8"),  # Points since the last value that was not, not counting the present zeros,
+        ("zeros", "f8"),  # whose squared residuals are added up here.
         ("averages", features.AVERAGES),
         ("history", evidence.HISTORY),
         ("shift", shift.STATE),
@@ -101,6 +100,7 @@ def step(model: Record, trees: Records, row: Record, shared: Record, verdict: Re
         if not (scheduled or back or state["settling"]):
             _classify(model, row, shared, verdict, out)
         _apply_rules(model, row, value, floor, verdict)
+    _watch_zeros(model, row, 0.0 if scheduled else residual, verdict)
     evidence.note(model, row, 0.0 if scheduled else residual)
     _follow_shift(model, row, value, scheduled, back, shared, verdict)
     _learn(model, row, value, residual, old_floor, scheduled, shared)
@@ -132,11 +132,11 @@ def _forecast(model: Record, row: Record, value: float) -> None:
             features.rest(model["averages"], value)
             lines.pin(ahead["lines"][lines.TREND], value)
             ahead["jobs"]["average"] = value
-    forecaster.choose(ahead, row)
+    forecaster.choose(ahead, row, state["points"] > RECENT)
     if state["reversible"] and not state["points"] and shift.is_reversed(state, value - ahead["expected"]):
         state["adopted"], state["reversible"] = -state["adopted"], QUICK  # It may be only a blip.
         _start_over(model, value)
-        forecaster.choose(ahead, row)
+        forecaster.choose(ahead, row, False)
 
 
 @helper
@@ -156,7 +156,9 @@ def _draw_band(model: Record, scheduled: bool, tiny: float, verdict: Record) -> 
 
 
 @helper
-def _describe(model: Record, value: float, residual: float, moved: float, floor: float, shared: Record) -> None:
+def _describe(
+    model: Record, value: float, residual: float, moved: float, floor: float, shared: Record
+) -> None:
     ahead, usual, seen = model["forecaster"], model["peaks"], shared["features"]
     season = ahead["lines"][ahead["season"]]
     seen[LEVEL], seen[RESIDUAL], seen[SEASONAL] = value, residual, math.nan
@@ -173,7 +175,9 @@ def _describe(model: Record, value: float, residual: float, moved: float, floor:
 def _isolate(model: Record, trees: Records, shared: Record) -> None:
     window = shared["window"]
     features.window(model["averages"], shared["features"], window)
-    features.note_isolation(model["averages"], forest.isolation(trees, model["sample"], window, shared["point"]))
+    features.note_isolation(
+        model["averages"], forest.isolation(trees, model["sample"], window, shared["point"])
+    )
     if not model["shift"]["points"]:
         forest.keep(model["sample"], window, BLOCKS * model["peaks"]["length"])
 
@@ -184,7 +188,9 @@ def _classify(model: Record, row: Record, shared: Record, verdict: Record, out: 
     seen, usual, up = shared["features"], model["peaks"], row["value"] >= verdict["expected"]
     level, sign = (LEVEL, 1) if up else (SIDED + LEVEL, -1)
     # A record that was foreseen, as in steady growth, is none.
-    foreseen = sign * (model["forecaster"]["expected"] - usual["centre"]) - usual["ranks"][peaks.QUARTILE, level]
+    foreseen = (
+        sign * (model["forecaster"]["expected"] - usual["centre"]) - usual["ranks"][peaks.QUARTILE, level]
+    )
     seen[level] -= sign * usual["centre"] + max(foreseen, 0.0)
     strength, sided = evidence.strongest(seen, usual, up)
     verdict["surprise"] = FLOOR**2 * min(strength, 1.0)
@@ -215,6 +221,21 @@ def _apply_rules(model: Record, row: Record, value: float, floor: float, verdict
 
 
 @helper
+def _watch_zeros(model: Record, row: Record, residual: float, verdict: Record) -> None:
+    """A series that is never 0 has stopped as soon as its zeros together are more than noise."""
+    if row["value"] > 0:
+        model["above_zero"], model["zeros"] = 1 if model["zeros"] else model["above_zero"] + 1, 0.0
+        return
+    before, model["zeros"] = model["zeros"], model["zeros"] + min(residual, 0.0) ** 2 + 1e-300
+    if (
+        before <= CLIP**2 < model["zeros"]
+        and model["above_zero"] >= SETTLING
+        and not model["shift"]["signed"]
+    ):
+        verdict["surprise"], verdict["side"] = max(verdict["surprise"], RARE), -1
+
+
+@helper
 def _follow_shift(
     model: Record, row: Record, value: float, scheduled: bool, back: bool, shared: Record, verdict: Record
 ) -> None:
@@ -224,15 +245,15 @@ def _follow_shift(
         verdict["away"], verdict["adopted"] = True, not state["settling"]
         return
     if not state["points"]:
-        stuck = model["history"]["stuckness"] > 1
+        stuck = model["history"]["stuckness"] > 1 or state["restless"] > CLIP
         watched = age >= WARM_UP and not (scheduled or ahead["approach"]["side"])
         if not (watched and (stuck or shift.begins(state, shared["features"], model["peaks"]))):
             state["signed"] |= row["value"] < 0
             return
-        state["since"], state["averages"] = row["time"], model["averages"]
+        state["since"], state["averages"], state["outage"] = row["time"], model["averages"], False
     shift.advance(state, ahead, value, back)
-    verdict["away"], verdict["outage"] = not back, shift.is_outage(state) and not back
-    if state["back"] >= QUICK:
+    verdict["away"], verdict["outage"] = not back, state["outage"] and not back
+    if state["back"] >= QUICK and state["restless"] < CLIP / 2:
         state["points"], model["averages"] = 0, state["averages"]
         averages = model["averages"]
         averages["quick"] = averages["recent"] = value
@@ -249,12 +270,16 @@ def _adopt(model: Record, row: Record, value: float, verdict: Record) -> None:
     clear = abs(moved) > 2 * CLIP * ahead["deviation"]
     state["adopted"], state["reversible"] = moved, int(CLIP * state["points"]) if clear else 0
     state["points"], state["settling"] = 0, SETTLING
+    state["restless"] = 0.0
     model["peaks"]["filled"] = model["peaks"]["length"]
     _start_over(model, value)
     for which in range(lines.COUNT):
         ahead["lines"][which]["judged"] = 0
     if not ahead["noise"]["ties"] and model["averages"]["steps_recent"] < RECENT * RESOLUTION * abs(value):
-        model["born"], verdict["adopted"] = UNBORN, True  # So far from the anchor that float32 loses the detail.
+        model["born"], verdict["adopted"] = (
+            UNBORN,
+            True,
+        )  # So far from the anchor that float32 loses the detail.
 
 
 @helper
@@ -268,18 +293,22 @@ def _learn(
     model: Record, row: Record, value: float, residual: float, floor: float, scheduled: bool, shared: Record
 ) -> None:
     ahead, usual, state = model["forecaster"], model["peaks"], model["shift"]
-    state["residual"] = 0.0 if scheduled else residual
+    shift.note(state, 0.0 if scheduled else residual)
     forecaster.observe(ahead, value, row["step"])
     if state["points"]:
         forecaster.hold(ahead)
         return
     if not (scheduled or state["settling"]):
         age = row["age"] - model["born"]
-        noise.learn(ahead["noise"], ahead["anchor"] + ahead["expected"], row["local"], row["step"], age, residual)
-    widest = math.inf if state["settling"] else max(peaks.level_range(usual), CLIP * ahead["deviation"]) + floor
+        noise.learn(
+            ahead["noise"], ahead["anchor"] + ahead["expected"], row["local"], row["step"], age, residual
+        )
+    widest = (
+        math.inf if state["settling"] else max(peaks.level_range(usual), CLIP * ahead["deviation"]) + floor
+    )
     forecaster.learn(ahead, value, row["step"], floor, widest, scheduled)
     if usual["filled"] >= (min(usual["length"], RECENT) if state["settling"] else usual["length"]):
-        peaks.close_block(usual, row["step"])
+        peaks.close_block(usual, row["step"], row["age"] - model["born"])
         peaks.rank(usual, forecaster.resolution(ahead, value), shared["highest"])
 
 

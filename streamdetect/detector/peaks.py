@@ -43,10 +43,13 @@ def note(peaks: Record, features: Records) -> None:
 
 
 @helper
-def close_block(peaks: Record, step: int) -> None:
+def close_block(peaks: Record, step: int, age: int) -> None:
+    """In a slow series, blocks outgrow a day only with its age, or old incidents would linger for months."""
     blocks = peaks["blocks"]
     if peaks["count"] == BLOCKS:
-        merge = 2 * peaks["length"] <= max(min(BLOCK_POINTS, DAY / step), BLOCK_TIME / step, RECENT)
+        merge = 2 * peaks["length"] <= max(
+            min(BLOCK_POINTS, max(DAY / step, age / BLOCKS)), BLOCK_TIME / step
+        )
         peaks["count"], peaks["length"] = BLOCKS // 2 if merge else BLOCKS - 1, peaks["length"] * (1 + merge)
         for i in range(peaks["count"]):
             first, second = (2 * i, 2 * i + 1) if merge else (i + 1, i + 1)

@@ -8,11 +8,10 @@ import msgspec
 import numpy as np
 
 from streamdetect.config.detector import DetectorConfig, RiverConfig
-from streamdetect.detector.jit import Records
 from streamdetect.detector.constants import LONG
+from streamdetect.detector.jit import Records
 from streamdetect.detector.river_model import WINDOW, RiverModel, describe
 from streamdetect.detector.rows import NO_OPINION, VERDICT
-
 
 
 class _ChannelState(msgspec.Struct, array_like=True):
@@ -88,4 +87,15 @@ class RiverScorer:
         model, (base, features) = self._models[channel], describe(state.calm, value)
         surprise, expected = model.surprise(features), base + model.offset
         lower, upper = expected - model.margin, expected + model.margin
-        return surprise, expected, lower, upper, 0.0, (value > upper) - (value < lower), False, False, False, False
+        return (
+            surprise,
+            expected,
+            lower,
+            upper,
+            0.0,
+            (value > upper) - (value < lower),
+            False,
+            False,
+            False,
+            False,
+        )

@@ -7,7 +7,7 @@ from streamdetect.detector.jit import Records, helper, kernel
 ROW = np.dtype(
     [
         ("time", "i8"),  # On the series' steady clock, which never goes back.
-        ("shift", "i8"),  # `time` less the timestamp. Where it changes, the gap before the row is a guess.
+        ("skew", "i8"),  # `time` less the timestamp. Where it changes, the gap before the row is a guess.
         ("decided", "i8"),  # The timestamp for a message; later than the row's own for a bucket.
         ("local", "i8"),  # The timestamp on the clock of detector.timezone.
         ("step", "i8"),  # The series' usual distance between points.

@@ -1,4 +1,4 @@
-"""A shift is a stretch in which the series stays away from its forecast, or stands still.
+"""A shift is a stretch in which the series stays away from its forecast, stands still, or is far noisier.
 
 Meanwhile the forecast holds on to the old normal and learns nothing. If the series comes back, the model
 carries on as if nothing had happened. If it stays away long enough, that becomes the new normal. None of
@@ -37,6 +37,8 @@ STATE = np.dtype(
         ("adopted", "f8"),  # From the old normal to the last new one,
         ("reversible", "i8"),  # and for how many more points a jump back is no news.
         ("residual", "f8"),  # Of the last point.
+        ("restless", "f8"),  # The recent variance of the residuals, from their steps.
+        ("outage", "?"),
         ("signed", "?"),  # There was a value below 0 before the shift, so ratios mean nothing.
         ("averages", features.AVERAGES),  # As they were before it.
     ],
@@ -58,11 +60,11 @@ def begins(shift: Record, seen: Records, usual: Record) -> bool:
 def is_back(shift: Record, forecaster: Record, value: float, floor: float, usual: Record) -> bool:
     """Whether the value is near a good forecast. One that was held for long may be off by the usual range."""
     level, expected = forecaster["anchor"] + value, forecaster["anchor"] + forecaster["expected"]
-    if noise.stuckness(forecaster["noise"]) > 1 or (level <= 0 < shift["expected"] and is_outage(shift)):
+    if noise.stuckness(forecaster["noise"]) > 1 or (level <= 0 < shift["expected"] and shift["outage"]):
         return False
     deviation, forecasts = forecaster["deviation"] + floor, forecaster["lines"]
     near = max(deviation, min(RETURN * shift["size"], max(peaks.level_range(usual), BAND * deviation)))
-    for which in range(lines.COUNT):
+    for which in range(lines.CYCLE, lines.COUNT):
         good = forecasts[which]["error"] <= SHIFT * forecasts[forecaster["chosen"]]["error"]
         if good and abs(value - lines.forecast(forecasts[which])) <= near:
             return True
@@ -78,14 +80,19 @@ def advance(shift: Record, forecaster: Record, value: float, back: bool) -> None
         share = 1 / min(shift["points"], RECENT)
         shift["size"] += share * (distance - shift["size"])
         shift["value"] += share * (anchor + value + 1e-300 - shift["value"])
-        shift["expected"] += (anchor + forecaster["expected"] - shift["expected"]) / shift["points"]
+        shift["expected"] += share * (anchor + forecaster["expected"] + 1e-300 - shift["expected"])
+    # Once it is an outage, it stays one until the factor is far less.
+    factor, low, high = math.sqrt(OUTAGE) if shift["outage"] else OUTAGE, shift["value"], shift["expected"]
+    apart = max(low, high) > factor * max(min(low, high), 1e-290)
+    shift["outage"] = apart and shift["points"] >= QUICK and not shift["signed"]
 
 
 @helper
-def is_outage(shift: Record) -> bool:
-    value, expected = shift["value"], shift["expected"]
-    apart = max(value, expected) > OUTAGE * max(min(value, expected), 1e-290)
-    return bool(apart and shift["points"] >= QUICK and not shift["signed"])
+def note(shift: Record, residual: float) -> None:
+    shift["restless"] += (
+        min((residual - shift["residual"]) ** 2 / 2, BAND**2) + 1e-30 - shift["restless"]
+    ) / RECENT
+    shift["residual"] = residual
 
 
 @helper
@@ -93,7 +100,7 @@ def has_lasted(shift: Record, row: Record, age: int) -> bool:
     """Whether it is the new normal. A young model's old one has no claim to outlast its own age."""
     if age - shift["points"] < LONG:
         return bool(2 * shift["points"] >= age)
-    patience = OUTAGE_LASTS if is_outage(shift) else NEW_NORMAL_AFTER
+    patience = OUTAGE_LASTS if shift["outage"] else NEW_NORMAL_AFTER
     return bool(shift["points"] >= LONG and row["time"] - shift["since"] >= patience and not row["hold"])
 
 

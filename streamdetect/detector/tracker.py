@@ -103,7 +103,10 @@ def advance(
     """Apply one point, given as its first row and the row after its last. Every transition is here."""
     lead, surprise, summed = combination.combine(rows, verdicts, channels, point, policy)
     row, verdict, threshold = rows[lead], verdicts[lead], policy["strictness"]
-    state["warm"], state["echo"] = not math.isnan(surprise), max(state["echo"] - ECHO * max(2 / LONG, rows[lead]["step"] / (DAY / 2)), 0.0)
+    state["warm"], state["echo"] = (
+        not math.isnan(surprise),
+        max(state["echo"] - ECHO * max(2 / LONG, rows[lead]["step"] / (DAY / 2)), 0.0),
+    )
     bar = threshold * (1 + state["echo"] * verdict["adds"])
     outcome["lead"], outcome["surprise"], outcome["threshold"], outcome["open"] = lead, surprise, bar, False
     if state["phase"] == QUIET:
@@ -116,7 +119,9 @@ def advance(
 
     hot, was_critical, peak = surprise > threshold, state["critical"], state["peak"]
     channels[row["channel"]]["blamed"] |= hot
-    away, outage, adopted = combination.of_blamed(rows, verdicts, channels, point, policy, state["phase"] == OPEN)
+    away, outage, adopted = combination.of_blamed(
+        rows, verdicts, channels, point, policy, state["phase"] == OPEN
+    )
     state["adopted"] |= adopted
     if hot or away:
         state["end"] = row["time"]
@@ -154,7 +159,9 @@ def _is_large(row: Record, verdict: Record) -> bool:
     """Beside a series of zeros nothing has a size: there, only a change that lasts is critical."""
     expected = abs(verdict["expected"])
     distance = abs(row["value"] - verdict["expected"])
-    return bool(verdict["time_left"] > 0 or (RESOLUTION * distance < expected and distance >= LARGE * expected))
+    return bool(
+        verdict["time_left"] > 0 or (RESOLUTION * distance < expected and distance >= LARGE * expected)
+    )
 
 
 @helper

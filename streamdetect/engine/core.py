@@ -28,7 +28,6 @@ from streamdetect.types.points import Batch, Scores, Source
 from streamdetect.types.times import SECOND, span_micros
 
 
-
 class Engine:
     def __init__(self, config: Config) -> None:
         self.config_changed = False
@@ -60,7 +59,7 @@ class Engine:
             rows, verdicts = rows[outcomes["lead"]], verdicts[outcomes["lead"]]
         return Scores(
             *self._index.names(rows["channel"]),
-            time=rows["time"] - rows["shift"],
+            time=rows["time"] - rows["skew"],
             value=rows["value"].copy(),
             expected=verdicts["expected"].copy(),
             lower=verdicts["lower"].copy(),
@@ -235,15 +234,15 @@ class Engine:
             events += self._on_change(item, rows, authors) if is_change else self._on_notice(item)
         return events, verdicts, outcomes
 
-    def _on_change(
-        self, change: jit.Record, rows: Records, authors: Records
-    ) -> Iterator[Event]:
+    def _on_change(self, change: jit.Record, rows: Records, authors: Records) -> Iterator[Event]:
         row = rows[change["row"]]
         source = self._index.identity[int(row["series"])]
         if change["what"] == tracker.OPENED or (source.series, "anomaly") in self._open_events.latest:
             self._state.recent.favour(int(row["channel"]))
             blamed = self._blame(int(row["series"]), change["peak"]["blame"])
-            yield self._open_events.anomaly(source, change, row, self._ensemble.names[authors[change["row"]]], blamed)
+            yield self._open_events.anomaly(
+                source, change, row, self._ensemble.names[authors[change["row"]]], blamed
+            )
 
     def _blame(self, slot: int, blame: jit.Record) -> list[Blame] | UnsetType:
         own = self._index.channels_of[slot]

@@ -44,12 +44,12 @@ class OpenEvents:
         peak, time = change["peak"], to_datetime(int(row["decided"]))
         last = self.latest.get((source.series, "anomaly"))
         closing = change["what"] in (tracker.RECOVERED, tracker.NEW_NORMAL)
-        shift, time = int(row["shift"]), max(time, last.time) if last else time
+        skew, time = int(row["skew"]), max(time, last.time) if last else time
         # If the series' clock was set during the event, its ends may be on another.
-        start = last.start if last else min(to_datetime(max(int(change["start"]) - shift, EARLIEST)), time)
-        end = max(to_datetime(max(int(change["end"]) - shift, EARLIEST)), start)
+        start = last.start if last else min(to_datetime(max(int(change["start"]) - skew, EARLIEST)), time)
+        end = max(to_datetime(max(int(change["end"]) - skew, EARLIEST)), start)
         event = Event(
-            id=last.id if last else event_id(source.series, "anomaly", int(row["time"]) - shift),
+            id=last.id if last else event_id(source.series, "anomaly", int(row["time"]) - skew),
             revision=last.revision + 1 if last else 1,
             type="closed" if closing else "updated" if last else "opened",
             kind="anomaly",

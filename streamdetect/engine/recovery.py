@@ -29,7 +29,7 @@ def reconcile(published: Iterable[Event], state: State, reason: Reason, now: int
             timing["silent"], timing["heard"] = True, min(to_micros(event.start), now)
         elif event.kind == "anomaly" and slot is not None and (was_replayed or index.tracks["warm"][slot]):
             _resume(
-                index.tracks[slot], event, int(index.timings.records["shift"][slot]), keep_peak=was_replayed
+                index.tracks[slot], event, int(index.timings.records["skew"][slot]), keep_peak=was_replayed
             )
         else:
             closings.append(event.closed(reason, to_datetime(now)))
@@ -43,11 +43,11 @@ def _minds_silence(state: State, source: Source) -> bool:
     return bool(state.index.wanted(source) and timeout != NEVER)
 
 
-def _resume(track: Record, event: Event, shift: int, keep_peak: bool) -> None:
+def _resume(track: Record, event: Event, skew: int, keep_peak: bool) -> None:
     track["phase"], track["critical"] = tracker.OPEN, event.severity == "critical"
     if keep_peak:
         return
-    track["start"], track["end"] = to_micros(event.start) + shift, to_micros(event.time) + shift
+    track["start"], track["end"] = to_micros(event.start) + skew, to_micros(event.time) + skew
     track["calm"], track["adopted"] = 0, False
     peak = track["peak"]
     peak["surprise"], peak["value"], peak["expected"] = to_surprise(event.score), event.value, event.expected

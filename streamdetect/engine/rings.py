@@ -39,7 +39,7 @@ def record(rows: Records, verdicts: Records, outcomes: Records, rings: Records, 
             else:
                 mark = ring["marks"][ring["written"] % SHORT]
             ring["written"] += 1
-            timestamp = row["time"] - row["shift"]
+            timestamp = row["time"] - row["skew"]
             mark["time"], mark["value"], mark["expected"] = timestamp, row["value"], verdict["expected"]
             mark["below"] = verdict["expected"] - verdict["lower"]
             mark["above"] = verdict["upper"] - verdict["expected"]

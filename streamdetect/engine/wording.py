@@ -53,7 +53,9 @@ def summarise(event: Event, rate: bool = False, ahead: tuple[float, int] | None 
         if event.type == "closed":
             return f"{subject} is no longer near {limit}; it was {value}{unit}"
         when = event.time + timedelta(microseconds=ahead[1])
-        return f"{subject} is {value}{unit} and will reach {limit} in {span(ahead[1])}, at {when:%a %H:%M} UTC"
+        return (
+            f"{subject} is {value}{unit} and will reach {limit} in {span(ahead[1])}, at {when:%a %H:%M} UTC"
+        )
     if event.type == "closed":
         ending = "has settled on a new normal" if event.reason == "new_normal" else "is back to normal"
         after = f" after {lasted}" if event.end != event.start else ""

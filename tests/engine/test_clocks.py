@@ -200,4 +200,4 @@ def test_the_clock_of_the_rows_never_goes_back(faults):
     state.index.enrol(batch, channels, unknown)
     rows, _ = state.preprocessor.admit(batch, channels, None)
     assert np.all((np.diff(rows["time"]) >= 0) | (rows["age"][1:] == 0))
-    assert np.array_equal(rows["time"] - rows["shift"], times[rows["origin"]])
+    assert np.array_equal(rows["time"] - rows["skew"], times[rows["origin"]])

@@ -41,13 +41,12 @@ def back(ring: Record, lag: int) -> float:
 
 @helper
 def pattern(ring: Record) -> float:
-    """The median of the last three cycles, or the mean of as many as the ring holds."""
+    """The median of the last three cycles. Where the ring holds only two, the last value is the third."""
     lag = ring["lag"]
     a = back(ring, lag)
     if 2 * lag > ring["count"]:
         return a
-    b = back(ring, 2 * lag)
-    return (a + b) / 2 if 3 * lag > ring["count"] else median(a, b, back(ring, 3 * lag))
+    return median(a, back(ring, 2 * lag), back(ring, 1 if 3 * lag > ring["count"] else 3 * lag))
 
 
 @helper

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from streamdetect.detector.constants import CLIP, LONG, RECENT, RESOLUTION, SEED_POINTS
+from streamdetect.detector.constants import CLIP, LONG, RECENT, RESOLUTION, SEED_POINTS, SHIFT
 from streamdetect.detector.forecast import cycle, jobs, limit, lines, noise, partner, seasons
 from streamdetect.detector.forecast.seasons import DAILY, HOURLY, WEEKLY
 from streamdetect.detector.jit import Record, Records, helper
@@ -76,7 +76,7 @@ def forget_season(forecaster: Record, which: int) -> None:
         if which != HOURLY:
             forecaster["levels"]["visits"][place] = 0
     table = forecaster["jobs"]["timetables"][which]
-    season["points"] = season["visits"] = table["due"] = table["once"] = table["typical"] = 0
+    season["points"] = season["visits"] = table["due"] = table["once"] = table["counted"] = 0
     if which != HOURLY:
         lines.forget(forecaster["lines"][lines.DAY + which])
 
@@ -105,12 +105,15 @@ def look_ahead(forecaster: Record, row: Record, shifted_for: float) -> float:
 
 
 @helper
-def choose(forecaster: Record, row: Record) -> None:
-    """Set the expected value and its standard deviation."""
+def choose(forecaster: Record, row: Record, holding: bool) -> None:
+    """Set the expected value and its standard deviation. A trend that is held goes stale; a season does not."""
     forecasts = forecaster["lines"]
     weekly = forecaster["week_lead"] > 0 and lines.is_ready(forecasts[lines.WEEK])
     forecaster["season"] = lines.WEEK if weekly else lines.DAY
     forecaster["chosen"] = lines.best(forecasts, forecaster["season"])
+    season = forecasts[forecaster["season"]]
+    if holding and lines.is_ready(season) and season["error"] < SHIFT * forecasts[lines.TREND]["error"]:
+        forecaster["chosen"] = forecaster["chosen"] or forecaster["season"]
     line = forecasts[forecaster["chosen"]]
     expected = forecaster["expected"] = lines.forecast(line)
     forecaster["scale"] = noise.scale(forecaster["noise"], forecaster["anchor"] + expected, row["local"])

@@ -38,7 +38,8 @@ JOBS = np.dtype(
         ("average", "f8"),  # A jump is the distance from it.
         ("excused_until", "i8"),  # After a missing start, the missing end is no news.
         ("missing", "f4"),  # The jump that has just failed to come.
-        ("unforeseen", "f4"),  # Share of the large jumps.
+        ("size", "f4"),  # Of the last job.
+        ("unforeseen", "f4"),  # Share of the jumps of about that size.
         ("steady", "i8"),  # Points since the last one.
         ("timetables", TIMETABLE, (3,)),
     ],
@@ -72,10 +73,11 @@ def close_bin(jobs: Record, visited: Records, season: Record, which: int, local:
     table["absent"] = table["absent"] + 1 if absent and table["passed"] > 2 * reach else 0
     if table["absent"] == reach + 1 and which != WEEKLY:
         _note_missing(jobs, which, local, median(a, b, c))
-    if a:  # The lesser of two visits, so that no incident counts.
-        table["counted"] = min(table["counted"] + 1, season["bins"])
-    if table["counted"]:
-        table["typical"] += (min(abs(a), abs(largest)) - table["typical"]) / season["bins"]
+    table["counted"] = min(table["counted"] + 1, RECENT * season["bins"])
+    if table["counted"] > season["bins"]:  # The lesser of two visits, so that no incident counts.
+        table["typical"] += (min(abs(a), abs(largest)) - table["typical"]) / (
+            table["counted"] - season["bins"]
+        )
     visits[2], visits[1], visits[0] = visits[1], visits[0], pack(largest)
 
 
@@ -100,6 +102,8 @@ def observe(jobs: Record, value: float, large: float) -> bool:
         if not scheduled:
             table["jumps"][0] = _larger(table["jumps"][0], jump)
             scheduled = table["due"] > large and abs(jump) <= JOB_LEEWAY * table["due"]
+            jobs["size"] = table["due"] if scheduled else jobs["size"]
+    large = max(large, jobs["size"] / JOB_CONTRAST)
     if abs(jump) > large and jobs["steady"] > QUICK:  # Once for a burst.
         jobs["unforeseen"] += ((not scheduled) - jobs["unforeseen"]) / RECENT
     jobs["steady"] = 0 if abs(jump) > large else jobs["steady"] + 1

@@ -87,7 +87,7 @@ def admit(
                 channel = channels[channel_of[i]]
                 series, usable = channel["series"], usable + 1
                 digest = resends.digest(digest, bits[i])
-                same_time = channel["time"] == time + timings[series]["shift"]
+                same_time = channel["time"] == time + timings[series]["skew"]
                 repeats += channel["life"] > 0 and same_time and channel["reading"] == values[i]
         if usable == 0:
             continue
@@ -162,7 +162,7 @@ def _give(
     policy: Record,
     longest: int,
 ) -> int:
-    (slots, readings), opening, time = batch, count, track["newest"] + track["shift"]
+    (slots, readings), opening, time = batch, count, track["newest"] + track["skew"]
     for i in range(start, end):
         if not _is_usable(slots[i], readings[i]):
             continue
@@ -214,7 +214,7 @@ def _give_late(
 
 @helper
 def _fill(row: Record, origin: int, slot: int, channel: Record, track: Record, policy: Record) -> None:
-    row["time"], row["shift"] = track["newest"] + track["shift"], track["shift"]
+    row["time"], row["skew"] = track["newest"] + track["skew"], track["skew"]
     row["decided"], row["step"], row["origin"] = clocks.decided(track), track["step"], origin
     row["series"], row["channel"], row["life"] = channel["series"], slot, channel["life"]
     row["rate"] = counters.is_rate(channel) and not buckets.adds_up(policy)

@@ -106,9 +106,9 @@ def find_overdue(
         step = policy["interval"] or bucket["step"]
         if not (policy["gaps_as_zero"] and step and bucket["life"] == channel["life"]):
             continue
-        row["time"] = timing["newest"] + timing["shift"] + waited[channel["series"]] - _patience(step)
+        row["time"] = timing["newest"] + timing["skew"] + waited[channel["series"]] - _patience(step)
         due[i] = bucket["zeros"] < MOST_ZEROS and row["time"] >= _next_end(bucket, step, policy)
-        row["shift"], row["series"], row["channel"] = timing["shift"], channel["series"], i
+        row["skew"], row["series"], row["channel"] = timing["skew"], channel["series"], i
         row["life"], row["hold"] = channel["life"], policy["hold"]
         row["rate"] = is_rate(channel) and not adds_up(policy)
     return int(due.sum())
@@ -156,7 +156,7 @@ def _give(
     new["usual"], new["restarting"] = bucket["usual"] if bucket["stood"] else np.nan, bucket["restarting"]
     bucket["stood"] = bucket["restarting"] = False
     if policy["gaps_as_zero"]:  # The same time, whether the series' return or a sweep gives the row.
-        new["decided"] = min(row["decided"], _next_end(bucket, step, policy) + _patience(step) - row["shift"])
+        new["decided"] = min(row["decided"], _next_end(bucket, step, policy) + _patience(step) - row["skew"])
     return given + 1
 
 

@@ -1,7 +1,7 @@
 """Which timestamps to trust.
 
-Rows run on a steady clock, which never goes back: a series' timestamps plus its `shift`. When the series' own
-clock is set, only the shift changes, so the model and the open event go on.
+Rows run on a steady clock, which never goes back: a series' timestamps plus its `skew`. When the series' own
+clock is set, only the skew changes, so the model and the open event go on.
 """
 
 from streamdetect.detector.jit import Record, helper
@@ -54,7 +54,7 @@ def _began_wrong(timing: Record, time: int) -> bool:
 def _is_back(timing: Record, time: int, limit: int) -> bool:
     """Whether the series has returned to a clock that it had before."""
     gap, step = time - timing["newest"], timing["step"]
-    if abs(gap) > limit and abs(gap - timing["shift"]) <= limit:
+    if abs(gap) > limit and abs(gap - timing["skew"]) <= limit:
         return True
     missed = timing["since_left"] + timing["set_aside"] + SILENT_STEPS
     far = abs(gap) > max(SILENT_STEPS * step, LATENESS)
@@ -86,8 +86,8 @@ def reset(timing: Record, time: int, policy: Record) -> None:
     """Go on by the clock that gave `time`."""
     # The points that were set aside took time too, but they must not count as zeros.
     steps = 1 if policy["gaps_as_zero"] else max(timing["set_aside"], 1)
-    shift = timing["newest"] + timing["shift"] + steps * max(timing["step"], 1) - time
-    timing["shift"] = shift + -shift % max(policy["interval"], 1)  # Buckets keep their edges.
+    skew = timing["newest"] + timing["skew"] + steps * max(timing["step"], 1) - time
+    timing["skew"] = skew + -skew % max(policy["interval"], 1)  # Buckets keep their edges.
     timing["floor"], timing["probation"] = (
         timing["newest"] if timing["newest"] - time <= LATENESS else time,
         0,

@@ -91,7 +91,7 @@ class Preprocessor:
         if self._rulebook.with_maintenance:
             rows = self._outside_maintenance(rows)
         rows = by_series(rows, index.timings.records.size)
-        rows["local"] = local_times(rows["time"] - rows["shift"], self._zone)
+        rows["local"] = local_times(rows["time"] - rows["skew"], self._zone)
         number(rows, index.channels.records)
         return rows
 
@@ -116,7 +116,7 @@ class Preprocessor:
         muted = np.zeros(rows.size, bool)
         for rule in np.intersect1d(numbers, self._rulebook.with_maintenance).tolist():
             own = numbers == rule
-            times = rows["time"][own] - rows["shift"][own]
+            times = rows["time"][own] - rows["skew"][own]
             muted[own] = maintenance_left(self._rulebook.rules[rule].maintenance, times, self._zone) > 0
         self._count_skipped(rows["series"][muted], admission.MAINTENANCE)
         return rows[~muted]

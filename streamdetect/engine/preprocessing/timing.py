@@ -24,7 +24,7 @@ TIMING = np.dtype(
         ("silent", "?"),
         ("excused", "i8"),  # Before this, we could not have heard it.
         # For `clocks`:
-        ("shift", "i8"),  # From its timestamps to its steady clock.
+        ("skew", "i8"),  # From its timestamps to its steady clock.
         ("floor", "i8"),  # The newest timestamp before its clock went back a little.
         ("stray", "i8"),  # The latest timestamp that was set aside.
         ("set_aside", "i4"),  # Points in a row,
@@ -59,7 +59,7 @@ def idle_limit(timing: Record, expire_after: int) -> int:
 def start_afresh(timing: Record) -> None:
     timing["life"] += 1
     timing["points"] = timing["gap_count"] = timing["step"] = 0
-    timing["shift"] = timing["floor"] = timing["probation"] = timing["routine"] = timing["last_pause"] = 0
+    timing["skew"] = timing["floor"] = timing["probation"] = timing["routine"] = timing["last_pause"] = 0
     timing["pauses"][:] = timing["pause_starts"][:] = 0
     timing["regular"] = timing["even"] = False
 
