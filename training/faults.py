@@ -92,6 +92,30 @@ def broken_cycle(random, made, at):
     return int(np.argmax(off >= 7)) + 4, period
 
 
+def flat_stretch(random, made, at):
+    """A part of a cycle, or several, at some usual value."""
+    length, level = (
+        int(made.period * between(random, 0.5, 2)),
+        np.quantile(made.pattern, random.uniform(0.3, 0.7)),
+    )
+    off = np.abs(level - made.pattern[at : at + length]) / made.sigma[at]
+    if at < 3 * made.period or off.max() < 7:
+        return None
+    made.values[at : at + length] += level - made.pattern[at : at + length]
+    return int(np.argmax(off >= 7)) + 4, length
+
+
+def comes_apart(random, made, at):
+    """From its partner: mirrored about its middle, or standing there."""
+    length, middle = int(between(random, 40, 250)), made.pattern.mean()
+    change = (middle - made.pattern[at : at + length]) * random.choice([1, 2, 2])
+    off = np.abs(change) / made.sigma[at]
+    if off.max() < 8 or off[0] > random.choice([4, 4, 1000]):
+        return None
+    made.values[at : at + length] += change
+    return int(np.argmax(off >= 8)) + 8, length
+
+
 def wrong_hour(random, made, at):
     """The values of the other half of the day."""
     length = int(between(random, 1, max(2, made.period / 10)))
@@ -114,12 +138,13 @@ def worse_share(random, made, at):
 FAMILIES = {
     "plain": (spike, spike, spike, junk, plateau, lasting_step, fall_to_zero, louder, stuck, climb),
     "patterned": (spike, spike, plateau, lasting_step),
-    "cycle": (spike, broken_cycle, broken_cycle, broken_cycle, plateau),
+    "cycle": (spike, broken_cycle, broken_cycle, broken_cycle, flat_stretch, plateau),
     "upwards": (spike, spike, plateau, fall_to_zero),
     "wandering": (spike, plateau, plateau, stuck),
     "constant": (spike, plateau, lasting_step),
     "daily": (spike, wrong_hour, wrong_hour, plateau, fall_to_zero),
     "traffic": (spike, wrong_hour, fall_to_zero, fall_to_zero),
+    "paired": (comes_apart, comes_apart, spike),
     "share": (worse_share,),
     "none": (),
 }

@@ -20,6 +20,7 @@ class Normal:
     faults: str  # The family of faults that suits it.
     learned: int = 0  # Before this row, an event is neither right nor wrong.
     period: int = 0
+    partner: np.ndarray | None = None
     unsure: np.ndarray | bool = False  # Other rows on which it is neither.
 
 
@@ -49,7 +50,8 @@ def _plain(random, times, pattern, faults="plain", **more):
     noise = random.uniform(-1.7, 1.7, size) if kind < 0.1 else random.normal(size=size)
     if kind > 0.85:
         noise = _smoothed(noise, between(random, 1.2, 4))
-    noise[random.random(size) < 3e-4] = random.choice([-1, 1]) * random.uniform(3.5, 4.5)
+    near_misses = random.integers(size, size=random.integers(3))  # Each would take weeks to come by chance.
+    noise[near_misses] = random.choice([-1, 1], near_misses.size) * random.uniform(3.8, 5, near_misses.size)
     pattern = (
         pattern + random.choice([0, 0, 10, 20, 100, 5000, 1e9]) - (random.random() < 0.5) * pattern.min()
     )
@@ -91,6 +93,19 @@ def cycle(random):
         made.sigma *= 1 + np.ptp(pattern) / period
     if random.random() < 0.12:
         made.values = made.pattern.copy()
+    return made
+
+
+def paired(random):
+    """One of two channels that follow one load."""
+    size = int(between(random, 1200, 5000))
+    load = np.sin(np.arange(size) / between(random, 4, 80))
+    if random.random() < 0.6:
+        load = np.convolve(random.normal(size=size + 59), np.hanning(60) ** random.uniform(1, 8), "valid")
+    load *= between(random, 8, 100) / load.std() / 1.4
+    made = _plain(random, _times(random, size), load, "paired")
+    made.partner = load * random.choice([-1, 1]) + random.normal(size=size)
+    made.sigma *= 1.5
     return made
 
 
@@ -263,6 +278,6 @@ def jobs(random):
 
 
 KINDS = {
-    noise: 20, trend: 5, cycle: 12, heavy_tails: 10, counts: 6, constant: 4, wandering: 12, bursty: 6,
-    daily: 5, traffic: 5, office: 3, share: 2, jobs: 3, news: 10, phases: 6,
+    noise: 20, trend: 8, paired: 5, cycle: 12, heavy_tails: 10, counts: 9, constant: 4, wandering: 12, bursty: 6,
+    daily: 8, traffic: 5, office: 3, share: 3, jobs: 3, news: 10, phases: 6,
 }  # fmt: skip

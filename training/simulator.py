@@ -18,6 +18,7 @@ class Lesson:
     values: np.ndarray
     wanted: list[tuple[int, int]]  # For each incident, the first and last row on which its event may open.
     normal: np.ndarray  # The rows on which an event would be false.
+    partner: np.ndarray | None = None  # A second channel, which is not judged.
 
 
 def made_up(seed: int) -> Lesson:
@@ -26,10 +27,14 @@ def made_up(seed: int) -> Lesson:
     size, family = made.values.size, faults.FAMILIES[made.faults]
     is_normal, wanted = np.arange(size) >= made.learned, []
     is_normal &= np.convolve(made.unsure * np.ones(size), np.ones(CALM_POINTS))[:size] == 0
-    at, habit = made.learned + int(between(random, 400, 3000)), random.choice(family) if family else None
-    if made.faults in ("plain", "constant") and random.random() < 0.25:
-        young = int(between(random, 44, 300))
-        made.values[young] += random.choice([-1, 1]) * between(random, 15, 1e6) * made.sigma[young]
+    at, habit = made.learned + int(between(random, 330, 3000)), random.choice(family) if family else None
+    if made.faults in ("plain", "constant", "cycle") and random.random() < 0.3:
+        young = int(between(random, 44, 200))
+        made.values[young] += (
+            random.choice([-1, 1])
+            * between(random, 12, random.choice([100, 1e6]))
+            * (made.sigma[young] + np.ptp(made.pattern) / 4)
+        )
         wanted, is_normal[young : young + CALM_POINTS], at = [(young, young)], False, at + young
     repeats = random.random() < 0.3  # An incident must not teach that it is normal.
     while family and at < size - 150 and len(wanted) < 6:
@@ -39,10 +44,10 @@ def made_up(seed: int) -> Lesson:
                 max(found[1], HOUR // (made.times[1] - made.times[0]) + 80) if found[1] >= 256 else found[1]
             )
             is_normal[at : at + lasting + CALM_POINTS] = False
-            at += lasting + int(between(random, 250, 1500 if repeats else 5000))
+            at += lasting + int(between(random, 70, 1500 if repeats else 5000))
         else:
             at += int(random.integers(20, 200))
-    return Lesson(made.times, made.values, wanted, is_normal)
+    return Lesson(made.times, made.values, wanted, is_normal, made.partner)
 
 
 def as_labelled(series: Series) -> Lesson:

@@ -4,9 +4,10 @@ import math
 
 import numpy as np
 
-from streamdetect.detector import classifier, evidence, features, forest, peaks, shift
+from streamdetect.detector import classifier, evidence, features, forest, peaks, shift, zeros
 from streamdetect.detector.constants import (
     BAND,
+    BETTER,
     BLOCKS,
     CLIP,
     FLOOR,
@@ -19,6 +20,7 @@ from streamdetect.detector.constants import (
     SAMPLES,
     SEED_POINTS,
     SETTLING,
+    SHIFT,
     WARM_UP,
 )
 from streamdetect.detector.features import JUMP, LEVEL, RESIDUAL, SEASONAL, SIDED, STEP
@@ -35,8 +37,11 @@ MODEL = np.dtype(
         ("previous", "f8"),
         ("next_refit", "i8"),
         ("stagger", "i8"),
-        ("above_zero", "i8"),  # Points since the last value that was not, not counting the present zeros,
-        ("zeros", "f8"),  # whose squared residuals are added up here.
+        (
+            "gain",
+            "f8",
+        ),  # By which the best forecast beat the trend when the residuals' peaks last began anew.
+        ("zeros", zeros.ZEROS),
         ("averages", features.AVERAGES),
         ("history", evidence.HISTORY),
         ("shift", shift.STATE),
@@ -87,7 +92,7 @@ def step(model: Record, trees: Records, row: Record, shared: Record, verdict: Re
     residual = clip((value - ahead["expected"]) / (ahead["deviation"] + floor), 1 / RESOLUTION)
 
     abrupt = CLIP * math.sqrt(ahead["lines"][ahead["chosen"]]["variance"]) + floor
-    scheduled = jobs.observe(ahead["jobs"], value, abrupt) and not state["points"]
+    scheduled = jobs.observe(ahead["jobs"], value, row["local"], abrupt) and not state["points"]
     back = state["points"] > 0 and shift.is_back(state, ahead, value, floor, model["peaks"])
     _draw_band(model, scheduled, tiny, verdict)
     if scheduled:
@@ -100,7 +105,11 @@ def step(model: Record, trees: Records, row: Record, shared: Record, verdict: Re
         if not (scheduled or back or state["settling"]):
             _classify(model, row, shared, verdict, out)
         _apply_rules(model, row, value, floor, verdict)
-    _watch_zeros(model, row, 0.0 if scheduled else residual, verdict)
+    if (
+        zeros.has_stopped(model["zeros"], row["value"], 0.0 if scheduled else residual, age)
+        and not state["signed"]
+    ):
+        verdict["surprise"], verdict["side"] = max(verdict["surprise"], RARE), -1
     evidence.note(model, row, 0.0 if scheduled else residual)
     _follow_shift(model, row, value, scheduled, back, shared, verdict)
     _learn(model, row, value, residual, old_floor, scheduled, shared)
@@ -206,7 +215,10 @@ def _apply_rules(model: Record, row: Record, value: float, floor: float, verdict
     """Two things that no single window shows: a job that failed to run, and a limit that is near."""
     ahead = model["forecaster"]
     missing = ahead["jobs"]["missing"]
-    if abs(missing) > 2 * CLIP * (ahead["deviation"] + floor) and not model["shift"]["points"]:
+    if (
+        abs(missing) > 2 * CLIP * (ahead["deviation"] / ahead["scale"] + floor)
+        and not model["shift"]["points"]
+    ):
         verdict["surprise"], verdict["side"] = max(verdict["surprise"], RARE), -1 if missing > 0 else 1
         verdict["expected"], verdict["adds"] = row["value"] + missing, False
         verdict["lower"] = verdict["expected"] - abs(missing) / 2
@@ -218,21 +230,6 @@ def _apply_rules(model: Record, row: Record, value: float, floor: float, verdict
         urgency = 1 + math.log2(max(LIMIT_HORIZON / max(left, FLOOR * LIMIT_HORIZON), 1.0))
         verdict["surprise"], verdict["side"] = urgency, ahead["approach"]["side"]
         verdict["time_left"], verdict["away"], verdict["adds"] = max(left, 1.0), True, False
-
-
-@helper
-def _watch_zeros(model: Record, row: Record, residual: float, verdict: Record) -> None:
-    """A series that is never 0 has stopped as soon as its zeros together are more than noise."""
-    if row["value"] > 0:
-        model["above_zero"], model["zeros"] = 1 if model["zeros"] else model["above_zero"] + 1, 0.0
-        return
-    before, model["zeros"] = model["zeros"], model["zeros"] + min(residual, 0.0) ** 2 + 1e-300
-    if (
-        before <= CLIP**2 < model["zeros"]
-        and model["above_zero"] >= SETTLING
-        and not model["shift"]["signed"]
-    ):
-        verdict["surprise"], verdict["side"] = max(verdict["surprise"], RARE), -1
 
 
 @helper
@@ -301,13 +298,23 @@ def _learn(
     if not (scheduled or state["settling"]):
         age = row["age"] - model["born"]
         noise.learn(
-            ahead["noise"], ahead["anchor"] + ahead["expected"], row["local"], row["step"], age, residual
+            ahead["noise"],
+            ahead["anchor"] + ahead["expected"],
+            row["local"],
+            row["step"],
+            age,
+            residual,
+            state["signed"],
         )
     widest = (
         math.inf if state["settling"] else max(peaks.level_range(usual), CLIP * ahead["deviation"]) + floor
     )
     forecaster.learn(ahead, value, row["step"], floor, widest, scheduled)
     if usual["filled"] >= (min(usual["length"], RECENT) if state["settling"] else usual["length"]):
+        gain = ahead["lines"][lines.TREND]["error"] / (ahead["lines"][ahead["chosen"]]["error"] + floor)
+        if min(gain, RECENT) > SHIFT * max(model["gain"], BETTER):  # A pattern has come into use.
+            model["gain"] = gain
+            peaks.forget_residuals(usual)
         peaks.close_block(usual, row["step"], row["age"] - model["born"])
         peaks.rank(usual, forecaster.resolution(ahead, value), shared["highest"])
 

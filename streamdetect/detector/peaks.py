@@ -6,7 +6,7 @@ Blocks start short and double as the memory fills. A whole shift is one block, s
 import numpy as np
 
 from streamdetect.detector.constants import BLOCK_POINTS, BLOCK_TIME, BLOCKS, FLOOR, GATE, RECENT
-from streamdetect.detector.features import COUNT, LEVEL, RESIDUAL, SIDED, STILLER
+from streamdetect.detector.features import COUNT, LEVEL, RESIDUAL, SEASONAL, SIDED, STILLER
 from streamdetect.detector.jit import Record, Records, helper
 from streamdetect.types.times import DAY
 
@@ -94,6 +94,13 @@ def rank(peaks: Record, tiny: float, highest: Records) -> None:
         for which in range(4):
             ranks[which, feature] += highest[0, feature]
         peaks["per_gate"][feature] /= GATE * ranks[QUARTILE, feature]
+
+
+@helper
+def forget_residuals(peaks: Record) -> None:
+    for feature in range(RESIDUAL, SEASONAL):
+        for block in range(peaks["count"]):
+            peaks["blocks"][block, feature] = peaks["blocks"][block, SIDED + feature] = -np.inf
 
 
 @helper

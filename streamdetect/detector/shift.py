@@ -12,6 +12,7 @@ import numpy as np
 from streamdetect.detector import features, peaks
 from streamdetect.detector.constants import (
     BAND,
+    CLIP,
     LONG,
     NEW_NORMAL_AFTER,
     OUTAGE,
@@ -52,6 +53,8 @@ def begins(shift: Record, seen: Records, usual: Record) -> bool:
     side = SIDED if seen[RESIDUAL] < 0 else 0
     if not (seen[RESIDUAL + side] > 1 and shift["residual"] * seen[RESIDUAL] > abs(seen[RESIDUAL])):
         return False
+    if not usual["per_gate"][RESIDUAL]:
+        return bool(min(abs(seen[RESIDUAL]), abs(shift["residual"])) > CLIP)
     third, run, mean = usual["ranks"][peaks.THIRD], RESIDUAL_RUN + side, RESIDUAL_MEAN + side
     return bool(seen[run] > SHIFT * third[run] or seen[mean] > max(SHIFT * third[mean], 1.0))
 
@@ -63,7 +66,10 @@ def is_back(shift: Record, forecaster: Record, value: float, floor: float, usual
     if noise.stuckness(forecaster["noise"]) > 1 or (level <= 0 < shift["expected"] and shift["outage"]):
         return False
     deviation, forecasts = forecaster["deviation"] + floor, forecaster["lines"]
-    near = max(deviation, min(RETURN * shift["size"], max(peaks.level_range(usual), BAND * deviation)))
+    stale = forecaster["chosen"] not in (lines.CYCLE, lines.PARTNER)
+    near = max(
+        deviation, min(RETURN * shift["size"], max(stale * peaks.level_range(usual), BAND * deviation))
+    )
     for which in range(lines.CYCLE, lines.COUNT):
         good = forecasts[which]["error"] <= SHIFT * forecasts[forecaster["chosen"]]["error"]
         if good and abs(value - lines.forecast(forecasts[which])) <= near:

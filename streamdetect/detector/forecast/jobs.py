@@ -2,13 +2,15 @@
 
 Each bin keeps, from each of its last three visits, the largest jump within a few bins of it. A jump that a
 shorter period foresaw is left out, or an hourly job would excuse the whole day. The week also keeps the
-daily jumps that failed to come, and so learns the days off.
+daily jumps that failed to come, and so learns the days off. Its bins are so wide that it keeps each jump's
+minute as well: trouble that comes on most Tuesday evenings is no job.
 """
 
 import numpy as np
 
 from streamdetect.detector.constants import (
     BETTER,
+    CLIP,
     JOB_CONTRAST,
     JOB_DRIFT,
     JOB_LEEWAY,
@@ -19,6 +21,7 @@ from streamdetect.detector.constants import (
 from streamdetect.detector.forecast.seasons import DAILY, FIRST_BIN, HOURLY, MOST_BINS, PERIODS, WEEKLY
 from streamdetect.detector.jit import Record, Records, helper
 from streamdetect.detector.numerics import median, pack, unpack
+from streamdetect.types.times import MINUTE
 
 WIDEST = 2 * JOB_DRIFT * MOST_BINS[DAILY] // PERIODS[DAILY] + 1  # Bins around one.
 
@@ -29,6 +32,7 @@ TIMETABLE = np.dtype(
         ("typical", "f4"),  # Over all bins.
         ("counted", "i4"),
         ("absent", "i4"),  # Bins in a row without the jump that all their visits had.
+        ("kept", "i4"),  # Jobs that came on time since one last failed to.
         ("passed", "i4"),  # Bins since the last gap.
         ("jumps", "f4", (WIDEST,)),  # The largest in each of the latest bins, newest first.
     ]
@@ -42,6 +46,8 @@ JOBS = np.dtype(
         ("unforeseen", "f4"),  # Share of the jumps of about that size.
         ("steady", "i8"),  # Points since the last one.
         ("timetables", TIMETABLE, (3,)),
+        ("latest_minutes", "u1", (3,)),  # Of the week's `jumps`. All minutes wrap around at 256.
+        ("minutes", "u1", (MOST_BINS[WEEKLY], 3)),
     ],
     align=True,
 )
@@ -57,16 +63,22 @@ def radius(season: Record, which: int) -> int:
 def close_bin(jobs: Record, visited: Records, season: Record, which: int, local: int, keep: bool) -> None:
     """With this bin, all is known about the one that lies a radius back."""
     table, reach = jobs["timetables"][which], radius(season, which)
-    jumps, largest = table["jumps"], 0.0
-    for back in range(2 * reach, -1, -1):
-        largest = _larger(largest, jumps[back])
+    jumps, latest, first = table["jumps"], jobs["latest_minutes"], 2 * reach
+    for back in range(2 * reach - 1, -1, -1):
+        first = back if _outdoes(jumps[back], jumps[first]) else first
+    largest, place = jumps[first], (season["bin"] - reach) % season["bins"]
+    if which == WEEKLY:
+        minutes = jobs["minutes"][place]
+        if table["passed"] >= reach and keep:
+            minutes[2], minutes[1], minutes[0] = minutes[1], minutes[0], latest[first]
+        latest[2], latest[1] = latest[1], latest[0]
     for back in range(2 * reach, 0, -1):
         jumps[back] = jumps[back - 1]
     jumps[0] = 0.0
     table["passed"] += 1
     if table["passed"] <= reach or not keep:
         return
-    visits = visited[FIRST_BIN[which] + (season["bin"] - reach) % season["bins"]]
+    visits = visited[FIRST_BIN[which] + place]
     a, b, c = unpack(visits[0]), unpack(visits[1]), unpack(visits[2])
     sure = min(abs(a), abs(b), abs(c))
     absent = sure > JOB_CONTRAST * table["typical"] and JOB_CONTRAST * abs(largest) < sure
@@ -89,20 +101,24 @@ def open_bin(jobs: Record, visited: Records, season: Record, which: int, follows
         table["passed"] = table["absent"] = 0
     a, b, c = abs(unpack(visits[0])), abs(unpack(visits[1])), abs(unpack(visits[2]))
     usual = median(a, b, c)
+    if which == WEEKLY:
+        x, y, z = jobs["minutes"][season["bin"]]
+        usual = max(min(a, b) * _agree(x, y), min(a, c) * _agree(x, z), min(b, c) * _agree(y, z))
     table["due"], table["once"] = usual if usual > JOB_CONTRAST * table["typical"] else 0.0, max(a, b, c)
 
 
 @helper
-def observe(jobs: Record, value: float, large: float) -> bool:
+def observe(jobs: Record, value: float, local: int, large: float) -> bool:
     """Learn a value. True if it falls in a scheduled change. Jumps above `large` tell how punctual those are."""
     jump, scheduled = value - jobs["average"], False
     jobs["average"] += jump / QUICK
     for which in (HOURLY, DAILY, WEEKLY):
         table = jobs["timetables"][which]
         if not scheduled:
-            table["jumps"][0] = _larger(table["jumps"][0], jump)
+            _note(jobs, which, jump, local)
             scheduled = table["due"] > large and abs(jump) <= JOB_LEEWAY * table["due"]
             jobs["size"] = table["due"] if scheduled else jobs["size"]
+            table["kept"] += scheduled and JOB_CONTRAST * abs(jump) > table["due"] and jobs["steady"] > QUICK
     large = max(large, jobs["size"] / JOB_CONTRAST)
     if abs(jump) > large and jobs["steady"] > QUICK:  # Once for a burst.
         jobs["unforeseen"] += ((not scheduled) - jobs["unforeseen"]) / RECENT
@@ -117,17 +133,33 @@ def largest_due(jobs: Record) -> float:
 
 
 @helper
-def _larger(first: float, later: float) -> float:
+def _note(jobs: Record, which: int, jump: float, local: int) -> None:
+    jumps = jobs["timetables"][which]["jumps"]
+    if _outdoes(jump, jumps[0]):
+        jumps[0] = jump
+        if which == WEEKLY:
+            jobs["latest_minutes"][0] = local % PERIODS[WEEKLY] // MINUTE % 256
+
+
+@helper
+def _agree(minute: int, other: int) -> bool:
+    return bool(abs((np.int64(minute) - np.int64(other) + 128) % 256 - 128) * MINUTE <= JOB_DRIFT / CLIP)
+
+
+@helper
+def _outdoes(later: float, first: float) -> bool:
     """A job's end is as large as its start, whose sign is the one to keep."""
-    return float(later if BETTER * abs(later) > abs(first) else first)
+    return bool(abs(later) > abs(first) / BETTER**2)
 
 
 @helper
 def _note_missing(jobs: Record, which: int, local: int, jump: float) -> None:
-    week = jobs["timetables"][WEEKLY]
+    """Much repeats for a few hours by chance, so an hourly job needs a longer record."""
+    week, table = jobs["timetables"][WEEKLY], jobs["timetables"][which]
+    proven, table["kept"] = table["kept"] >= (2 * RECENT if which == HOURLY else 1), 0
     day_off = which == DAILY and JOB_CONTRAST * week["due"] > abs(jump)
-    if not day_off and 1 - jobs["unforeseen"] > PUNCTUAL and local >= jobs["excused_until"]:
+    if proven and not day_off and 1 - jobs["unforeseen"] > PUNCTUAL and local >= jobs["excused_until"]:
         jobs["missing"] = jump
     jobs["excused_until"] = local + PERIODS[which] // 2
     if which == DAILY:
-        week["jumps"][0] = _larger(week["jumps"][0], jump)
+        _note(jobs, WEEKLY, jump, local)

@@ -60,7 +60,7 @@ def follow(line: Record, value: float, span: int, scale: float, floor: float, wi
         if line["judged"] > RECENT:
             residual = clip(residual, CLIP * (scale * math.sqrt(line["variance"]) + floor))
         line["variance"] += share * ((residual / scale) ** 2 + 1e-300 - line["variance"])
-    pull = residual / (n * (n + 1.0))
+    pull = residual / (n * (n + 1.0) * max(scale, 1.0))  # A noisy hour says less.
     line["level"] += line["slope"] + pull * (4 * n - 2)
     line["slope"] = line["slope"] + 6 * pull if n > 1 else 0.0
 

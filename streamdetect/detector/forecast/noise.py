@@ -37,13 +37,21 @@ def scale(noise: Record, level: float, local: int) -> float:
 
 
 @helper
-def learn(noise: Record, level: float, local: int, step: int, age: int, residual: float) -> None:
+def learn(
+    noise: Record, level: float, local: int, step: int, age: int, residual: float, signed: bool
+) -> None:
     """`residual` is in standard deviations. Both factors move until its square is 1 on average."""
     surplus, hour, excess = min(residual**2, CLIP**2) - 1, local % DAY // HOUR, _excess(noise, level)
-    variance = noise["hours"][hour] * (1 + surplus / (QUICK * max(RECENT, HOUR / step)))
-    noise["hours"][hour] = min(max(variance, FLOOR**2), FLOOR**-2)
+    hours, share = noise["hours"], 1 / (QUICK * max(RECENT, HOUR / step))
+    variance = min(max(hours[hour] * (1 + surplus), FLOOR**3), FLOOR**-2)
+    for near in (
+        hour - 1 if hour else 23,
+        hour,
+        hour + 1 if hour < 23 else 0,
+    ):  # A slow series needs all three.
+        hours[near] += share * (variance - hours[near])
     pull = clip(excess / max(1 + noise["coupling"] * excess, FLOOR), 1.0)
-    noise["coupling"] = min(max(noise["coupling"] + surplus * pull / LONG, 0.0), 1.0)
+    noise["coupling"] = min(max(noise["coupling"] + surplus * pull / LONG, 0.0), 0.0 if signed else 1.0)
     noise["level"] += (level - noise["level"]) / min(age + 1, max(LONG, DAY / step))
 
 

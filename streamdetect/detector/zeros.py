@@ -1,0 +1,31 @@
+"""A fall to 0 is an outage even in a quiet hour, where it is only a small step."""
+
+import numpy as np
+
+from streamdetect.detector.constants import CLIP, LONG, QUICK, SHIFT, WARM_UP
+from streamdetect.detector.jit import Record, helper
+
+ZEROS = np.dtype(
+    [
+        ("count", "i8"),  # In a row.
+        ("squares", "f8"),  # Of their residuals, where those are more than noise.
+        ("last", "i8"),  # The age at the end of the last run of zeros,
+        ("last_odd", "i8"),  # and of the last that had such residuals.
+    ]
+)
+
+
+@helper
+def has_stopped(zeros: Record, value: float, residual: float, age: int) -> bool:
+    """True where a run of zeros becomes more than noise explains, or the first of a series that has none."""
+    if value > 0:
+        zeros["last"] = age if zeros["count"] else zeros["last"]
+        zeros["last_odd"] = age if zeros["squares"] else zeros["last_odd"]
+        zeros["count"] = zeros["squares"] = 0
+        return False
+    before, long = zeros["squares"], min(LONG, age // 2)
+    zeros["count"] += 1
+    zeros["squares"] += residual**2 if residual < -SHIFT else 0.0
+    unlikely = before <= CLIP**2 < zeros["squares"] and age - zeros["last_odd"] > long
+    unheard_of = zeros["count"] == QUICK and residual < -1 / 2 and age - zeros["last"] > LONG
+    return bool((unlikely or unheard_of) and age >= WARM_UP)

@@ -1,0 +1,73 @@
+"""From lessons to the classifier.
+
+Two networks learn from the labelled sets. A cautious one sees only how each point compares with its series'
+past, which carries over to other sets; a thorough one also sees what kind of series it is, which helps on
+sets like these. The classifier then learns their mean opinion of real series, and the truth on made-up ones.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from benchmarks.quality.data import Series
+from streamdetect.config import Config
+from streamdetect.detector.evidence import NAMES, POOLS, RISING
+from training import simulator
+from training.examples import Examples, examples
+from training.network import Recipe, fit
+
+MADE_UP_SERIES = 4000
+VARIATIONS = 100  # Of each set's series.
+MISS_COST = 3.0  # Of a missed incident, in false events. F1 is highest at about this rate.
+MADE_UP_SHARE = 1.0  # The weight of all made-up series over that of all real ones.
+
+_POOLED = np.array([name.partition("/")[0] in POOLS for name in NAMES])
+_RISING = np.arange(len(NAMES)) < len(RISING)
+CAUTIOUS = Recipe(600, np.where(_POOLED, 0.1, np.where(_RISING, 1.0, np.inf)), decay=0.5)
+THOROUGH = Recipe(900, np.where(_POOLED, 0.05, 0.25))
+FINAL = Recipe(24_000, 0.02, margin=1.0, decay=0.01)
+
+
+@dataclass(frozen=True)
+class Source:
+    """The examples from one source of labelled series."""
+
+    labelled: Examples
+    varied: Examples
+
+    @staticmethod
+    def of(corpus: list[Series], config: Config) -> "Source":
+        lessons = (simulator.varied(corpus[i % len(corpus)], i) for i in range(VARIATIONS))
+        return Source(
+            Examples.join([examples(simulator.as_labelled(series), config) for series in corpus]),
+            Examples.join([examples(lesson, config) for lesson in lessons]),
+        )
+
+
+def made_up(config: Config) -> Examples:
+    return Examples.join([examples(simulator.made_up(seed), config) for seed in range(MADE_UP_SERIES)])
+
+
+def teacher(sources: list[Source], seed: int) -> Callable[[np.ndarray], np.ndarray]:
+    def weighted(power: float) -> list[Examples]:
+        """At a power of 1, all sources weigh the same, however many incidents they have."""
+        sets = [source.labelled for source in sources]
+        return [each.weighted(weight := each.targets.sum() ** -power, MISS_COST * weight) for each in sets]
+
+    networks = fit(weighted(1.0), CAUTIOUS, seed, own_bias=True), fit(weighted(0.5), THOROUGH, seed)
+    return lambda evidence: np.mean([network.logits(evidence) for network in networks], axis=0)
+
+
+def train(sources: list[Source], simulated: Examples, seed: int = 0) -> dict[str, np.ndarray]:
+    opinion, random = teacher(sources, seed), np.random.default_rng(seed)
+    real = Examples.join([each for source in sources for each in (source.labelled, source.varied)])
+    logits = opinion(real.evidence)
+    rows = np.union1d(real.leads(logits)[0], np.flatnonzero(random.random(logits.size) < 0.05))
+    taught = Examples(
+        real.evidence[rows],
+        np.ones(rows.size, int),
+        1 / (1 + np.exp(-logits[rows].astype(float))),
+        np.full(rows.size, simulated.sizes.size / rows.size / MADE_UP_SHARE),
+    )
+    return fit([taught, simulated], FINAL, seed).arrays()
