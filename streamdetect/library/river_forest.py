@@ -10,9 +10,9 @@ from river import base
 from streamdetect.config.detector import DetectorConfig, ForestConfig
 from streamdetect.config.rules import Aggregate
 from streamdetect.config.sources import checked
+from streamdetect.detector import scoring
 from streamdetect.detector.forest_scorer import ForestScorer
 from streamdetect.detector.jit import Records
-from streamdetect.detector.model import run
 from streamdetect.detector.rows import ROW, VERDICT
 from streamdetect.engine.open_events import to_score
 from streamdetect.engine.preprocessing.admission import LARGEST
@@ -115,7 +115,7 @@ class _Channels(ForestScorer):
         for channel in range(count):
             self._give_model(channel)
         self._rows, self._verdicts = np.zeros(count, ROW), np.zeros(count, VERDICT)
-        self._rows["usual"] = np.nan
+        self._rows["usual"] = self._rows["limit"] = np.nan
         self._cells = self._rows[_FILLED]  # A view.
         self._slot_of_row = np.zeros(count, np.int64)
         self._tables = self._models.records, self._forests
@@ -132,13 +132,13 @@ class _Channels(ForestScorer):
         rows, count = self._rows, len(values)
         for i, (channel, value) in enumerate(values):
             self._cells[i] = (time, time, time, step, value, ages[channel], channel + 1, channel, not i)
-            self._slot_of_row[i] = channel
+            self._slot_of_row[i] = channel  # Anew each time, as the kernel writes to it.
         for table, trial in () if learn else self._bytes:
             trial[:] = table
         self._verdict_bytes.fill(0)
         models, forests = self._tables if learn else self._trial
         rows = rows if count == rows.size else rows[:count]
-        run.score(rows, self._slot_of_row, models, forests, self._scratch, self._verdicts)
+        scoring.score(rows, self._slot_of_row, models, forests, self._shared, self._verdicts, self._evidence)
         return float(max([-1.0, *self._surprises.tolist()[:count]]))  # NaN is never the greater.
 
     def __getstate__(self) -> tuple[DetectorConfig, int, dict[str, bytes]]:
