@@ -92,6 +92,7 @@ class Inspector:
         marks = np.frombuffer(b"".join(pieces), rings.MARK)
         owners = np.repeat(np.array(channels, np.int64), [len(piece) // marks.itemsize for piece in pieces])
         rules = index.timings.records["rule"][index.channels.records["series"][owners]]
+        strictness = self._state.rulebook.policies["strictness"][rules]
         return Scores(
             *index.names(owners),
             time=marks["time"].copy(),
@@ -100,7 +101,7 @@ class Inspector:
             lower=marks["expected"] - marks["below"],
             upper=marks["expected"] + marks["above"],
             score=to_score(marks["surprise"].astype(np.float64)),
-            threshold=to_score(self._state.rulebook.policies["strictness"][rules]),
+            threshold=to_score(np.where(marks["threshold"] > 0, marks["threshold"], strictness)),
             open=marks["open"].copy(),
             lead=np.ones(marks.size, bool),
         )

@@ -17,6 +17,7 @@ MARK = np.dtype(
         ("below", "f4"),  # The band, as distances from `expected`.
         ("above", "f4"),
         ("surprise", "f4"),  # Of the whole point.
+        ("threshold", "f8"),  # Higher for a while after an event. 0 if it was not saved.
         ("open", "?"),
     ]
 )
@@ -44,3 +45,4 @@ def record(rows: Records, verdicts: Records, outcomes: Records, rings: Records, 
             mark["below"] = verdict["expected"] - verdict["lower"]
             mark["above"] = verdict["upper"] - verdict["expected"]
             mark["surprise"], mark["open"] = outcome["surprise"], outcome["open"]
+            mark["threshold"] = outcome["threshold"]
