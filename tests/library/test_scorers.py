@@ -73,12 +73,12 @@ def test_scores_depend_on_no_later_point_other_series_cut_or_restart(config, und
 @pytest.mark.parametrize("swept", [False, True])
 def test_a_series_that_expired_leaves_nothing_behind(config, undisturbed, swept):
     engine, weeks = Engine(config), 4 * 7 * 86_400 * 10**6
-    engine.step(series(noise(300, level=-1e4), minutes(300) - weeks))
+    now = int(minutes(1)[0])  # Without the wall's clock, a leap of weeks may be the series' own being set.
+    engine.step(series(noise(300, level=-1e4), minutes(300) - weeks), now - weeks)
     if swept:
-        engine.sweep(int(minutes(1)[0]))
-    else:  # The first point after so long is set aside, and the second starts afresh.
-        engine.step(series([0], minutes(1) - 1))
-    np.testing.assert_array_equal(columns(engine.score(series(faulty()[:300]))[1]), undisturbed[1][:300])
+        engine.sweep(now)
+    _, scores = engine.score(series(faulty()[:300]), now)
+    np.testing.assert_array_equal(columns(scores), undisturbed[1][:300])
 
 
 @pytest.mark.filterwarnings("error")
@@ -106,8 +106,9 @@ def test_river_is_quiet_on_noise_of_any_size_and_shape(model):
         series([values[-1] + 10 * (np.ptp(np.diff(values)) or 1)], minutes(1_201)[-1:], name)
         for name, values in shapes.items()
     ]
+    small = {"huge", "trend", "constant"}  # Beside their level, or beside nothing but zeros.
     assert {(e.series, e.direction, e.severity) for e in engine.step(by_time(*spikes))} == {
-        (name, "up", "critical") for name in shapes
+        (name, "up", "warning" if name in small else "critical") for name in shapes
     }
 
 
