@@ -31,10 +31,10 @@ def load(state: State, parts: Iterable[bytes]) -> tuple[bool, bool]:
     index.identity = {slot: index.identity[slot] for slot in sorted(index.identity, key=ranks.__getitem__)}
     timing.renew_timeouts(index.timings.records, state.rulebook.policies)
     state.preprocessor.resume()
-    changed = detector.model_dump() != state.config.detector.model_dump() or rules[:-1] != [
-        *state.config.rules
-    ]
-    return changed, migrated
+    # A release may shape its trees differently by default, which is no change of the user's.
+    ignored = {"forest": {"n_trees", "max_depth", "sample_frac"}} if migrated else None
+    changed = detector.model_dump(exclude=ignored) != state.config.detector.model_dump(exclude=ignored)
+    return changed or rules[:-1] != [*state.config.rules], migrated
 
 
 def _load_group(state: State, group: Group, detector: DetectorConfig, rules: Sequence[Rule]) -> list[int]:

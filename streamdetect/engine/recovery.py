@@ -6,6 +6,7 @@ from streamdetect.detector import tracker
 from streamdetect.detector.jit import Record
 from streamdetect.detector.rows import NEVER
 from streamdetect.engine.open_events import DIRECTIONS, to_surprise
+from streamdetect.engine.series_index import name_hash
 from streamdetect.engine.state import State
 from streamdetect.types.events import Event, Reason
 from streamdetect.types.points import Source
@@ -46,6 +47,8 @@ def _minds_silence(state: State, source: Source) -> bool:
 def _resume(track: Record, event: Event, skew: int, keep_peak: bool) -> None:
     track["phase"], track["critical"] = tracker.OPEN, event.severity == "critical"
     if keep_peak:
+        if not track["peak"]["blame"]["shares"].any():
+            note_blame(track["peak"], event)
         return
     track["start"], track["end"] = to_micros(event.start) + skew, to_micros(event.time) + skew
     track["calm"], track["adopted"] = 0, False
@@ -53,3 +56,13 @@ def _resume(track: Record, event: Event, skew: int, keep_peak: bool) -> None:
     peak["surprise"], peak["value"], peak["expected"] = to_surprise(event.score), event.value, event.expected
     peak["lower"], peak["upper"] = event.lower, event.upper
     peak["side"] = next(side for side, name in DIRECTIONS.items() if name == event.direction)
+    peak["time_left"] = 0.0  # Else an earlier event's would turn this one into a limit ahead.
+    note_blame(peak, event)
+
+
+def note_blame(peak: Record, event: Event) -> None:
+    """Make a peak blame the channels that a message names."""
+    hashes, shares = peak["blame"]["name_hashes"], peak["blame"]["shares"]
+    hashes[:], shares[:] = 0, 0.0
+    for place, blamed in enumerate((event.channels or [])[: hashes.size]):
+        hashes[place], shares[place] = name_hash(blamed.name), blamed.share

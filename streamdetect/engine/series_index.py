@@ -21,6 +21,10 @@ from streamdetect.types.points import MAX_CHANNELS, Batch, Source
 _UNKNOWN = -1
 
 
+def name_hash(channel: str) -> int:
+    return int.from_bytes(blake2b(channel.encode(), digest_size=7).digest())
+
+
 class SeriesIndex:
     """A series has a slot in `timings` and `tracks`; each of its channels has one in `channels`."""
 
@@ -125,7 +129,7 @@ class SeriesIndex:
         record["series"], record["declared"] = slot, channel_kind(source, rule)
         record["doubt"] = doubt(source)
         record["limit"], record["ceiling"] = limit_and_ceiling(source, rule)
-        record["name_hash"] = int.from_bytes(blake2b(source.channel.encode(), digest_size=7).digest())
+        record["name_hash"] = name_hash(source.channel)
         record["bucket"] = self.buckets.add() if rule.aggregate or rule.gaps_as_zero else -1
         return channel
 

@@ -252,10 +252,17 @@ MODEL = np.dtype(
     align=True,
 )
 
+# Places in a model's lines, seasons, stored visits and peaks. The first seven peaks are pairs: up, then down.
+TREND, CYCLE, DAY, WEEK, PARTNER = range(5)
+HOURLY, DAILY, WEEKLY = range(3)
+FIRST_BIN = (0, 30, 174)
+LOW, MEAN, HIGH, SWING = range(4)
+LEVEL, JUMP, SWELL, TIDE, MISS, DRIFT, CLOCK, ROUGHER = range(0, 16, 2)
+CYCLE_MISS, PARTNER_MISS = 16, 18
 
-def forest(n_trees: int, max_depth: int) -> np.dtype[np.void]:
-    nodes = 2 ** (max_depth + 1)
-    tree = np.dtype(
-        [("highest", "<f4", (20,)), ("cut", "<f4", (nodes,)), ("feature", "<i2", (nodes,))], align=True
-    )
-    return np.dtype([("trees", tree, (n_trees,))])
+READY = 24  # Points before a line was trusted.
+ABRUPT = 8.0  # In usual jumps: the least that was taken for a job.
+TIES_WITHIN = 100  # Points since a tie, below which a series was taken for counts.
+PATIENCE = 256  # Points of an incident, after which it began to settle as the new normal,
+DAYS_VOID = 3  # and the daily pattern was ignored for so long.
+FOREST_SHAPE = {"n_trees": 24, "max_depth": 3, "sample_frac": 0.38}  # The defaults.
