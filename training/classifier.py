@@ -17,16 +17,16 @@ from training import simulator
 from training.examples import Examples, examples
 from training.network import Recipe, fit
 
-MADE_UP_SERIES = 4000
+MADE_UP_SERIES = 5000
 VARIATIONS = 100  # Of each set's series.
 MISS_COST = 3.0  # Of a missed incident, in false events. F1 is highest at about this rate.
-MADE_UP_SHARE = 1.0  # The weight of all made-up series over that of all real ones.
+MADE_UP_SHARE = 2.0  # The weight of all made-up series over that of all real ones.
 
 _POOLED = np.array([name.partition("/")[0] in POOLS for name in NAMES])
 _RISING = np.arange(len(NAMES)) < len(RISING)
-CAUTIOUS = Recipe(600, np.where(_POOLED, 0.1, np.where(_RISING, 1.0, np.inf)), decay=0.5)
-THOROUGH = Recipe(900, np.where(_POOLED, 0.05, 0.25))
-FINAL = Recipe(24_000, 0.02, margin=1.0, decay=0.01)
+CAUTIOUS = Recipe(480, np.where(_POOLED, 0.1, np.where(_RISING, 1.0, np.inf)), decay=0.5)
+THOROUGH = Recipe(600, np.where(_POOLED, 0.05, 0.25))
+FINAL = Recipe(12_000, 0.02, margin=1.0, decay=0.01)
 
 
 @dataclass(frozen=True)

@@ -128,13 +128,14 @@ def wrong_hour(random, made, at):
 
 
 def worse_share(random, made, at):
-    length, rise = int(between(random, 5, 40)), random.uniform(7, 25) * made.sigma[at]
-    if rise > 0.3:
+    length, rise = int(between(random, 5, 40)), random.uniform(9, 30) * made.sigma[at]
+    if not 0.05 < rise < 0.3:
         return None
     made.values[at : at + length] += rise
     return 4, length
 
 
+LASTING = (lasting_step, louder, stuck, climb, worse_share)
 FAMILIES = {
     "plain": (spike, spike, spike, junk, plateau, lasting_step, fall_to_zero, louder, stuck, climb),
     "patterned": (spike, spike, plateau, lasting_step),

@@ -14,7 +14,7 @@ from streamdetect.detector.classifier import WIDTH
 from streamdetect.detector.evidence import RISING, SIZE
 from training.examples import Examples
 
-BATCH = 512
+BATCH = 768
 ROUNDS = 12  # Each picks the groups' highest points anew.
 
 
@@ -90,10 +90,11 @@ def fit(sets: list[Examples], recipe: Recipe, seed: int, own_bias: bool = False)
         chances = examples.weights * urgency
         weights = torch.tensor(np.average(urgency, weights=examples.weights) / urgency).float()
         batches = torch.tensor(random.choice(leads.size, (steps, BATCH), p=chances / chances.sum()))
+        noise = jitter * torch.randn(2 * BATCH, SIZE)
         for step, batch in enumerate(batches, number * steps):
             optimiser.param_groups[0]["lr"] = recipe.learning_rate * (1 - step / recipe.steps)
             logits = (
-                network(inputs[batch], jitter * torch.randn(BATCH, SIZE))
+                network(inputs[batch], noise[step % BATCH :][:BATCH])
                 + (biases - biases.mean())[owners[batch]]
             )
             optimiser.zero_grad()

@@ -35,7 +35,7 @@ def _times(random, size, step=None):
 
 
 def _size(random):
-    return int(between(random, 700, 14_000))
+    return int(between(random, 700, 10_000))
 
 
 def _smoothed(values, memory):
@@ -70,7 +70,7 @@ def trend(random):
     size = _size(random)
     slope = random.choice([-1, 1, 1]) * between(random, 0.002, 100)
     made = _plain(random, _times(random, size), np.arange(size) * slope, "patterned")
-    if random.random() < 0.15:
+    if random.random() < 0.25:
         made.values, made.faults = made.pattern.copy(), "none"
     return made
 
@@ -89,9 +89,9 @@ def cycle(random):
     pattern = shape * between(random, 6, 150)
     more = {"learned": int(2 * period * (np.abs(np.diff(shape)).max() > 1)), "period": round(period)}
     made = _plain(random, _times(random, size), pattern, "cycle", **more)
-    if period % 1:  # A whole lag is then a little off.
-        made.sigma *= 1 + np.ptp(pattern) / period
-    if random.random() < 0.12:
+    # The last cycles are as noisy as this one, and a whole lag may be a little off.
+    made.sigma *= 1.2 + (period % 1 > 0) * np.ptp(pattern) / period
+    if random.random() < 0.15:
         made.values = made.pattern.copy()
     return made
 
@@ -278,6 +278,6 @@ def jobs(random):
 
 
 KINDS = {
-    noise: 20, trend: 8, paired: 5, cycle: 12, heavy_tails: 10, counts: 9, constant: 4, wandering: 12, bursty: 6,
+    noise: 20, trend: 8, paired: 5, cycle: 12, heavy_tails: 10, counts: 9, constant: 6, wandering: 12, bursty: 6,
     daily: 8, traffic: 5, office: 3, share: 3, jobs: 3, news: 10, phases: 6,
 }  # fmt: skip

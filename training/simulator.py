@@ -6,7 +6,7 @@ import numpy as np
 
 from benchmarks.quality.data import Series
 from benchmarks.quality.measures import EARLY, LATE, incidents, probation
-from streamdetect.detector.constants import CALM_POINTS
+from streamdetect.detector.constants import CALM_POINTS, LONG, SETTLING
 from streamdetect.types.times import HOUR
 from training import faults, normal
 from training.normal import between
@@ -27,26 +27,33 @@ def made_up(seed: int) -> Lesson:
     size, family = made.values.size, faults.FAMILIES[made.faults]
     is_normal, wanted = np.arange(size) >= made.learned, []
     is_normal &= np.convolve(made.unsure * np.ones(size), np.ones(CALM_POINTS))[:size] == 0
-    at, habit = made.learned + int(between(random, 330, 3000)), random.choice(family) if family else None
-    if made.faults in ("plain", "constant", "cycle") and random.random() < 0.3:
+    at = made.learned + int(between(random, 370, 3000))
+    if made.faults in ("plain", "constant") and random.random() < 0.3:
         young = int(between(random, 44, 200))
         made.values[young] += (
-            random.choice([-1, 1])
-            * between(random, 12, random.choice([100, 1e6]))
-            * (made.sigma[young] + np.ptp(made.pattern) / 4)
+            random.choice([-1, 1]) * between(random, 12, random.choice([50, 1e6])) * made.sigma[0]
         )
         wanted, is_normal[young : young + CALM_POINTS], at = [(young, young)], False, at + young
-    repeats = random.random() < 0.3  # An incident must not teach that it is normal.
-    while family and at < size - 150 and len(wanted) < 6:
-        if found := (habit if repeats else random.choice(family))(random, made, at):
-            wanted.append((at, at + found[0]))
-            lasting = (
-                max(found[1], HOUR // (made.times[1] - made.times[0]) + 80) if found[1] >= 256 else found[1]
-            )
-            is_normal[at : at + lasting + CALM_POINTS] = False
-            at += lasting + int(between(random, 70, 1500 if repeats else 5000))
-        else:
+    if made.faults in ("plain", "constant") and random.random() < 0.2:  # They must not become normal.
+        height = random.choice([-1, 1, 1]) * between(random, 50, 3000) * made.sigma[0]
+        for row in (at := at + np.cumsum(random.integers(40, between(random, 150, 1500), 6)))[at < size - 1][
+            :5
+        ]:
+            made.values[row] += height
+            wanted, is_normal[row : row + CALM_POINTS] = [*wanted, (row, row)], False
+        at = at[-1] + 500
+    hour = HOUR // (made.times[1] - made.times[0])
+    while family and at < size - 150 and len(wanted) < 4:
+        fault = random.choice(family)
+        if not (found := fault(random, made, at)):
             at += int(random.integers(20, 200))
+            continue
+        deadline, lasts = found
+        lasts = max(lasts, hour + SETTLING) if lasts >= LONG else lasts
+        wanted, is_normal[at : at + lasts + CALM_POINTS] = [*wanted, (at, at + deadline)], False
+        if fault in faults.LASTING:  # After one of these, only a spike is sure to show.
+            family = (faults.spike,)
+        at += lasts + 3 * made.period * (made.faults == "cycle") + int(between(random, 300, 4000))
     return Lesson(made.times, made.values, wanted, is_normal, made.partner)
 
 

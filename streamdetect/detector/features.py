@@ -38,7 +38,7 @@ AVERAGES = np.dtype(
         (name, "f8")
         for name in (
             *("points", "quick", "recent", "window", "long"),
-            *("residual_quick", "residual_window", "seasonal", "steps_recent", "steps_long"),
+            *("residual_quick", "residual_window", "seasonal", "steps_recent", "steps_long", "steps"),
             *("isolation", "isolation_recent"),
         )
     ]
@@ -79,7 +79,8 @@ def describe(
     averages["residual_quick"] += (residual - averages["residual_quick"]) / QUICK
     averages["residual_window"] += (residual - averages["residual_window"]) / size
     averages["steps_recent"] += (step - averages["steps_recent"]) / RECENT
-    averages["steps_long"] += (step - averages["steps_long"]) * max(early, 1 / LONG)
+    averages["steps"] = min(averages["steps"] + 1, LONG)
+    averages["steps_long"] += (step - averages["steps_long"]) / averages["steps"]
     if not np.isnan(features[SEASONAL]):
         seasonal = clip(features[SEASONAL], most_residual) + 1e-300
         averages["seasonal"] += (seasonal - averages["seasonal"]) / QUICK

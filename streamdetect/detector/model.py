@@ -83,16 +83,18 @@ def step(model: Record, trees: Records, row: Record, shared: Record, verdict: Re
         _seed(model, row, age, shared)
         return
     value = row["value"] - ahead["anchor"]
-    tiny = forecaster.resolution(ahead, value)
     _forecast(model, row, value)
+    tiny = forecaster.resolution(ahead, ahead["expected"])
     moved, old_floor = abs(value - model["previous"]), noise.floor(ahead["noise"]) + tiny
     moved, model["previous"] = moved if moved > tiny else 0.0, value
     noise.note_step(ahead["noise"], moved, age - SEED_POINTS)
     floor = noise.floor(ahead["noise"]) + tiny
     residual = clip((value - ahead["expected"]) / (ahead["deviation"] + floor), 1 / RESOLUTION)
 
-    abrupt = CLIP * math.sqrt(ahead["lines"][ahead["chosen"]]["variance"]) + floor
-    scheduled = jobs.observe(ahead["jobs"], value, row["local"], abrupt) and not state["points"]
+    abrupt = CLIP * ahead["deviation"] / ahead["scale"] + floor
+    off_day = value - lines.forecast(ahead["lines"][lines.DAY])
+    due = jobs.observe(ahead["jobs"], value, off_day, row["local"], abrupt)
+    scheduled = due and not state["points"]
     back = state["points"] > 0 and shift.is_back(state, ahead, value, floor, model["peaks"])
     _draw_band(model, scheduled, tiny, verdict)
     if scheduled:
@@ -102,11 +104,11 @@ def step(model: Record, trees: Records, row: Record, shared: Record, verdict: Re
         _isolate(model, trees, shared)
     if age >= WARM_UP:
         verdict["surprise"], verdict["adds"] = 0.0, True
-        if not (scheduled or back or state["settling"]):
+        if not (due or back or state["settling"]):
             _classify(model, row, shared, verdict, out)
         _apply_rules(model, row, value, floor, verdict)
     if (
-        zeros.has_stopped(model["zeros"], row["value"], 0.0 if scheduled else residual, age)
+        zeros.has_stopped(model["zeros"], row["value"], 0.0 if scheduled else residual, age, row["step"])
         and not state["signed"]
     ):
         verdict["surprise"], verdict["side"] = max(verdict["surprise"], RARE), -1
@@ -145,6 +147,9 @@ def _forecast(model: Record, row: Record, value: float) -> None:
     if state["reversible"] and not state["points"] and shift.is_reversed(state, value - ahead["expected"]):
         state["adopted"], state["reversible"] = -state["adopted"], QUICK  # It may be only a blip.
         _start_over(model, value)
+        for which in range(lines.COUNT):
+            ahead["lines"][which]["variance"] = max(ahead["lines"][which]["variance"], state["variance"])
+        model["averages"]["steps"] = 0
         forecaster.choose(ahead, row, False)
 
 
@@ -266,7 +271,8 @@ def _adopt(model: Record, row: Record, value: float, verdict: Record) -> None:
     moved = value - ahead["expected"]
     clear = abs(moved) > 2 * CLIP * ahead["deviation"]
     state["adopted"], state["reversible"] = moved, int(CLIP * state["points"]) if clear else 0
-    state["points"], state["settling"] = 0, SETTLING
+    state["points"], state["settling"], model["averages"]["steps"] = 0, SETTLING, 0
+    state["variance"] = ahead["lines"][ahead["chosen"]]["variance"]
     state["restless"] = 0.0
     model["peaks"]["filled"] = model["peaks"]["length"]
     _start_over(model, value)
@@ -316,7 +322,7 @@ def _learn(
             model["gain"] = gain
             peaks.forget_residuals(usual)
         peaks.close_block(usual, row["step"], row["age"] - model["born"])
-        peaks.rank(usual, forecaster.resolution(ahead, value), shared["highest"])
+        peaks.rank(usual, forecaster.resolution(ahead, ahead["expected"]), shared["highest"])
 
 
 @helper

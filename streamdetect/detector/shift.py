@@ -36,6 +36,7 @@ STATE = np.dtype(
         ("value", "f8"),  # The mean value and forecast, from 0 and not from the anchor.
         ("expected", "f8"),
         ("adopted", "f8"),  # From the old normal to the last new one,
+        ("variance", "f8"),  # the old one's noise,
         ("reversible", "i8"),  # and for how many more points a jump back is no news.
         ("residual", "f8"),  # Of the last point.
         ("restless", "f8"),  # The recent variance of the residuals, from their steps.
@@ -70,7 +71,7 @@ def is_back(shift: Record, forecaster: Record, value: float, floor: float, usual
     near = max(
         deviation, min(RETURN * shift["size"], max(stale * peaks.level_range(usual), BAND * deviation))
     )
-    for which in range(lines.CYCLE, lines.COUNT):
+    for which in range(lines.TREND if shift["points"] < LONG else lines.CYCLE, lines.COUNT):
         good = forecasts[which]["error"] <= SHIFT * forecasts[forecaster["chosen"]]["error"]
         if good and abs(value - lines.forecast(forecasts[which])) <= near:
             return True

@@ -4,6 +4,7 @@ import numpy as np
 
 from streamdetect.detector.constants import CLIP, LONG, QUICK, SHIFT, WARM_UP
 from streamdetect.detector.jit import Record, helper
+from streamdetect.types.times import DAY
 
 ZEROS = np.dtype(
     [
@@ -16,16 +17,18 @@ ZEROS = np.dtype(
 
 
 @helper
-def has_stopped(zeros: Record, value: float, residual: float, age: int) -> bool:
+def has_stopped(zeros: Record, value: float, residual: float, age: int, step: int) -> bool:
     """True where a run of zeros becomes more than noise explains, or the first of a series that has none."""
     if value > 0:
         zeros["last"] = age if zeros["count"] else zeros["last"]
         zeros["last_odd"] = age if zeros["squares"] else zeros["last_odd"]
         zeros["count"] = zeros["squares"] = 0
         return False
-    before, long = zeros["squares"], min(LONG, age // 2)
+    before, long = zeros["squares"], max(LONG, 2 * DAY // step)  # Zeros may come every night.
     zeros["count"] += 1
     zeros["squares"] += residual**2 if residual < -SHIFT else 0.0
-    unlikely = before <= CLIP**2 < zeros["squares"] and age - zeros["last_odd"] > long
-    unheard_of = zeros["count"] == QUICK and residual < -1 / 2 and age - zeros["last"] > LONG
+    unlikely = before <= CLIP**2 < zeros["squares"] and zeros["last_odd"] <= max(age - long, 0)
+    unheard_of = (
+        zeros["count"] == QUICK and residual < -1 / 2 and zeros["last"] <= max(age - long, 0) and age > LONG
+    )
     return bool((unlikely or unheard_of) and age >= WARM_UP)

@@ -93,6 +93,10 @@ def look_ahead(forecaster: Record, row: Record, shifted_for: float) -> float:
         cycle.clear(ring)
     elif gap > 1.75 or gap < 0:
         cycle.skip(ring, gap)
+    if row["time"] // seasons.PERIODS[DAILY] != forecaster["time"] // seasons.PERIODS[DAILY]:
+        factor = noise.end_day(forecaster["noise"])
+        for which in range(lines.COUNT):
+            forecasts[which]["variance"] *= factor
     forecaster["time"], forecaster["zone_offset"] = row["time"], zone_offset
     forecaster["jobs"]["missing"] = 0.0
     for which in range(3):

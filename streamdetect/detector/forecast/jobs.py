@@ -108,12 +108,14 @@ def open_bin(jobs: Record, visited: Records, season: Record, which: int, follows
 
 
 @helper
-def observe(jobs: Record, value: float, local: int, large: float) -> bool:
+def observe(jobs: Record, value: float, off_day: float, local: int, large: float) -> bool:
     """Learn a value. True if it falls in a scheduled change. Jumps above `large` tell how punctual those are."""
     jump, scheduled = value - jobs["average"], False
-    jobs["average"] += jump / QUICK
+    jobs["average"] += jump if abs(jump) > large else jump / QUICK  # Or a huge jump would echo for an hour.
     for which in (HOURLY, DAILY, WEEKLY):
         table = jobs["timetables"][which]
+        if which == WEEKLY and abs(off_day) < abs(jump):
+            jump = off_day
         if not scheduled:
             _note(jobs, which, jump, local)
             scheduled = table["due"] > large and abs(jump) <= JOB_LEEWAY * table["due"]

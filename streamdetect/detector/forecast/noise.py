@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from streamdetect.detector.constants import CLIP, FLOOR, LONG, QUICK, RECENT, SEED_POINTS
+from streamdetect.detector.constants import CLIP, FLOOR, LONG, RECENT, SEED_POINTS
 from streamdetect.detector.jit import Record, helper
 from streamdetect.detector.numerics import clip
 from streamdetect.types.times import DAY, HOUR
@@ -18,6 +18,8 @@ NOISE = np.dtype(
         ("ties", "i4"),  # In a row.
         ("longest_ties", "i4", (2,)),
         ("hours", "f4", (24,)),  # The variance, relative to the usual.
+        ("squares", "f4", (24,)),  # Of today's residuals, in the same unit.
+        ("counts", "f4", (24,)),
     ],
     align=True,
 )
@@ -42,17 +44,28 @@ def learn(
 ) -> None:
     """`residual` is in standard deviations. Both factors move until its square is 1 on average."""
     surplus, hour, excess = min(residual**2, CLIP**2) - 1, local % DAY // HOUR, _excess(noise, level)
-    hours, share = noise["hours"], 1 / (QUICK * max(RECENT, HOUR / step))
-    variance = min(max(hours[hour] * (1 + surplus), FLOOR**3), FLOOR**-2)
-    for near in (
-        hour - 1 if hour else 23,
-        hour,
-        hour + 1 if hour < 23 else 0,
-    ):  # A slow series needs all three.
-        hours[near] += share * (variance - hours[near])
+    noise["squares"][hour] += (1 + surplus) * noise["hours"][hour]
+    noise["counts"][hour] += 1
     pull = clip(excess / max(1 + noise["coupling"] * excess, FLOOR), 1.0)
     noise["coupling"] = min(max(noise["coupling"] + surplus * pull / LONG, 0.0), 0.0 if signed else 1.0)
     noise["level"] += (level - noise["level"]) / min(age + 1, max(LONG, DAY / step))
+
+
+@helper
+def end_day(noise: Record) -> float:
+    """Learn the hours' variances, only now so that an incident does not excuse itself.
+
+    They keep a mean of 1; the result is the factor that the usual variance must take over for that.
+    """
+    hours, squares, counts, mean = noise["hours"], noise["squares"], noise["counts"], 0.0
+    for hour in range(24):  # With its neighbours, as a slow series has few points in each.
+        count = counts[hour - 1] + counts[hour] + counts[(hour + 1) % 24]
+        total = squares[hour - 1] + squares[hour] + squares[(hour + 1) % 24]
+        hours[hour] += (total - count * hours[hour]) / (count + max(count, 2 * RECENT))
+        mean += hours[hour] / 24
+    for hour in range(24):
+        hours[hour], squares[hour], counts[hour] = max(hours[hour] / mean, FLOOR**3), 0, 0
+    return mean
 
 
 @helper
