@@ -19,6 +19,7 @@ values = noise(1100) + 20 * np.sin(np.arange(1100) * np.pi / 24)
 values[400] += 40
 values[600:] += 90
 pair = np.column_stack([values, noise(1100, 1) - values])
+pair[700:, 1] += 60
 batch = by_time(series(pair, times, channels="ab"), series(np.cumsum(values), times, name="sent_total"))
 for event in detect(batch, rules=[{"match": {"name": "sent*"}, "aggregate": {"interval": "1h"}}]):
     print(event.series, event.type, event.time, event.reason)
@@ -45,7 +46,7 @@ def test_the_name_of_the_cache_covers_every_kernel_and_what_it_imports():
                 r"^from (streamdetect\S*) import (\([^)]*|.*)", text, re.MULTILINE
             ):
                 place = root / module.replace(".", "/")
-                inside = [place / f"{name}.py" for name in re.findall(r"\w+", names)]
+                inside = [place / f"{name}.py" for name in re.findall(r"(\w+)(?: as \w+)?", names)]
                 needed.update(inside if place.is_dir() else [place.with_suffix(".py")])
     assert len(needed) > 5
     assert needed - set(jit.SOURCES) == set()
