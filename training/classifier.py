@@ -20,7 +20,7 @@ from training.network import Recipe, fit
 MADE_UP_SERIES = 5000
 VARIATIONS = 100  # Of each set's series.
 MISS_COST = 3.0  # Of a missed incident, in false events. F1 is highest at about this rate.
-MADE_UP_SHARE = 2.0  # The weight of all made-up series over that of all real ones.
+MADE_UP_SHARE = 1.5  # The weight of all made-up series over that of all real ones.
 
 _POOLED = np.array([name.partition("/")[0] in POOLS for name in NAMES])
 _RISING = np.arange(len(NAMES)) < len(RISING)
@@ -63,7 +63,7 @@ def train(sources: list[Source], simulated: Examples, seed: int = 0) -> dict[str
     opinion, random = teacher(sources, seed), np.random.default_rng(seed)
     real = Examples.join([each for source in sources for each in (source.labelled, source.varied)])
     logits = opinion(real.evidence)
-    rows = np.union1d(real.leads(logits)[0], np.flatnonzero(random.random(logits.size) < 0.05))
+    rows = np.union1d(real.leads(logits)[0], np.flatnonzero(random.random(logits.size) < 0.1))
     taught = Examples(
         real.evidence[rows],
         np.ones(rows.size, int),

@@ -76,7 +76,7 @@ def fit(sets: list[Examples], recipe: Recipe, seed: int, own_bias: bool = False)
         torch.tensor(examples.targets).float(),
     )
     optimiser = torch.optim.AdamW([*network.parameters(), biases], weight_decay=recipe.decay, fused=True)
-    margins = recipe.margin * ((targets == 1).float() - (targets == 0).float())
+    margins = recipe.margin * ((targets == 1).float() - (targets == 0).float() / 2)
     steps = recipe.steps // ROUNDS
     for number in range(ROUNDS):
         if number == 2:  # By now it is clear which points can never lead their group.

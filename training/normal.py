@@ -8,6 +8,7 @@ from numpy.random import Generator
 from streamdetect.types.times import DAY, HOUR, MINUTE, SECOND
 
 STEPS = np.array([0.01, 1, 1, 10, 15, 60, 60, 60, 300, 300, 900, 3600, 3600, 86400]) * SECOND
+FAST_STEPS = STEPS[STEPS <= 5 * MINUTE]  # Where a point sums up an hour, a burst in it is news.
 MONDAY = 1_767_571_200 * SECOND
 
 
@@ -120,7 +121,8 @@ def heavy_tails(random):
     )[kind]
     centre = np.full(size, np.median(values))
     sigma = np.full(size, np.quantile(values - centre, 0.999) / (2.2 if kind else 2.7))
-    return Normal(_times(random, size), centre, values, sigma, "upwards")
+    times = _times(random, size)
+    return Normal(times, centre, values, sigma, "upwards", 1000 * int(times[1] - times[0] > FAST_STEPS.max()))
 
 
 def counts(random):
@@ -165,7 +167,13 @@ def bursty(random):
         pattern = random.integers(random.integers(2, 5), size=size)[np.cumsum(starts)] * 1.0
     else:  # A heap between collections.
         pattern = (np.arange(size) - np.maximum.accumulate(np.arange(size) * starts)) / every % 1
-    made = _plain(random, _times(random, size), pattern * height, "upwards", learned=int(10 * every))
+    made = _plain(
+        random,
+        _times(random, size, random.choice(FAST_STEPS)),
+        pattern * height,
+        "upwards",
+        learned=int(10 * every),
+    )
     if random.random() < 0.3:
         made.values = made.pattern.copy()
     made.sigma *= np.ptp(made.values) / 4
@@ -175,7 +183,7 @@ def bursty(random):
 def news(random):
     """Mentions, retries or downloads: bursts of every size, the larger the rarer, on a restless base."""
     size = int(between(random, 2000, 16_000))
-    times = _times(random, size)
+    times = _times(random, size, random.choice(FAST_STEPS))
     sizes = (random.random(size) < between(random, 0.004, 0.08)) * random.pareto(random.uniform(1.3, 3), size)
     bursts = np.convolve(sizes, np.exp(-np.arange(60) / between(random, 0.3, 6)))[:size] * between(
         random, 1, 10
@@ -201,7 +209,13 @@ def phases(random):
         + noises[phase] * random.normal(size=size) * random.choice([0, 1, 1])
         + pulses * between(random, 1, 80)
     )
-    made = Normal(_times(random, size), pattern, values, np.full(size, np.ptp(values) / 4), "upwards")
+    made = Normal(
+        _times(random, size, random.choice(FAST_STEPS)),
+        pattern,
+        values,
+        np.full(size, np.ptp(values) / 4),
+        "upwards",
+    )
     made.learned = int(np.unique(phase, return_index=True)[1].max() + every)
     return made
 
@@ -278,6 +292,6 @@ def jobs(random):
 
 
 KINDS = {
-    noise: 20, trend: 8, paired: 5, cycle: 12, heavy_tails: 10, counts: 9, constant: 6, wandering: 12, bursty: 6,
-    daily: 8, traffic: 5, office: 3, share: 3, jobs: 3, news: 10, phases: 6,
+    noise: 20, trend: 8, paired: 5, cycle: 12, heavy_tails: 10, counts: 9, constant: 6, wandering: 12, bursty: 4,
+    daily: 8, traffic: 5, office: 3, share: 5, jobs: 3, news: 5, phases: 3,
 }  # fmt: skip

@@ -12,7 +12,7 @@ from streamdetect.config.tadgan import TadganConfig
 class ForestConfig(Section):
     window_size: int = Field(48, ge=8, le=128, description="Points in the window that the features describe.")
     n_trees: int = Field(8, ge=4, le=256, description="Trees in each series' forest.")
-    max_depth: int = Field(5, ge=2, le=10, description="Cuts from a tree's root to its leaves.")
+    max_depth: int = Field(4, ge=2, le=10, description="Cuts from a tree's root to its leaves.")
     sample_frac: float = Field(0.5, ge=0.05, le=1, description="Share of the remembered windows per tree.")
     refit_every: int = Field(256, ge=16, le=65_536, description="Points between refits.")
 

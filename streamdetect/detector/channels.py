@@ -41,15 +41,16 @@ def combine(
 
 
 @helper
-def blame(blamed: Record, rows: Records, verdicts: Records, point: tuple[int, int], lead: int) -> None:
+def blame(
+    blamed: Record, rows: Records, verdicts: Records, channels: Records, point: tuple[int, int], lead: int
+) -> None:
     """Share the point's surprise out. A channel that a rule has muted gets no more than the lead."""
     hashes, shares, total = blamed["name_hashes"], blamed["shares"], 0.0
     hashes[0], shares[0] = rows[lead]["name_hash"], verdicts[lead]["surprise"] + 1e-9
     shares[1:] = 0.0
     for i in range(point[0], point[1]):
-        share = (
-            min(verdicts[i]["surprise"], verdicts[lead]["surprise"]) if verdicts[i]["surprise"] > 0 else 0
-        ) + 1e-9
+        now = verdicts[i]["surprise"] if verdicts[i]["surprise"] > 0 else 0.0
+        share = min(max(now, channels[rows[i]["channel"]]["surprise"]), verdicts[lead]["surprise"]) + 1e-9
         total += share
         for place in range(MOST_BLAMED - 1, 0 if i != lead else MOST_BLAMED, -1):
             if share > shares[place]:

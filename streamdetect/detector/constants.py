@@ -10,7 +10,7 @@ QUICK = 3  # The fewest points that are a run and no spike.
 RECENT = 12  # A burst fits into it.
 LONG = 256  # Lines forget over it: their own error is then an eighth of the noise.
 SEED_POINTS = 16  # A model starts from their medians, which a few junk readings do not move.
-WARM_UP = 40  # Leaves a dozen peaks to compare with.
+WARM_UP = 40  # Leaves eight peaks to compare with.
 
 # Forecast.
 CLIP = 4.0  # In standard deviations: the hardest that one point pulls, so that an incident teaches little.
@@ -38,15 +38,16 @@ LIMIT_HORIZON = DAY  # How far ahead a limit is reported: within one shift on ca
 STEADY = 8.0  # In standard deviations: growth over two horizons that a random walk rarely gives.
 
 # Features and forest.
-BLOCKS = 48  # Peaks kept of each feature: enough that five incidents do not move their upper quartile.
-BLOCK_POINTS = 128  # The longest block; with BLOCKS, some 6,000 points,
-BLOCK_TIME = HOUR  # or two days, so that a fast series remembers the night.
+BLOCKS = 32  # Peaks kept of each feature: enough that five incidents do not move their upper quartile.
+BLOCK_POINTS = 192  # The longest block; with BLOCKS, some 6,000 points,
+BLOCK_TIME = 2 * HOUR  # or two days, so that a fast series remembers the night.
 GATE = 1.25  # In upper quartiles of the peaks. The classifier would dismiss all below, so it is not asked.
-SAMPLES = 128  # Windows that the forest is grown on.
+SAMPLES = 96  # Windows that the forest is grown on.
 
 # Tracker.
-CALM_POINTS = 30  # End an event,
-CALM_TIME = 30 * MINUTE  # as does this long, which makes an incident read alike at any step.
+CALM_TIME = 30 * MINUTE  # Ends an event, which makes an incident read alike at any step;
+FEWEST_CALM = 8  # but no fewer points do, as they could be a lull,
+CALM_POINTS = 30  # and this many do after a brief one.
 STAY = 0.3  # An event stays open above this share of the threshold, so that it does not flap.
 ECHO = 2.0  # After an event the threshold is this much higher, and falls back over LONG / 2 points.
 RARE = 2.5  # In thresholds: a critical change is at least this rare,

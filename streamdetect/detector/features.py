@@ -71,10 +71,11 @@ def describe(
 
     averages["points"] += 1
     early, step = 1 / averages["points"], min(step, most) + 1e-300
-    averages["quick"] += clip(value - averages["quick"], most) / QUICK
-    averages["recent"] += clip(value - averages["recent"], most) * max(early, 1 / RECENT)
-    averages["window"] += clip(value - averages["window"], most) * max(early, 1 / size)
-    averages["long"] += clip(value - averages["long"], most) * max(early, 1 / LONG)
+    value = averages["quick"] + clip(value - averages["quick"], most)  # Once, so that all stop together.
+    averages["quick"] += (value - averages["quick"]) * max(early, 1 / QUICK)
+    averages["recent"] += (value - averages["recent"]) * max(early, 1 / RECENT)
+    averages["window"] += (value - averages["window"]) * max(early, 1 / size)
+    averages["long"] += (value - averages["long"]) * max(early, 1 / LONG)
     residual = clip(residual, most_residual) + 1e-300  # Arithmetic on the smallest floats is very slow.
     averages["residual_quick"] += (residual - averages["residual_quick"]) / QUICK
     averages["residual_window"] += (residual - averages["residual_window"]) / size

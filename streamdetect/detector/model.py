@@ -107,13 +107,15 @@ def step(model: Record, trees: Records, row: Record, shared: Record, verdict: Re
         if not (due or back or state["settling"]):
             _classify(model, row, shared, verdict, out)
         _apply_rules(model, row, value, floor, verdict)
-    if (
-        zeros.has_stopped(model["zeros"], row["value"], 0.0 if scheduled else residual, age, row["step"])
-        and not state["signed"]
-    ):
+    stopped = zeros.has_stopped(
+        model["zeros"], row["value"], 0.0 if scheduled else residual, age, row["step"]
+    )
+    stopped &= not state["signed"]
+    if stopped:
         verdict["surprise"], verdict["side"] = max(verdict["surprise"], RARE), -1
     evidence.note(model, row, 0.0 if scheduled else residual)
-    _follow_shift(model, row, value, scheduled, back, shared, verdict)
+    begins = stopped or _shift_begins(model, age, scheduled, shared)
+    _follow_shift(model, row, value, begins, back, verdict)
     _learn(model, row, value, residual, old_floor, scheduled, shared)
 
 
@@ -137,19 +139,17 @@ def _forecast(model: Record, row: Record, value: float) -> None:
     ahead, state = model["forecaster"], model["shift"]
     shifted_for = float(row["time"] - state["since"]) if state["points"] else 0.0
     gap = forecaster.look_ahead(ahead, row, shifted_for)
-    if gap > RECENT and not state["points"]:  # The last values say nothing about the next.
-        ranks, distance = model["peaks"]["ranks"][peaks.TOP], value - model["peaks"]["centre"]
-        if -ranks[SIDED + LEVEL] <= distance <= ranks[LEVEL]:
-            features.rest(model["averages"], value)
-            lines.pin(ahead["lines"][lines.TREND], value)
-            ahead["jobs"]["average"] = value
+    if gap > RECENT and not state["points"] and peaks.covers(model["peaks"], value, 1.0):
+        features.rest(model["averages"], value)  # The last values say nothing about the next.
+        lines.pin(ahead["lines"][lines.TREND], value)
+        ahead["jobs"]["average"] = value
     forecaster.choose(ahead, row, state["points"] > RECENT)
     if state["reversible"] and not state["points"] and shift.is_reversed(state, value - ahead["expected"]):
         state["adopted"], state["reversible"] = -state["adopted"], QUICK  # It may be only a blip.
         _start_over(model, value)
         for which in range(lines.COUNT):
             ahead["lines"][which]["variance"] = max(ahead["lines"][which]["variance"], state["variance"])
-        model["averages"]["steps"] = 0
+        model["previous"] = ahead["jobs"]["average"] = value
         forecaster.choose(ahead, row, False)
 
 
@@ -238,8 +238,16 @@ def _apply_rules(model: Record, row: Record, value: float, floor: float, verdict
 
 
 @helper
+def _shift_begins(model: Record, age: int, scheduled: bool, shared: Record) -> bool:
+    if age < WARM_UP or scheduled or model["forecaster"]["approach"]["side"]:
+        return False
+    odd_noise = model["history"]["stuckness"] > 1 or model["shift"]["restless"] > CLIP
+    return bool(odd_noise or shift.begins(model["shift"], shared["features"], model["peaks"]))
+
+
+@helper
 def _follow_shift(
-    model: Record, row: Record, value: float, scheduled: bool, back: bool, shared: Record, verdict: Record
+    model: Record, row: Record, value: float, begins: bool, back: bool, verdict: Record
 ) -> None:
     state, ahead, age = model["shift"], model["forecaster"], row["age"] - model["born"]
     if state["settling"]:
@@ -247,9 +255,7 @@ def _follow_shift(
         verdict["away"], verdict["adopted"] = True, not state["settling"]
         return
     if not state["points"]:
-        stuck = model["history"]["stuckness"] > 1 or state["restless"] > CLIP
-        watched = age >= WARM_UP and not (scheduled or ahead["approach"]["side"])
-        if not (watched and (stuck or shift.begins(state, shared["features"], model["peaks"]))):
+        if not begins:
             state["signed"] |= row["value"] < 0
             return
         state["since"], state["averages"], state["outage"] = row["time"], model["averages"], False

@@ -5,7 +5,7 @@ Blocks start short and double as the memory fills. A whole shift is one block, s
 
 import numpy as np
 
-from streamdetect.detector.constants import BLOCK_POINTS, BLOCK_TIME, BLOCKS, FLOOR, GATE, RECENT
+from streamdetect.detector.constants import BLOCK_POINTS, BLOCK_TIME, BLOCKS, FLOOR, GATE, QUICK, RECENT
 from streamdetect.detector.features import COUNT, LEVEL, RESIDUAL, SEASONAL, SIDED, STILLER
 from streamdetect.detector.jit import Record, Records, helper
 from streamdetect.types.times import DAY
@@ -30,7 +30,7 @@ SORTED = np.dtype(("f4", (BLOCKS // 2 + 2, COUNT)))
 
 @helper
 def begin(peaks: Record) -> None:
-    peaks["length"] = 2
+    peaks["length"] = QUICK
     peaks["open"][:] = -np.inf
 
 
@@ -111,3 +111,10 @@ def either_side(peaks: Record, which: int, feature: int) -> float:
 @helper
 def level_range(peaks: Record) -> float:
     return float(peaks["ranks"][THIRD, LEVEL] + peaks["ranks"][THIRD, SIDED + LEVEL])
+
+
+@helper
+def covers(peaks: Record, value: float, leeway: float) -> bool:
+    """Whether a value lies among those remembered, with their range widened by a factor."""
+    top, distance = peaks["ranks"][TOP], (value - peaks["centre"]) / leeway
+    return bool(-top[SIDED + LEVEL] <= distance <= top[LEVEL])

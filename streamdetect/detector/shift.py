@@ -57,14 +57,16 @@ def begins(shift: Record, seen: Records, usual: Record) -> bool:
     if not usual["per_gate"][RESIDUAL]:
         return bool(min(abs(seen[RESIDUAL]), abs(shift["residual"])) > CLIP)
     third, run, mean = usual["ranks"][peaks.THIRD], RESIDUAL_RUN + side, RESIDUAL_MEAN + side
-    return bool(seen[run] > SHIFT * third[run] or seen[mean] > max(SHIFT * third[mean], 1.0))
+    return bool(seen[run] > SHIFT * third[run] or seen[mean] > max(SHIFT * third[mean], BAND / CLIP))
 
 
 @helper
 def is_back(shift: Record, forecaster: Record, value: float, floor: float, usual: Record) -> bool:
     """Whether the value is near a good forecast. One that was held for long may be off by the usual range."""
     level, expected = forecaster["anchor"] + value, forecaster["anchor"] + forecaster["expected"]
-    if noise.stuckness(forecaster["noise"]) > 1 or (level <= 0 < shift["expected"] and shift["outage"]):
+    if noise.stuckness(forecaster["noise"]) > 1 or (
+        level <= 0 < shift["expected"] and shift["value"] * OUTAGE < shift["expected"] and not shift["signed"]
+    ):
         return False
     deviation, forecasts = forecaster["deviation"] + floor, forecaster["lines"]
     stale = forecaster["chosen"] not in (lines.CYCLE, lines.PARTNER)
@@ -73,7 +75,11 @@ def is_back(shift: Record, forecaster: Record, value: float, floor: float, usual
     )
     for which in range(lines.TREND if shift["points"] < LONG else lines.CYCLE, lines.COUNT):
         good = forecasts[which]["error"] <= SHIFT * forecasts[forecaster["chosen"]]["error"]
-        if good and abs(value - lines.forecast(forecasts[which])) <= near:
+        if (
+            good
+            and (which < lines.DAY or lines.is_ready(forecasts[which]))
+            and abs(value - lines.forecast(forecasts[which])) <= near
+        ):
             return True
     return bool(abs(level - expected) <= near)
 

@@ -8,8 +8,8 @@ from streamdetect.detector import channels as combination
 from streamdetect.detector.constants import (
     CALM_POINTS,
     CALM_TIME,
-    CLIP,
     ECHO,
+    FEWEST_CALM,
     LARGE,
     LONG,
     QUICK,
@@ -130,7 +130,7 @@ def advance(
     foretold = hot and verdict["time_left"] > 0 and not peak["time_left"]
     if (hot and surprise > peak["surprise"]) or foretold or (grave and not was_critical):
         _note_peak(peak, row, verdict, surprise)
-        combination.blame(peak["blame"], rows, verdicts, point, lead)
+        combination.blame(peak["blame"], rows, verdicts, channels, point, lead)
     state["critical"] |= grave or outage or (foretold and state["phase"] == OPEN)
 
     if state["phase"] == PENDING:
@@ -150,7 +150,10 @@ def advance(
 @helper
 def calm_points(step: int, lasted: int) -> int:
     """CALM_TIME, unless that is too few points to judge by, or far longer than the event itself."""
-    fewest, most = min(CALM_POINTS, max(QUICK, lasted / step)), max(CALM_POINTS, lasted / step / CLIP)
+    fewest, most = (
+        min(CALM_POINTS, max(FEWEST_CALM, 2 * lasted / step)),
+        max(CALM_POINTS, lasted / step / QUICK),
+    )
     return int(max(fewest, min(CALM_TIME / step, most)))
 
 

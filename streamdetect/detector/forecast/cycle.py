@@ -41,12 +41,16 @@ def back(ring: Record, lag: int) -> float:
 
 @helper
 def pattern(ring: Record) -> float:
-    """The median of the last three cycles. Where the ring holds only two, the last value is the third."""
+    """The median of the last three cycles. Where the ring holds only two, the last value leads to the third."""
     lag = ring["lag"]
     a = back(ring, lag)
     if 2 * lag > ring["count"]:
         return a
-    return median(a, back(ring, 2 * lag), back(ring, 1 if 3 * lag > ring["count"] else 3 * lag))
+    b = back(ring, 2 * lag)
+    if 3 * lag <= ring["count"]:
+        return median(a, b, back(ring, 3 * lag))
+    rise = median(a - back(ring, lag + 1), b - back(ring, min(2 * lag + 1, ring["count"])), 0.0)
+    return median(a, b, back(ring, 1) + rise)
 
 
 @helper

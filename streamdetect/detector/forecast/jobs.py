@@ -114,8 +114,11 @@ def observe(jobs: Record, value: float, off_day: float, local: int, large: float
     jobs["average"] += jump if abs(jump) > large else jump / QUICK  # Or a huge jump would echo for an hour.
     for which in (HOURLY, DAILY, WEEKLY):
         table = jobs["timetables"][which]
-        if which == WEEKLY and abs(off_day) < abs(jump):
-            jump = off_day
+        if (
+            which == WEEKLY
+            and 0 < abs(jump) - abs(off_day) < JOB_CONTRAST * jobs["timetables"][DAILY]["typical"]
+        ):
+            jump = off_day  # The rest is the day's slope.
         if not scheduled:
             _note(jobs, which, jump, local)
             scheduled = table["due"] > large and abs(jump) <= JOB_LEEWAY * table["due"]

@@ -61,7 +61,7 @@ def end_day(noise: Record) -> float:
     for hour in range(24):  # With its neighbours, as a slow series has few points in each.
         count = counts[hour - 1] + counts[hour] + counts[(hour + 1) % 24]
         total = squares[hour - 1] + squares[hour] + squares[(hour + 1) % 24]
-        hours[hour] += (total - count * hours[hour]) / (count + max(count, 2 * RECENT))
+        hours[hour] += (total - count * hours[hour]) / (count + max(count, RECENT))
         mean += hours[hour] / 24
     for hour in range(24):
         hours[hour], squares[hour], counts[hour] = max(hours[hour] / mean, FLOOR**3), 0, 0

@@ -4,7 +4,8 @@ import math
 
 import numpy as np
 
-from streamdetect.detector.constants import ALIKE, BETTER, LONG, WARM_UP
+from streamdetect.detector import peaks
+from streamdetect.detector.constants import ALIKE, BETTER, GATE, LONG, WARM_UP
 from streamdetect.detector.forecast import cycle, lines
 from streamdetect.detector.jit import Record, Records, helper
 
@@ -34,7 +35,9 @@ def ask(forecaster: Record, point: Records, slots: Records, models: Records) -> 
     for i in range(point.size if pairing["name_hash"] else 0):
         if point[i]["name_hash"] == pairing["name_hash"] and slots[i] >= 0:
             pairing["value"] = point[i]["value"] - models[slots[i]]["forecaster"]["anchor"]
-            line["pattern"] = pairing["gain"] * pairing["value"]
+            # Beyond its range it is in trouble itself, and the two would excuse each other.
+            if peaks.covers(models[slots[i]]["peaks"], pairing["value"], GATE):
+                line["pattern"] = pairing["gain"] * pairing["value"]
 
 
 @helper
