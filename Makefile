@@ -1,7 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
+DATA ?= ../shared/data
 
-.PHONY: demo test lint broker docs bench
+.PHONY: demo test lint broker docs bench model
 
 demo: .venv/.plain
 	$(BIN)/streamdetect demo
@@ -21,6 +22,9 @@ broker: .venv/.plain
 
 bench: .venv/.dev
 	$(BIN)/python -m benchmarks.speed
+
+model: .venv/.dev
+	$(BIN)/python -m training $(DATA)
 
 docs: .venv/.dev
 	$(BIN)/python docs/generate.py

@@ -5,6 +5,7 @@ past, which carries over to other sets; a thorough one also sees what kind of se
 sets like these. The classifier then learns their mean opinion of real series, and the truth on made-up ones.
 """
 
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -49,13 +50,30 @@ def made_up(config: Config) -> Examples:
     return Examples.join([examples(simulator.made_up(seed), config) for seed in range(MADE_UP_SERIES)])
 
 
-def teacher(sources: list[Source], seed: int) -> Callable[[np.ndarray], np.ndarray]:
-    def weighted(power: float) -> list[Examples]:
-        """At a power of 1, all sources weigh the same, however many incidents they have."""
-        sets = [source.labelled for source in sources]
-        return [each.weighted(weight := each.targets.sum() ** -power, MISS_COST * weight) for each in sets]
+def singles(sets: dict[str, list[Series]]) -> dict[str, list[Series]]:
+    """The sets of single channels. Those named `x` and `x-more` are one source, called `x`."""
+    joined = defaultdict(list)
+    for name, corpus in sets.items():
+        if corpus[0].values.shape[1] == 1:
+            joined[name.partition("-")[0]] += corpus
+    return dict(joined)
 
-    networks = fit(weighted(1.0), CAUTIOUS, seed, own_bias=True), fit(weighted(0.5), THOROUGH, seed)
+
+def sources(sets: dict[str, list[Series]], config: Config) -> dict[str, Source]:
+    return {name: Source.of(corpus, config) for name, corpus in singles(sets).items()}
+
+
+def weighted(sets: list[Examples], power: float) -> list[Examples]:
+    """At a power of 1, all sets weigh the same, however many incidents they have."""
+    return [each.weighted(weight := each.targets.sum() ** -power, MISS_COST * weight) for each in sets]
+
+
+def teacher(sources: list[Source], seed: int) -> Callable[[np.ndarray], np.ndarray]:
+    sets = [source.labelled for source in sources]
+    networks = (
+        fit(weighted(sets, 1.0), CAUTIOUS, seed, own_bias=True),
+        fit(weighted(sets, 0.5), THOROUGH, seed),
+    )
     return lambda evidence: np.mean([network.logits(evidence) for network in networks], axis=0)
 
 

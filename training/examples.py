@@ -7,9 +7,12 @@ import numpy as np
 from benchmarks.quality.data import Series
 from streamdetect.config import Config
 from streamdetect.detector import evidence
+from streamdetect.detector.classifier import CLASSIFIER
 from streamdetect.detector.constants import CALM_POINTS
 from streamdetect.detector.forest_scorer import ForestScorer
-from streamdetect.engine.state import State
+from streamdetect.engine.preprocessing.preprocessor import Preprocessor
+from streamdetect.engine.rulebook import Rulebook
+from streamdetect.engine.series_index import SeriesIndex
 from training.simulator import Lesson
 
 _RECORD, _SHIFTED = map(evidence.NAMES.index, ("most of all/top", "shifted"))
@@ -49,12 +52,13 @@ class Examples:
 
 def examples(lesson: Lesson, config: Config) -> Examples:
     values = np.column_stack([lesson.values] + [lesson.partner] * (lesson.partner is not None))
-    batch, state = Series("", lesson.times, values, []).batch(), State(config)
-    channels, unknown = state.index.look_up(batch)
-    state.index.enrol(batch, channels, unknown)
-    rows, _ = state.preprocessor.admit(batch, channels, None)
+    batch, rulebook = Series("", lesson.times, values, []).batch(), Rulebook((), config.detector.sensitivity)
+    index = SeriesIndex(rulebook, values.shape[1])
+    channels, unknown = index.look_up(batch)
+    index.enrol(batch, channels, unknown)
+    rows, _ = Preprocessor(config, rulebook, index).admit(batch, channels, None)
     seen = np.full((rows.size, evidence.SIZE), np.nan, np.float32)
-    ForestScorer(config.detector).score(rows, seen)
+    ForestScorer(config.detector, np.zeros((), CLASSIFIER)).score(rows, seen)  # No evidence depends on it.
     passed = ~np.isnan(seen[:, 0]) & rows["first"]
     seen, places = seen[passed], rows["origin"][passed] // values.shape[1]
 

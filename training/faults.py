@@ -116,6 +116,16 @@ def comes_apart(random, made, at):
     return int(np.argmax(off >= 8)) + 8, length
 
 
+def half_way(random, made, at):
+    """Between its two states, where it never stays."""
+    length, level = (
+        int(between(random, 30, 200)),
+        made.pattern.min() + np.ptp(made.pattern) * random.uniform(0.3, 0.7),
+    )
+    made.values[at : at + length] += level - made.pattern[at : at + length]
+    return 25, length
+
+
 def wrong_hour(random, made, at):
     """The values of the other half of the day."""
     length = int(between(random, 1, max(2, made.period / 10)))
@@ -146,6 +156,7 @@ FAMILIES = {
     "daily": (spike, wrong_hour, wrong_hour, plateau, fall_to_zero),
     "traffic": (spike, wrong_hour, fall_to_zero, fall_to_zero),
     "paired": (comes_apart, comes_apart, spike),
+    "two states": (half_way,),
     "share": (worse_share,),
     "none": (),
 }

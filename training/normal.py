@@ -220,6 +220,19 @@ def phases(random):
     return made
 
 
+def two_states(random):
+    """Idle or busy, by turns."""
+    size, every = int(between(random, 2500, 8000)), between(random, 20, 100)
+    pattern = np.cumsum(random.random(size) < 1 / every) % 2 * between(random, 20, 200)
+    return _plain(
+        random,
+        _times(random, size, random.choice(FAST_STEPS)),
+        pattern,
+        "two states",
+        learned=int(10 * every),
+    )
+
+
 def _days(random, fewest, most):
     step = int(random.choice([15, 60, 60, 300, 300, 300, 900, 1800, 3600, 3600])) * SECOND
     per_day = DAY // step
@@ -292,6 +305,6 @@ def jobs(random):
 
 
 KINDS = {
-    noise: 20, trend: 8, paired: 5, cycle: 12, heavy_tails: 10, counts: 9, constant: 6, wandering: 12, bursty: 4,
+    noise: 20, trend: 8, paired: 5, two_states: 3, cycle: 12, heavy_tails: 10, counts: 9, constant: 6, wandering: 12, bursty: 4,
     daily: 8, traffic: 5, office: 3, share: 5, jobs: 3, news: 5, phases: 3,
 }  # fmt: skip

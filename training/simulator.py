@@ -21,8 +21,9 @@ class Lesson:
     partner: np.ndarray | None = None  # A second channel, which is not judged.
 
 
-def made_up(seed: int) -> Lesson:
-    random, kinds = np.random.default_rng([seed, 1]), normal.KINDS
+def made_up(seed: int, kinds: dict = normal.KINDS) -> Lesson:
+    """`kinds` says how often each kind of series is drawn."""
+    random = np.random.default_rng([seed, 1])
     made = random.choice(list(kinds), p=np.array([*kinds.values()]) / sum(kinds.values()))(random)
     size, family = made.values.size, faults.FAMILIES[made.faults]
     is_normal, wanted = np.arange(size) >= made.learned, []

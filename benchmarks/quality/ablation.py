@@ -1,70 +1,80 @@
-"""What each part of the detector earns: the same measures with that part switched off.
+"""What the forest earns: the same measures with trees of one cut, and with none.
+
+A tree of one cut sees one feature's range, as the ranks do, and no combination. Each variant gets its own
+classifiers, trained for a short time.
 
 Run from the repository's root: python -m benchmarks.quality.ablation DATA_FOLDER
-
-Constants are compiled into the kernels, so each variant runs in a process of its own with a fresh cache.
 """
 
-import importlib
-import os
-import subprocess
 import sys
-import tempfile
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-# Constants of streamdetect.detector.model to replace. A bare name is a view, whose weight becomes 0.
-VARIANTS = {
-    "All parts": {},
-    **{f"No {view} view": {view: 0} for view in ("level", "jump", "swell", "tide", "miss", "drift", "clock")},
-    "No rougher view": {"rougher": 0},
-    "No stiller view": {"stiller": 0},
-    "No cycle views": {"cycle": 0, "cycle run": 0},
-    "No path lengths": {"isolation.PATH": 0.0},
-    "No isolation beyond the samples": {"isolation.LOUDEST": 1e-9, "isolation.UNDAMPED": 0.0},
-    "No agreement between views": {"isolation.AGREEMENT": 0.0, "isolation.BOTH": 0.0},
-    "No habit": {"threshold.HABIT": 0.0},
-    "No whiteness": {"threshold.WHITE_BELOW": 1e-9},
-    "No echo or fatigue": {"threshold.ECHO": 0.0, "threshold.FATIGUE": 0.0},
-    "No records": {"reach.RECORD": 1e9},
-    "No schedule": {"schedule.PUNCTUAL": 2.0},
-}
-SEEDS = range(2000, 2010)
+from benchmarks.quality import ours
+from benchmarks.quality.data import Series, find_sets
+from benchmarks.quality.measures import measure
+from streamdetect.config import Config
+from streamdetect.config.detector import ForestConfig
+from training import faults, normal, simulator
+from training.classifier import CAUTIOUS, FINAL, singles, weighted
+from training.examples import Examples, examples
+from training.network import fit
+
+VARIANTS = {"The forest": ForestConfig().max_depth, "Trees of one cut": 1, "No trees": 0}
+SEEDS = range(3)
 
 
-def switch_off(changes: dict) -> None:
-    views = importlib.import_module("streamdetect.detector.model.views")
-    for name, value in changes.items():
-        module, _, constant = name.partition(".")
-        if constant:
-            setattr(importlib.import_module(f"streamdetect.detector.model.{module}"), constant, value)
-        else:
-            views.WEIGHTS[np.array(views.NAMES) == name] = value
+def with_depth(depth: int) -> Config:
+    """The config would refuse these depths."""
+    config = Config()
+    forest = config.detector.forest.model_copy(update={"max_depth": depth})
+    return config.model_copy(update={"detector": config.detector.model_copy(update={"forest": forest})})
 
 
-def measure(folder: Path, title: str) -> None:
-    switch_off(VARIANTS[title])
-    from benchmarks.quality import ours
-    from benchmarks.quality.data import find_sets
-    from benchmarks.quality.table import print_head, print_row
-    from tests.detection.scenarios import MUST_ALERT, MUST_STAY_QUIET, Maker, fault_of
+def on_real_sets(sets: dict[str, list[Series]], config: Config) -> list[float]:
+    """For each seed, the mean F1 of the cautious network, with each set left out in turn."""
+    found = {
+        name: Examples.join([examples(simulator.as_labelled(series), config) for series in corpus])
+        for name, corpus in singles(sets).items()
+    }
+    results = np.zeros((len(SEEDS), len(found)))
+    for seed, place in np.ndindex(results.shape):
+        name = list(found)[place]
+        others = weighted([each for other, each in found.items() if other != name], 1.0)
+        with ours.classifier_of(fit(others, CAUTIOUS, seed, own_bias=True).arrays()):
+            results[seed, place] = measure(sets[name], ours.alerts(sets[name], config)).f1
+    return results.mean(axis=1).tolist()
 
-    sets = {name: corpus for name, corpus in find_sets(folder).items() if corpus[0].values.shape[1] == 1}
-    cases = [scenario(Maker(seed)) for scenario in MUST_ALERT + MUST_STAY_QUIET for seed in SEEDS]
-    if not VARIANTS[title]:
-        print_head("Variant", sets, f"Scenarios failed, of {len(cases)}")
-    failed = sum(fault_of(case) is not None for case in cases)
-    print_row(title, {name: ours.scores(corpus) for name, corpus in sets.items()}, failed)
+
+def half_way(seed: int) -> Series:
+    random = np.random.default_rng([seed, 3])
+    made = normal.two_states(random)
+    at = made.values.size - 300
+    _, length = faults.half_way(random, made, at)
+    return Series("", made.times, made.values[:, None], [(at, at + length)])
+
+
+def on_combinations(config: Config) -> str:
+    """Series that switch between two levels, and then stand between them: each feature is in range."""
+    lessons = [simulator.made_up(seed, {normal.two_states: 1, normal.noise: 1}) for seed in range(600)]
+    network = fit(
+        [Examples.join([examples(each, config) for each in lessons])], replace(FINAL, steps=1200), 0
+    )
+    corpus = [half_way(seed) for seed in range(200)]
+    with ours.classifier_of(network.arrays()):
+        result = measure(corpus, ours.alerts(corpus, config))
+    return f"{result.caught} | {result.alerts - result.caught}"
+
+
+def main(folder: Path) -> None:
+    sets = find_sets(folder)
+    print("| Variant | Mean F1, by seed | Half way: caught of 200 | False |\n|---|--:|--:|--:|")
+    for title, depth in VARIANTS.items():
+        means = ", ".join(f"{f1:.3f}" for f1 in on_real_sets(sets, with_depth(depth)))
+        print(f"| {title} | {means} | {on_combinations(with_depth(depth))} |", flush=True)
 
 
 if __name__ == "__main__":
-    if len(sys.argv) == 3:
-        measure(Path(sys.argv[1]), sys.argv[2])
-    elif len(sys.argv) == 2:
-        for title in VARIANTS:
-            with tempfile.TemporaryDirectory() as cache:
-                command = [sys.executable, "-m", __spec__.name, sys.argv[1], title]
-                subprocess.run(command, env=os.environ | {"NUMBA_CACHE_DIR": cache}, check=True)
-    else:
-        sys.exit(__doc__)
+    main(Path(sys.argv[1])) if len(sys.argv) == 2 else sys.exit(__doc__)

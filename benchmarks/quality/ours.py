@@ -1,22 +1,38 @@
 """streamdetect's alerts and bands on a labelled set."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from unittest import mock
+
 import numpy as np
 
 from benchmarks.quality.data import Series
 from benchmarks.quality.measures import Quality, measure
 from streamdetect.config import Config
+from streamdetect.detector import classifier
 from streamdetect.engine.core import Engine
 from streamdetect.types.times import to_micros
 
 
-def quality(corpus: list[Series], sensitivity: float = 0.5) -> Quality:
-    config = Config.model_validate({"detector": {"sensitivity": sensitivity}})
-    alerts = []
+@contextmanager
+def classifier_of(arrays: dict[str, np.ndarray]) -> Iterator[None]:
+    """Engines made meanwhile use these weights."""
+    with mock.patch.object(classifier, "shipped", return_value=classifier.assembled(arrays)):
+        yield
+
+
+def alerts(corpus: list[Series], config: Config) -> list[np.ndarray]:
+    """The rows on which events opened."""
+    found = []
     for series in corpus:
         events = Engine(config).step(series.batch())
         opened = [to_micros(e.time) for e in events if e.type == "opened" and e.kind == "anomaly"]
-        alerts.append(np.searchsorted(series.times, np.array(opened, np.int64)))
-    return measure(corpus, alerts)
+        found.append(np.searchsorted(series.times, np.array(opened, np.int64)))
+    return found
+
+
+def quality(corpus: list[Series], sensitivity: float = 0.5) -> Quality:
+    return measure(corpus, alerts(corpus, Config.model_validate({"detector": {"sensitivity": sensitivity}})))
 
 
 def band_coverage(corpus: list[Series]) -> float:

@@ -5,14 +5,16 @@ a rising function. So more evidence never gives a lower probability.
 """
 
 import math
+from collections.abc import Mapping
 from functools import cache
-from importlib.resources import files
+from pathlib import Path
 
 import numpy as np
 
 from streamdetect.detector.evidence import SIZE
 from streamdetect.detector.jit import Record, Records, helper
 
+FILE = Path(__file__).with_suffix(".npz")
 WIDTH = 64  # Of both hidden layers.
 
 CLASSIFIER = np.dtype(
@@ -26,13 +28,17 @@ CLASSIFIER = np.dtype(
 LAYERS = ("first", "second", "last")
 
 
+def assembled(arrays: Mapping[str, Records]) -> Records:
+    network = np.zeros((), CLASSIFIER)
+    for layer in LAYERS:
+        network[layer] = arrays[layer]
+    return network
+
+
 @cache
 def shipped() -> Records:
-    network = np.zeros((), CLASSIFIER)
-    with files(__package__).joinpath("classifier.npz").open("rb") as file, np.load(file) as arrays:
-        for layer in LAYERS:
-            network[layer] = arrays[layer]
-    return network
+    with np.load(FILE) as arrays:
+        return assembled(arrays)
 
 
 @helper
@@ -58,9 +64,13 @@ def _layer(weights: Records, inputs: Records, out: Records) -> None:
     """Half of the units bend upwards and half downwards, so that their sum can take any rising shape."""
     for unit in range(WIDTH):
         out[unit] = weights[inputs.size, unit]
-    for i in range(inputs.size):
-        value, row = inputs[i], weights[i]
+    whole = inputs.size - inputs.size % 4
+    for i in range(0, whole, 4):  # Four inputs a pass, as `out` would otherwise be stored for each.
+        a, b, c, d, rows = inputs[i], inputs[i + 1], inputs[i + 2], inputs[i + 3], weights[i : i + 4]
         for unit in range(WIDTH):
-            out[unit] += value * row[unit]
+            out[unit] += (a * rows[0, unit] + b * rows[1, unit]) + (c * rows[2, unit] + d * rows[3, unit])
+    for i in range(whole, inputs.size):
+        for unit in range(WIDTH):
+            out[unit] += inputs[i] * weights[i, unit]
     for unit in range(WIDTH):
         out[unit] = max(out[unit], 0) if unit < WIDTH // 2 else min(out[unit], 0)

@@ -61,11 +61,12 @@ def strongest(seen: Records, usual: Record, up: bool) -> tuple[float, bool]:
 
 
 @helper
-def weigh(model: Record, row: Record, seen: Records, up: bool, out: Records) -> None:
+def weigh(model: Record, row: Record, shared: Record, up: bool, out: Records) -> None:
     """Fill `out` in the order of NAMES, for a point above the gate."""
     usual, history, forecaster = model["peaks"], model["history"], model["forecaster"]
     ranks, side, sign, age = usual["ranks"], 0 if up else SIDED, 1 if up else -1, row["age"] - model["born"]
-    _compare(seen, usual, up, out)
+    seen = shared["features"]
+    _compare(seen, usual, up, shared["near"], out)
     pools, rest = out[4 * _COMPARED :], out[4 * (_COMPARED + len(POOLS)) :]
     _pool(out[: 4 * DRIFT], pools)
     _pool(out[: 4 * _COMPARED], pools[8:])
@@ -118,18 +119,24 @@ def note(model: Record, row: Record, residual: float) -> None:
 
 
 @helper
-def _compare(seen: Records, usual: Record, up: bool, out: Records) -> None:
+def _compare(seen: Records, usual: Record, up: bool, scratch: Records, out: Records) -> None:
     """The MEASURES of each feature. Its rarity is from the number of peaks that come near it."""
+    bars, near = scratch[0], scratch[1]
+    for feature in range(COUNT):
+        bars[feature], near[feature] = BETTER**2 * seen[feature], 0
+    bars[LEVEL] += usual["centre"]
+    bars[SIDED + LEVEL] -= usual["centre"]
+    for block in range(usual["count"]):
+        highest = usual["blocks"][block]
+        for feature in range(COUNT):  # Innermost, so that it compiles to vector instructions.
+            near[feature] += np.float32(highest[feature] >= bars[feature])
     for place in range(_COMPARED):
         feature = place + (0 if up and place < SIDED else SIDED)
         size = seen[feature] if seen[feature] > 0 and usual["per_gate"][feature] else 0.0
-        bar, near = np.float32(BETTER**2 * size + (place == LEVEL) * usual["centre"] * (1 if up else -1)), 0
-        for block in range(usual["count"]):
-            near += usual["blocks"][block, feature] >= bar
         out[4 * place] = _log_ratio(size, usual["ranks"][peaks.TOP, feature], 1 / 2)
         out[4 * place + 1] = _log_ratio(size, usual["ranks"][peaks.THIRD, feature], 1)
         out[4 * place + 2] = _log_ratio(size, usual["ranks"][peaks.MEDIAN, feature])
-        out[4 * place + 3] = _log_ratio(1, 1 + (near if size else BLOCKS))
+        out[4 * place + 3] = _log_ratio(1, 1 + (near[feature] if size else BLOCKS))
 
 
 @helper

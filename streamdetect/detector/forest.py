@@ -13,7 +13,7 @@ import numpy as np
 from streamdetect.detector.constants import SAMPLES
 from streamdetect.detector.features import DIMENSIONS
 from streamdetect.detector.jit import Record, Records, helper, interpreted
-from streamdetect.detector.numerics import pack, unpack
+from streamdetect.detector.numerics import clip, pack, unpack
 
 FEATURE, LOW, CUT, HIGH = range(4)
 
@@ -117,14 +117,17 @@ def grow(tree: Record, scaled: Records, order: Records, random: Records, ends: R
 def path(tree: Record, point: Records) -> float:
     """The expected number of cuts that isolate a scaled point."""
     nodes, leaves = tree["nodes"], tree["leaves"]
-    node, cuts, remains = 1, np.float32(0), np.float32(1)
-    while node < leaves.size:
-        value = point[nodes[node, FEATURE]]
-        low, high = np.float32(nodes[node, LOW]), np.float32(nodes[node, HIGH]) + np.float32(1)
+    node, cuts, remains = np.uint64(1), np.float32(0), np.float32(1)  # Unsigned, an index needs no check.
+    while node < np.uint64(leaves.size):
+        value, low, high = (
+            point[nodes[node, FEATURE]],
+            np.int32(nodes[node, LOW]),
+            np.int32(nodes[node, HIGH]),
+        )
         cuts += remains
-        remains *= (high - low) / ((value if value > high else high) - (value if value < low else low))
-        node = 2 * node + (value >= np.float32(nodes[node, CUT]) + np.float32(1))
-    return float(cuts + remains * USUAL_PATHS[leaves[node - leaves.size]])
+        remains *= np.float32(high - low + 1) / np.float32(max(value, high) - min(value, low) + 1)
+        node += node + np.uint64(value > nodes[node, CUT])
+    return float(cuts + remains * USUAL_PATHS[leaves[node - np.uint64(leaves.size)]])
 
 
 @helper
@@ -134,7 +137,7 @@ def isolation(trees: Records, sample: Record, window: Records, point: Records) -
         return 1.0
     for feature in range(DIMENSIONS):
         scaled = (window[feature] - np.float64(sample["low"][feature])) * sample["per_unit"][feature] + 0.5
-        point[feature] = max(-1e6, min(scaled, 1e6))
+        point[feature] = math.floor(clip(scaled, 2**20))
     total = 0.0
     for number in range(trees.size):
         total += path(trees[number], point)

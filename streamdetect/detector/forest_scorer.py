@@ -20,13 +20,13 @@ class ForestScorer:
     name = "forest"
     warm_up = NEWCOMER_POINTS + WARM_UP
 
-    def __init__(self, config: DetectorConfig) -> None:
+    def __init__(self, config: DetectorConfig, network: Records | None = None) -> None:
         self._config, forest = config, config.forest
         self._models = Table(MODEL)
         self._forests: Records = np.zeros(0, [("trees", tree_dtype(forest.max_depth), forest.n_trees)])
         self._places = np.zeros(0, np.int64)  # One more than each channel's slot; 0 while it has no model.
         self._shared = np.zeros(1, SHARED)
-        self._shared["classifier"] = classifier.shipped()
+        self._shared["classifier"] = classifier.shipped() if network is None else network
         self._evidence = np.zeros((1, evidence.SIZE), np.float32)
         for setting in ("window_size", "refit_every", "sample_frac"):
             self._shared[setting] = getattr(forest, setting)

@@ -61,7 +61,8 @@ SHARED = np.dtype(
         ("refits", "i8"),
         ("features", "f4", (features.COUNT,)),
         ("window", "f4", (features.DIMENSIONS,)),
-        ("point", "f4", (features.DIMENSIONS,)),
+        ("point", "i4", (features.DIMENSIONS,)),
+        ("near", "f4", (2, features.COUNT)),
         ("ordered", "f8", (SEED_POINTS,)),
         ("highest", peaks.SORTED),
         ("scaled", "u1", (features.DIMENSIONS, SAMPLES)),
@@ -209,7 +210,7 @@ def _classify(model: Record, row: Record, shared: Record, verdict: Record, out: 
     strength, sided = evidence.strongest(seen, usual, up)
     verdict["surprise"] = FLOOR**2 * min(strength, 1.0)
     if strength > 1 or model["history"]["stuckness"] > 1:
-        evidence.weigh(model, row, seen, up, out)
+        evidence.weigh(model, row, shared, up, out)
         verdict["surprise"] += classifier.surprise(shared["classifier"], out)
     inside = verdict["lower"] <= row["value"] <= verdict["upper"]
     verdict["side"] = 0 if inside and (not sided or model["history"]["stuckness"] > 1) else sign
