@@ -2,12 +2,13 @@
 
 Two networks learn from the labelled sets. A cautious one sees only how each point compares with its series'
 past, which carries over to other sets; a thorough one also sees what kind of series it is, which helps on
-sets like these. The classifier then learns their mean opinion of real series, and the truth on made-up ones.
+sets like these. The classifier then learns their mean opinion of real series, their labels, and the truth
+on made-up ones.
 """
 
 from collections import defaultdict
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -21,13 +22,14 @@ from training.network import Recipe, fit
 MADE_UP_SERIES = 5000
 VARIATIONS = 100  # Of each set's series.
 MISS_COST = 3.0  # Of a missed incident, in false events. F1 is highest at about this rate.
-MADE_UP_SHARE = 1.5  # The weight of all made-up series over that of all real ones.
+MADE_UP_SHARE = 1.5  # The weight of all made-up series over that of the two networks' opinions,
+LABELLED_SHARE = 0.3  # and that of the real labels.
 
 _POOLED = np.array([name.partition("/")[0] in POOLS for name in NAMES])
 _RISING = np.arange(len(NAMES)) < len(RISING)
 CAUTIOUS = Recipe(480, np.where(_POOLED, 0.1, np.where(_RISING, 1.0, np.inf)), decay=0.5)
 THOROUGH = Recipe(600, np.where(_POOLED, 0.05, 0.25))
-FINAL = Recipe(12_000, 0.02, margin=1.0, decay=0.01)
+FINAL = Recipe(12_000, 0.02, decay=0.01)
 
 
 @dataclass(frozen=True)
@@ -88,4 +90,8 @@ def train(sources: list[Source], simulated: Examples, seed: int = 0) -> dict[str
         1 / (1 + np.exp(-logits[rows].astype(float))),
         np.full(rows.size, simulated.sizes.size / rows.size / MADE_UP_SHARE),
     )
-    return fit([taught, simulated], FINAL, seed).arrays()
+    labelled = Examples.join(weighted([source.labelled for source in sources], 0.5))
+    share = LABELLED_SHARE * taught.weights.sum() / labelled.weights.sum()
+    return fit(
+        [taught, labelled.weighted(share, share), replace(simulated, margin=1.0)], FINAL, seed
+    ).arrays()

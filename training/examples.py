@@ -24,11 +24,15 @@ class Examples:
     sizes: np.ndarray  # Of the groups.
     targets: np.ndarray  # For each group, the probability that it is an incident.
     weights: np.ndarray
+    margin: float = 0.0  # In logits: incidents must be right by this much, and the others by half of it.
 
     @staticmethod
     def join(parts: list["Examples"]) -> "Examples":
         return Examples(
-            *(np.concatenate([getattr(part, name) for part in parts]) for name in Examples.__annotations__)
+            *(
+                np.concatenate([getattr(part, name) for part in parts])
+                for name in ("evidence", "sizes", "targets", "weights")
+            )
         )
 
     def weighted(self, normal: float, incident: float) -> "Examples":

@@ -22,7 +22,6 @@ ROUNDS = 12  # Each picks the groups' highest points anew.
 class Recipe:
     steps: int
     jitter: np.ndarray | float  # Noise on each input, in its standard deviations. An infinite one is unused.
-    margin: float = 0.0  # By which the logits of groups that are certain must be right.
     decay: float = 0.05
     learning_rate: float = 0.01
 
@@ -76,7 +75,7 @@ def fit(sets: list[Examples], recipe: Recipe, seed: int, own_bias: bool = False)
         torch.tensor(examples.targets).float(),
     )
     optimiser = torch.optim.AdamW([*network.parameters(), biases], weight_decay=recipe.decay, fused=True)
-    margins = recipe.margin * ((targets == 1).float() - (targets == 0).float() / 2)
+    margins = torch.tensor([each.margin for each in sets])[owners] * (1.5 * targets - 0.5)
     steps = recipe.steps // ROUNDS
     for number in range(ROUNDS):
         if number == 2:  # By now it is clear which points can never lead their group.

@@ -44,6 +44,10 @@ BLOCK_TIME = 2 * HOUR  # or two days, so that a fast series remembers the night.
 GATE = 1.25  # In upper quartiles of the peaks. The classifier would dismiss all below, so it is not asked.
 SAMPLES = 96  # Windows that the forest is grown on.
 
+# Where a forecast leaves only plain noise, the odds are known and need no learning.
+WHITE = 0.3  # Its autocorrelation is below this,
+LIGHT_TAILS = 0.9  # and this share of its variance lies within the band.
+
 # Tracker.
 CALM_TIME = 30 * MINUTE  # Ends an event, which makes an incident read alike at any step;
 FEWEST_CALM = 8  # but no fewer points do, as they could be a lull,

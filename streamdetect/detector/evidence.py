@@ -7,7 +7,17 @@ lately. Only the RISING inputs depend on the newest value, and none of them fall
 import numpy as np
 
 from streamdetect.detector import features, peaks
-from streamdetect.detector.constants import BETTER, BLOCK_POINTS, BLOCKS, CLIP, FLOOR, LONG, QUICK, RECENT
+from streamdetect.detector.constants import (
+    BETTER,
+    BLOCK_POINTS,
+    BLOCKS,
+    CLIP,
+    FLOOR,
+    LONG,
+    QUICK,
+    RECENT,
+    WHITE,
+)
 from streamdetect.detector.features import COUNT, DRIFT, JUMP, LEVEL, RESIDUAL, SIDED, STEP
 from streamdetect.detector.forecast import lines, noise
 from streamdetect.detector.forecast.seasons import DAILY, WEEKLY
@@ -154,3 +164,8 @@ def _log_ratio(size: float, usual: float, knee: float = QUICK) -> float:
     """A ratio's logarithm, squeezed between -1 and 1. It is half way there at `knee` doublings."""
     doublings = rough_log2(max(size / (usual + 1e-300), 2.0**-6))
     return doublings / (knee + abs(doublings))
+
+
+@helper
+def is_white(history: Record) -> bool:
+    return bool(abs(history["product"]) <= WHITE * history["square"] + 1e-30)

@@ -4,16 +4,14 @@ import math
 
 import numpy as np
 
-from streamdetect.detector import classifier, evidence, features, forest, peaks, shift, zeros
+from streamdetect.detector import classifier, evidence, features, forest, guarantees, peaks, shift, zeros
 from streamdetect.detector.constants import (
     BAND,
     BETTER,
     BLOCKS,
     CLIP,
     FLOOR,
-    LIMIT_HORIZON,
     QUICK,
-    RARE,
     RECENT,
     RESOLUTION,
     RING,
@@ -24,7 +22,7 @@ from streamdetect.detector.constants import (
     WARM_UP,
 )
 from streamdetect.detector.features import JUMP, LEVEL, RESIDUAL, SEASONAL, SIDED, STEP
-from streamdetect.detector.forecast import cycle, forecaster, jobs, limit, lines, noise
+from streamdetect.detector.forecast import cycle, forecaster, jobs, lines, noise
 from streamdetect.detector.jit import Record, Records, helper
 from streamdetect.detector.numerics import clip
 from streamdetect.detector.rows import NEVER
@@ -107,13 +105,10 @@ def step(model: Record, trees: Records, row: Record, shared: Record, verdict: Re
         verdict["surprise"], verdict["adds"] = 0.0, True
         if not (due or back or state["settling"]):
             _classify(model, row, shared, verdict, out)
-        _apply_rules(model, row, value, floor, verdict)
-    stopped = zeros.has_stopped(
-        model["zeros"], row["value"], 0.0 if scheduled else residual, age, row["step"]
-    )
-    stopped &= not state["signed"]
-    if stopped:
-        verdict["surprise"], verdict["side"] = max(verdict["surprise"], RARE), -1
+            guarantees.plain_noise(model, row, residual, verdict)
+        guarantees.missing_job(model, row, floor, verdict)
+        guarantees.limit_ahead(ahead, row, floor, verdict)
+    stopped = guarantees.stop(model, row, 0.0 if scheduled else residual, verdict)
     evidence.note(model, row, 0.0 if scheduled else residual)
     begins = stopped or _shift_begins(model, age, scheduled, shared)
     _follow_shift(model, row, value, begins, back, verdict)
@@ -150,7 +145,7 @@ def _forecast(model: Record, row: Record, value: float) -> None:
         _start_over(model, value)
         for which in range(lines.COUNT):
             ahead["lines"][which]["variance"] = max(ahead["lines"][which]["variance"], state["variance"])
-        model["previous"] = ahead["jobs"]["average"] = value
+        model["previous"] = value
         forecaster.choose(ahead, row, False)
 
 
@@ -217,28 +212,6 @@ def _classify(model: Record, row: Record, shared: Record, verdict: Record, out: 
 
 
 @helper
-def _apply_rules(model: Record, row: Record, value: float, floor: float, verdict: Record) -> None:
-    """Two things that no single window shows: a job that failed to run, and a limit that is near."""
-    ahead = model["forecaster"]
-    missing = ahead["jobs"]["missing"]
-    if (
-        abs(missing) > 2 * CLIP * (ahead["deviation"] / ahead["scale"] + floor)
-        and not model["shift"]["points"]
-    ):
-        verdict["surprise"], verdict["side"] = max(verdict["surprise"], RARE), -1 if missing > 0 else 1
-        verdict["expected"], verdict["adds"] = row["value"] + missing, False
-        verdict["lower"] = verdict["expected"] - abs(missing) / 2
-        verdict["upper"] = verdict["expected"] + abs(missing) / 2
-    if math.isnan(row["limit"]):
-        return
-    left = limit.time_left(ahead["approach"], value, row["limit"] - ahead["anchor"], row["step"], floor)
-    if ahead["approach"]["side"]:
-        urgency = 1 + math.log2(max(LIMIT_HORIZON / max(left, FLOOR * LIMIT_HORIZON), 1.0))
-        verdict["surprise"], verdict["side"] = urgency, ahead["approach"]["side"]
-        verdict["time_left"], verdict["away"], verdict["adds"] = max(left, 1.0), True, False
-
-
-@helper
 def _shift_begins(model: Record, age: int, scheduled: bool, shared: Record) -> bool:
     if age < WARM_UP or scheduled or model["forecaster"]["approach"]["side"]:
         return False
@@ -261,7 +234,7 @@ def _follow_shift(
             return
         state["since"], state["averages"], state["outage"] = row["time"], model["averages"], False
     shift.advance(state, ahead, value, back)
-    verdict["away"], verdict["outage"] = not back, state["outage"] and not back
+    verdict["away"], verdict["outage"] = verdict["time_left"] > 0 or not back, state["outage"] and not back
     if state["back"] >= QUICK and state["restless"] < CLIP / 2:
         state["points"], model["averages"] = 0, state["averages"]
         averages = model["averages"]
@@ -306,7 +279,7 @@ def _learn(
     shift.note(state, 0.0 if scheduled else residual)
     forecaster.observe(ahead, value, row["step"])
     if state["points"]:
-        forecaster.hold(ahead)
+        forecaster.hold(ahead, evidence.is_white(model["history"]))
         return
     if not (scheduled or state["settling"]):
         age = row["age"] - model["born"]

@@ -11,7 +11,7 @@ ZEROS = np.dtype(
         ("count", "i8"),  # In a row.
         ("squares", "f8"),  # Of their residuals, where those are more than noise.
         ("last", "i8"),  # The age at the end of the last run of zeros,
-        ("last_odd", "i8"),  # and of the last that had such residuals.
+        ("last_odd", "i8"),  # and of the last that was a stop.
     ]
 )
 
@@ -21,7 +21,7 @@ def has_stopped(zeros: Record, value: float, residual: float, age: int, step: in
     """True where a run of zeros becomes more than noise explains, or the first of a series that has none."""
     if value > 0:
         zeros["last"] = age if zeros["count"] else zeros["last"]
-        zeros["last_odd"] = age if zeros["squares"] else zeros["last_odd"]
+        zeros["last_odd"] = age if zeros["squares"] > CLIP**2 else zeros["last_odd"]
         zeros["count"] = zeros["squares"] = 0
         return False
     before, long = zeros["squares"], max(LONG, 2 * DAY // step)  # Zeros may come every night.

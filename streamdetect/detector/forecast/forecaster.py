@@ -146,7 +146,6 @@ def learn(forecaster: Record, value: float, step: int, floor: float, widest: flo
             continue
         residual = value - lines.forecast(line)
         if scheduled and residual**2 > CLIP**2 * line["variance"] and line["judged"] > RECENT:
-            line["error"] += (abs(residual) - line["error"]) / LONG
             if not seasonal:
                 lines.pin(line, value)
             lines.coast(line)
@@ -156,8 +155,9 @@ def learn(forecaster: Record, value: float, step: int, floor: float, widest: flo
 
 
 @helper
-def hold(forecaster: Record) -> None:
-    """Let a point pass as if it had been as expected."""
+def hold(forecaster: Record, straight: bool) -> None:
+    """Let a point pass as if it had been as expected. Only a trend that was `straight` goes on."""
+    forecaster["lines"][lines.TREND]["slope"] *= straight
     repeated = forecaster["lines"][lines.CYCLE]
     ready = lines.is_ready(repeated)
     cycle.push(forecaster["ring"], lines.forecast(repeated) if ready else forecaster["expected"])
