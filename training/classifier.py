@@ -23,7 +23,7 @@ MADE_UP_SERIES = 5000
 VARIATIONS = 100  # Of each set's series.
 MISS_COST = 3.0  # Of a missed incident, in false events. F1 is highest at about this rate.
 MADE_UP_SHARE = 1.5  # The weight of all made-up series over that of the two networks' opinions,
-LABELLED_SHARE = 0.3  # and that of the real labels.
+LABELLED_SHARE = 0.12  # and that of the real labels.
 
 _POOLED = np.array([name.partition("/")[0] in POOLS for name in NAMES])
 _RISING = np.arange(len(NAMES)) < len(RISING)

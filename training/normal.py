@@ -111,7 +111,7 @@ def paired(random):
 
 
 def heavy_tails(random):
-    size, kind = _size(random), random.integers(5)
+    size, kind = 2 * _size(random), random.integers(5)
     values = (
         random.lognormal(0, random.uniform(0.05, 1.1), size),
         random.lognormal(0, 1, size),
@@ -122,11 +122,11 @@ def heavy_tails(random):
     centre = np.full(size, np.median(values))
     sigma = np.full(size, np.quantile(values - centre, 0.999) / (2.2 if kind else 2.7))
     times = _times(random, size)
-    return Normal(times, centre, values, sigma, "upwards", 1000 * int(times[1] - times[0] > FAST_STEPS.max()))
+    return Normal(times, centre, values, sigma, "upwards", 400 * int(times[1] - times[0] > FAST_STEPS.max()))
 
 
 def counts(random):
-    size, mean = _size(random), between(random, 0.03, 300)
+    size, mean = _size(random), between(random, 0.05, random.choice([1, 300]))
     values, sigma = random.poisson(mean, size) * 1.0, np.full(size, np.sqrt(mean) + 1)
     return Normal(_times(random, size), np.full(size, mean), values, sigma, "upwards")
 
@@ -305,6 +305,6 @@ def jobs(random):
 
 
 KINDS = {
-    noise: 20, trend: 8, paired: 5, two_states: 3, cycle: 12, heavy_tails: 10, counts: 9, constant: 6, wandering: 12, bursty: 4,
+    noise: 20, trend: 8, paired: 5, two_states: 3, cycle: 12, heavy_tails: 10, counts: 12, constant: 6, wandering: 12, bursty: 4,
     daily: 8, traffic: 5, office: 3, share: 5, jobs: 3, news: 5, phases: 3,
 }  # fmt: skip

@@ -1,6 +1,7 @@
 """Makes one verdict of those on a point's channels, and says which channels are to blame.
 
-A surprise is -log2 of the chance that all is well, so the channels' surprises add up. A point is given as
+A surprise is -log2 of the chance that all is well, so the channels' surprises add up. Above 1
+they count by their square root, since one channel among many is often sure of itself. A point is given as
 its first row and the row after its last.
 """
 
@@ -8,7 +9,7 @@ import math
 
 import numpy as np
 
-from streamdetect.detector.constants import CHANNEL_POWER, QUICK
+from streamdetect.detector.constants import CHANNELS_PER_VOTE, QUICK
 from streamdetect.detector.jit import Record, Records, helper
 
 MOST_BLAMED = 10
@@ -32,11 +33,15 @@ def combine(
         surprise = verdict["surprise"] if _counts(row, verdict, policy) else 0.0
         lingering = channel["surprise"] * (1 - 1 / QUICK) if point[1] - point[0] > 1 else 0.0
         channel["surprise"] = max(surprise * verdict["adds"], lingering, 1e-30)
-        total, alone = total + channel["surprise"], max(alone, surprise * (not verdict["adds"]))
+        total, alone = (
+            total + min(channel["surprise"], math.sqrt(channel["surprise"])),
+            max(alone, surprise * (not verdict["adds"])),
+        )
         count += 1
         if surprise > most:
             lead, most = i, surprise
-    summed = total / count**CHANNEL_POWER if count > 1 else total
+    total /= 1 + (count - 1) / CHANNELS_PER_VOTE
+    summed = max(total, total**2)
     return lead, max(summed, alone) if count else math.nan, summed
 
 

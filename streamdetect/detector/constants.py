@@ -56,5 +56,5 @@ STAY = 0.3  # An event stays open above this share of the threshold, so that it 
 ECHO = 2.0  # After an event the threshold is this much higher, and falls back over LONG / 2 points.
 RARE = 2.5  # In thresholds: a critical change is at least this rare,
 LARGE = 0.25  # and this share of the expected value.
-CHANNEL_POWER = 0.5  # The channels' summed surprise is divided by this power of their number, as noise adds.
+CHANNELS_PER_VOTE = 6  # Each so many more channels need one more that is at its threshold.
 SENSITIVITY_RANGE = 10.0  # The threshold at sensitivity 0 over that at 1.

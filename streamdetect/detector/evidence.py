@@ -45,6 +45,7 @@ HISTORY = np.dtype(
     [
         ("product", "f8"),  # Of consecutive residuals,
         ("square", "f8"),  # and of each with itself.
+        ("judged", "i8"),  # Points behind those two.
         ("stuckness", "f8"),  # At the last point.
         ("candidate", "i8"),  # The age at the last point above the gate, as of which the rest is up to date.
         ("run", "i8"),  # Of such points, with no more than QUICK between them.
@@ -118,11 +119,12 @@ def weigh(model: Record, row: Record, shared: Record, up: bool, out: Records) ->
 
 
 @helper
-def note(model: Record, row: Record, residual: float) -> None:
+def note(model: Record, residual: float) -> None:
     """Learn what the next points' context needs."""
-    history, age = model["history"], row["age"] - model["born"]
+    history = model["history"]
+    history["judged"] = min(history["judged"] + 1, RECENT * LONG)
     now, before = clip(residual, QUICK), clip(model["shift"]["residual"], QUICK)
-    share = 0.0 if model["shift"]["points"] else 1 / min(age, RECENT * LONG)
+    share = 0.0 if model["shift"]["points"] else 1 / history["judged"]
     history["product"] += share * (now * before + 1e-300 - history["product"])
     history["square"] += share * (now * now + 1e-300 - history["square"])
     history["stuckness"] = noise.stuckness(model["forecaster"]["noise"])

@@ -13,6 +13,7 @@ from streamdetect.detector.constants import (
     LONG,
     QUICK,
     RARE,
+    RECENT,
     WHITE,
 )
 from streamdetect.detector.forecast import limit
@@ -20,20 +21,34 @@ from streamdetect.detector.jit import Record, helper
 
 
 @helper
-def plain_noise(model: Record, row: Record, residual: float, verdict: Record) -> None:
+def plain_noise(model: Record, residual: float, verdict: Record) -> None:
     """In white noise, a shift well outside the band is an event.
 
     If its tails are light too, so is one point at twice the band, and one that chance could give is none.
     """
     history, shift, size = model["history"], model["shift"], abs(residual)
-    if row["age"] - model["born"] < LONG or not evidence.is_white(history):
+    if history["judged"] < LONG // 2 or not evidence.is_white(history):
         return
     light = history["square"] > LIGHT_TAILS and model["forecaster"]["noise"]["tie_share"] < WHITE
     lasting = shift["points"] >= QUICK and min(size, abs(shift["residual"])) > CLIP
-    if lasting or (light and size > 2 * BAND):
-        verdict["surprise"] = max(verdict["surprise"], RARE * BETTER)
+    if light and size > 2 * BAND:
+        verdict["surprise"], verdict["adds"] = max(verdict["surprise"], size / BAND), False
+    elif lasting and history["square"] > LIGHT_TAILS**2:
+        verdict["surprise"] = max(verdict["surprise"], size / BAND)
     elif light and size < CLIP + 1 and not shift["points"] and verdict["side"]:
         verdict["surprise"] = min(verdict["surprise"], BETTER)
+
+
+@helper
+def lasting_outage(model: Record, verdict: Record) -> None:
+    """It counts even as one channel among many, unless the channel is a setting or mostly 0."""
+    shift = model["shift"]
+    if (
+        shift["outage"]
+        and shift["points"] == 2 * RECENT
+        and model["forecaster"]["noise"]["tie_share"] < WHITE
+    ):
+        verdict["surprise"], verdict["adds"] = max(verdict["surprise"], RARE), False
 
 
 @helper

@@ -105,11 +105,12 @@ def step(model: Record, trees: Records, row: Record, shared: Record, verdict: Re
         verdict["surprise"], verdict["adds"] = 0.0, True
         if not (due or back or state["settling"]):
             _classify(model, row, shared, verdict, out)
-            guarantees.plain_noise(model, row, residual, verdict)
+            guarantees.plain_noise(model, residual, verdict)
+            guarantees.lasting_outage(model, verdict)
         guarantees.missing_job(model, row, floor, verdict)
         guarantees.limit_ahead(ahead, row, floor, verdict)
     stopped = guarantees.stop(model, row, 0.0 if scheduled else residual, verdict)
-    evidence.note(model, row, 0.0 if scheduled else residual)
+    evidence.note(model, 0.0 if scheduled else residual)
     begins = stopped or _shift_begins(model, age, scheduled, shared)
     _follow_shift(model, row, value, begins, back, verdict)
     _learn(model, row, value, residual, old_floor, scheduled, shared)
@@ -235,7 +236,7 @@ def _follow_shift(
         state["since"], state["averages"], state["outage"] = row["time"], model["averages"], False
     shift.advance(state, ahead, value, back)
     verdict["away"], verdict["outage"] = verdict["time_left"] > 0 or not back, state["outage"] and not back
-    if state["back"] >= QUICK and state["restless"] < CLIP / 2:
+    if shift.has_ended(state):
         state["points"], model["averages"] = 0, state["averages"]
         averages = model["averages"]
         averages["quick"] = averages["recent"] = value
@@ -299,7 +300,7 @@ def _learn(
     if usual["filled"] >= (min(usual["length"], RECENT) if state["settling"] else usual["length"]):
         gain = ahead["lines"][lines.TREND]["error"] / (ahead["lines"][ahead["chosen"]]["error"] + floor)
         if min(gain, RECENT) > SHIFT * max(model["gain"], BETTER):  # A pattern has come into use.
-            model["gain"] = gain
+            model["gain"], model["history"]["judged"] = gain, 0
             peaks.forget_residuals(usual)
         peaks.close_block(usual, row["step"], row["age"] - model["born"])
         peaks.rank(usual, forecaster.resolution(ahead, ahead["expected"]), shared["highest"])

@@ -57,7 +57,8 @@ def begins(shift: Record, seen: Records, usual: Record) -> bool:
     if not usual["per_gate"][RESIDUAL]:
         return bool(min(abs(seen[RESIDUAL]), abs(shift["residual"])) > CLIP)
     third, run, mean = usual["ranks"][peaks.THIRD], RESIDUAL_RUN + side, RESIDUAL_MEAN + side
-    return bool(seen[run] > SHIFT * third[run] or seen[mean] > max(SHIFT * third[mean], BAND / CLIP))
+    sudden = seen[RESIDUAL + side] > SHIFT and seen[run] > SHIFT * third[run]
+    return bool(sudden or seen[mean] > max(SHIFT * third[mean], BAND / CLIP))
 
 
 @helper
@@ -106,6 +107,13 @@ def note(shift: Record, residual: float) -> None:
         min((residual - shift["residual"]) ** 2 / 2, BAND**2) + 1e-30 - shift["restless"]
     ) / RECENT
     shift["residual"] = residual
+
+
+@helper
+def has_ended(shift: Record) -> bool:
+    """A shift that crept in is small, and noise alone often takes a few points back."""
+    crept = abs(shift["averages"]["residual_window"]) > BAND / CLIP
+    return bool(shift["back"] >= QUICK * (1 + crept) and shift["restless"] < CLIP / 2)
 
 
 @helper

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from streamdetect.detector.constants import CLIP, LONG, RECENT, RESOLUTION, SEED_POINTS, SHIFT
+from streamdetect.detector.constants import BETTER, CLIP, LONG, RECENT, RESOLUTION, SEED_POINTS, SHIFT
 from streamdetect.detector.forecast import cycle, jobs, limit, lines, noise, partner, seasons
 from streamdetect.detector.forecast.seasons import DAILY, HOURLY, WEEKLY
 from streamdetect.detector.jit import Record, Records, helper
@@ -110,13 +110,17 @@ def look_ahead(forecaster: Record, row: Record, shifted_for: float) -> float:
 
 @helper
 def choose(forecaster: Record, row: Record, holding: bool) -> None:
-    """Set the expected value and its standard deviation. A trend that is held goes stale; a season does not."""
+    """Set the expected value and its standard deviation. `holding` says that the trend has gone stale."""
     forecasts = forecaster["lines"]
     weekly = forecaster["week_lead"] > 0 and lines.is_ready(forecasts[lines.WEEK])
     forecaster["season"] = lines.WEEK if weekly else lines.DAY
     forecaster["chosen"] = lines.best(forecasts, forecaster["season"])
     season = forecasts[forecaster["season"]]
-    if holding and lines.is_ready(season) and season["error"] < SHIFT * forecasts[lines.TREND]["error"]:
+    # A season that is as good as the trend now will know better where that is about to go wrong.
+    leeway = (
+        SHIFT if holding else 1 / BETTER if weekly and 2 * forecaster["week_lead"] > season["error"] else 0
+    )
+    if lines.is_ready(season) and season["error"] < leeway * forecasts[lines.TREND]["error"]:
         forecaster["chosen"] = forecaster["chosen"] or forecaster["season"]
     line = forecasts[forecaster["chosen"]]
     expected = forecaster["expected"] = lines.forecast(line)

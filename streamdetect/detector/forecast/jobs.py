@@ -121,7 +121,7 @@ def observe(jobs: Record, value: float, off_day: float, local: int, large: float
             jump = off_day  # The rest is the day's slope.
         if not scheduled:
             _note(jobs, which, jump, local)
-            scheduled = table["due"] > large and abs(jump) <= JOB_LEEWAY * table["due"]
+            scheduled = table["due"] > large and abs(jump) <= JOB_LEEWAY * table["due"] + large / 2
             jobs["size"] = table["due"] if scheduled else jobs["size"]
             table["kept"] += scheduled and JOB_CONTRAST * abs(jump) > table["due"] and jobs["steady"] > QUICK
     large = max(large, jobs["size"] / JOB_CONTRAST)
@@ -162,7 +162,7 @@ def _note_missing(jobs: Record, which: int, local: int, jump: float) -> None:
     """Much repeats for a few hours by chance, so an hourly job needs a longer record."""
     week, table = jobs["timetables"][WEEKLY], jobs["timetables"][which]
     proven, table["kept"] = table["kept"] >= (2 * RECENT if which == HOURLY else 1), 0
-    day_off = which == DAILY and JOB_CONTRAST * week["due"] > abs(jump)
+    day_off = which == DAILY and JOB_CONTRAST * week["once"] > abs(jump)
     if proven and not day_off and 1 - jobs["unforeseen"] > PUNCTUAL and local >= jobs["excused_until"]:
         jobs["missing"] = jump
     jobs["excused_until"] = local + PERIODS[which] // 2
