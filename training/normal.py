@@ -304,7 +304,8 @@ def jobs(random):
     return _plain(random, times, pattern, "none", learned=int(max(3 * every // step, 2 * per_day)))
 
 
+# How often each is drawn. The order is part of the seed.
 KINDS = {
-    noise: 20, trend: 8, paired: 5, two_states: 3, cycle: 12, heavy_tails: 10, counts: 12, constant: 6, wandering: 12, bursty: 4,
-    daily: 8, traffic: 5, office: 3, share: 5, jobs: 3, news: 5, phases: 3,
+    noise: 20, trend: 8, paired: 5, two_states: 3, cycle: 12, heavy_tails: 10, counts: 12, constant: 6,
+    wandering: 12, bursty: 4, daily: 8, traffic: 5, office: 3, share: 5, jobs: 3, news: 5, phases: 3,
 }  # fmt: skip

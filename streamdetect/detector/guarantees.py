@@ -17,6 +17,7 @@ from streamdetect.detector.constants import (
     WHITE,
 )
 from streamdetect.detector.forecast import limit
+from streamdetect.detector.forecast.seasons import WEEKLY
 from streamdetect.detector.jit import Record, helper
 
 
@@ -53,7 +54,8 @@ def lasting_outage(model: Record, verdict: Record) -> None:
 
 @helper
 def stop(model: Record, row: Record, residual: float, verdict: Record) -> bool:
-    """True if the series has just fallen to 0 and stopped."""
+    """True if the series has just fallen to 0 and stopped. `zeros` itself learns those that come daily."""
+    residual *= not model["forecaster"]["jobs"]["timetables"][WEEKLY]["due"]
     stopped = zeros.has_stopped(
         model["zeros"], row["value"], residual, row["age"] - model["born"], row["step"]
     )

@@ -4,10 +4,19 @@ import math
 
 import numpy as np
 
-from streamdetect.detector import classifier, evidence, features, forest, guarantees, peaks, shift, zeros
+from streamdetect.detector import (
+    classifier,
+    evidence,
+    features,
+    forest,
+    guarantees,
+    learning,
+    peaks,
+    shift,
+    zeros,
+)
 from streamdetect.detector.constants import (
     BAND,
-    BETTER,
     BLOCKS,
     CLIP,
     FLOOR,
@@ -17,17 +26,12 @@ from streamdetect.detector.constants import (
     RING,
     SAMPLES,
     SEED_POINTS,
-    SETTLING,
-    SHIFT,
     WARM_UP,
 )
 from streamdetect.detector.features import JUMP, LEVEL, RESIDUAL, SEASONAL, SIDED, STEP
 from streamdetect.detector.forecast import cycle, forecaster, jobs, lines, noise
 from streamdetect.detector.jit import Record, Records, helper
 from streamdetect.detector.numerics import clip
-from streamdetect.detector.rows import NEVER
-
-UNBORN = NEVER  # As `born`: the next row begins a new model.
 
 MODEL = np.dtype(
     [
@@ -35,10 +39,7 @@ MODEL = np.dtype(
         ("previous", "f8"),
         ("next_refit", "i8"),
         ("stagger", "i8"),
-        (
-            "gain",
-            "f8",
-        ),  # By which the best forecast beat the trend when the residuals' peaks last began anew.
+        ("gain", "f8"),  # Of the best forecast over the trend, when the residuals' peaks last began anew.
         ("zeros", zeros.ZEROS),
         ("averages", features.AVERAGES),
         ("history", evidence.HISTORY),
@@ -109,11 +110,11 @@ def step(model: Record, trees: Records, row: Record, shared: Record, verdict: Re
             guarantees.lasting_outage(model, verdict)
         guarantees.missing_job(model, row, floor, verdict)
         guarantees.limit_ahead(ahead, row, floor, verdict)
-    stopped = guarantees.stop(model, row, 0.0 if scheduled else residual, verdict)
+    stopped = guarantees.stop(model, row, residual, verdict)
     evidence.note(model, 0.0 if scheduled else residual)
-    begins = stopped or _shift_begins(model, age, scheduled, shared)
-    _follow_shift(model, row, value, begins, back, verdict)
-    _learn(model, row, value, residual, old_floor, scheduled, shared)
+    begins = stopped or learning.shift_begins(model, age, scheduled, shared)
+    learning.follow_shift(model, row, value, begins, back, verdict)
+    learning.learn(model, row, value, residual, old_floor, scheduled, shared)
 
 
 @helper
@@ -143,7 +144,7 @@ def _forecast(model: Record, row: Record, value: float) -> None:
     forecaster.choose(ahead, row, state["points"] > RECENT)
     if state["reversible"] and not state["points"] and shift.is_reversed(state, value - ahead["expected"]):
         state["adopted"], state["reversible"] = -state["adopted"], QUICK  # It may be only a blip.
-        _start_over(model, value)
+        learning.start_over(model, value)
         for which in range(lines.COUNT):
             ahead["lines"][which]["variance"] = max(ahead["lines"][which]["variance"], state["variance"])
         model["previous"] = value
@@ -210,123 +211,3 @@ def _classify(model: Record, row: Record, shared: Record, verdict: Record, out: 
         verdict["surprise"] += classifier.surprise(shared["classifier"], out)
     inside = verdict["lower"] <= row["value"] <= verdict["upper"]
     verdict["side"] = 0 if inside and (not sided or model["history"]["stuckness"] > 1) else sign
-
-
-@helper
-def _shift_begins(model: Record, age: int, scheduled: bool, shared: Record) -> bool:
-    if age < WARM_UP or scheduled or model["forecaster"]["approach"]["side"]:
-        return False
-    odd_noise = model["history"]["stuckness"] > 1 or model["shift"]["restless"] > CLIP
-    return bool(odd_noise or shift.begins(model["shift"], shared["features"], model["peaks"]))
-
-
-@helper
-def _follow_shift(
-    model: Record, row: Record, value: float, begins: bool, back: bool, verdict: Record
-) -> None:
-    state, ahead, age = model["shift"], model["forecaster"], row["age"] - model["born"]
-    if state["settling"]:
-        state["settling"] -= 1
-        verdict["away"], verdict["adopted"] = True, not state["settling"]
-        return
-    if not state["points"]:
-        if not begins:
-            state["signed"] |= row["value"] < 0
-            return
-        state["since"], state["averages"], state["outage"] = row["time"], model["averages"], False
-    shift.advance(state, ahead, value, back)
-    verdict["away"], verdict["outage"] = verdict["time_left"] > 0 or not back, state["outage"] and not back
-    if shift.has_ended(state):
-        state["points"], model["averages"] = 0, state["averages"]
-        averages = model["averages"]
-        averages["quick"] = averages["recent"] = value
-        averages["residual_quick"] = averages["residual_window"] = averages["seasonal"] = 0.0
-        model["peaks"]["filled"] = model["peaks"]["length"]
-    elif shift.has_lasted(state, row, age):
-        _adopt(model, row, value, verdict)
-
-
-@helper
-def _adopt(model: Record, row: Record, value: float, verdict: Record) -> None:
-    state, ahead = model["shift"], model["forecaster"]
-    moved = value - ahead["expected"]
-    clear = abs(moved) > 2 * CLIP * ahead["deviation"]
-    state["adopted"], state["reversible"] = moved, int(CLIP * state["points"]) if clear else 0
-    state["points"], state["settling"], model["averages"]["steps"] = 0, SETTLING, 0
-    state["variance"] = ahead["lines"][ahead["chosen"]]["variance"]
-    state["restless"] = 0.0
-    model["peaks"]["filled"] = model["peaks"]["length"]
-    _start_over(model, value)
-    for which in range(lines.COUNT):
-        ahead["lines"][which]["judged"] = 0
-    if not ahead["noise"]["ties"] and model["averages"]["steps_recent"] < RECENT * RESOLUTION * abs(value):
-        model["born"], verdict["adopted"] = (
-            UNBORN,
-            True,
-        )  # So far from the anchor that float32 loses the detail.
-
-
-@helper
-def _start_over(model: Record, value: float) -> None:
-    features.rest(model["averages"], value)
-    forecaster.start_over(model["forecaster"], value)
-
-
-@helper
-def _learn(
-    model: Record, row: Record, value: float, residual: float, floor: float, scheduled: bool, shared: Record
-) -> None:
-    ahead, usual, state = model["forecaster"], model["peaks"], model["shift"]
-    shift.note(state, 0.0 if scheduled else residual)
-    forecaster.observe(ahead, value, row["step"])
-    if state["points"]:
-        forecaster.hold(ahead, evidence.is_white(model["history"]))
-        return
-    if not (scheduled or state["settling"]):
-        age = row["age"] - model["born"]
-        noise.learn(
-            ahead["noise"],
-            ahead["anchor"] + ahead["expected"],
-            row["local"],
-            row["step"],
-            age,
-            residual,
-            state["signed"],
-        )
-    widest = (
-        math.inf if state["settling"] else max(peaks.level_range(usual), CLIP * ahead["deviation"]) + floor
-    )
-    forecaster.learn(ahead, value, row["step"], floor, widest, scheduled)
-    if usual["filled"] >= (min(usual["length"], RECENT) if state["settling"] else usual["length"]):
-        gain = ahead["lines"][lines.TREND]["error"] / (ahead["lines"][ahead["chosen"]]["error"] + floor)
-        if min(gain, RECENT) > SHIFT * max(model["gain"], BETTER):  # A pattern has come into use.
-            model["gain"], model["history"]["judged"] = gain, 0
-            peaks.forget_residuals(usual)
-        peaks.close_block(usual, row["step"], row["age"] - model["born"])
-        peaks.rank(usual, forecaster.resolution(ahead, ahead["expected"]), shared["highest"])
-
-
-@helper
-def is_due(model: Record, row: Record) -> bool:
-    return bool(0 < model["next_refit"] <= row["age"] - model["born"] and not model["shift"]["points"])
-
-
-@helper
-def refit(model: Record, trees: Records, row: Record, shared: Record) -> None:
-    """A young model is refitted whenever it has grown by a quarter."""
-    ahead, age, every = model["forecaster"], row["age"] - model["born"], shared["refit_every"]
-    ring = ahead["ring"]
-    lag = cycle.find_lag(ring, shared["values"], shared["distances"])
-    if lag and not ring["lag"]:
-        lines.forget(ahead["lines"][lines.CYCLE])
-    ring["lag"] = lag
-    forecaster.fit_seasons(ahead, row)
-    regrow(model, trees, shared)
-    model["next_refit"] = age + min(every - (age + model["stagger"]) % every, age // 4)
-    shared["refits"] += 1
-
-
-@helper
-def regrow(model: Record, trees: Records, shared: Record) -> None:
-    tiny = forecaster.resolution(model["forecaster"], model["previous"])
-    forest.refit(trees, model["sample"], shared["sample_frac"], tiny, shared)

@@ -4,10 +4,11 @@ import math
 
 import numpy as np
 
-from streamdetect.detector import model as one
+from streamdetect.detector import learning
 from streamdetect.detector.constants import LONG
 from streamdetect.detector.forecast import forecaster, partner
 from streamdetect.detector.jit import Record, Records, helper, kernel
+from streamdetect.detector.model import step
 from streamdetect.detector.rows import NEWCOMER_POINTS, point_end
 
 
@@ -32,7 +33,7 @@ def score(
 def regrow(slots: Records, models: Records, forests: Records, shared: Records) -> None:
     """Grow forests of a new shape from what the models remember."""
     for slot in slots:
-        one.regrow(models[slot], forests[slot]["trees"], shared[0])
+        learning.regrow(models[slot], forests[slot]["trees"], shared[0])
 
 
 @kernel
@@ -68,15 +69,15 @@ def _score(
             model, trees, out = models[slots[i]], forests[slots[i]]["trees"], evidence[i % len(evidence)]
             # A gauge that was taken for a counter begins as if it had long stood where it did.
             stood = 0 if math.isnan(row["usual"]) else 2 * LONG
-            if row["age"] == NEWCOMER_POINTS or model["born"] == one.UNBORN or stood:
+            if row["age"] == NEWCOMER_POINTS or model["born"] == learning.UNBORN or stood:
                 raw[slots[i] * models.itemsize : (slots[i] + 1) * models.itemsize] = 0
                 model["born"] = row["age"] - stood
             value, age = row["value"], row["age"]
             for early in range(stood, -1, -1):
                 row["value"], row["age"] = row["usual"] if early else value, age - early
                 partner.ask(model["forecaster"], point, own, models)
-                one.step(model, trees, row, shared, verdict, out)
+                step(model, trees, row, shared, verdict, out)
         for i in range(start, end):  # Only now are all channels' rings level with each other.
-            if slots[i] >= 0 and one.is_due(models[slots[i]], rows[i]):
+            if slots[i] >= 0 and learning.is_due(models[slots[i]], rows[i]):
                 partner.choose(models[slots[i]]["forecaster"], i - start, point, own, models)
-                one.refit(models[slots[i]], forests[slots[i]]["trees"], rows[i], shared)
+                learning.refit(models[slots[i]], forests[slots[i]]["trees"], rows[i], shared)

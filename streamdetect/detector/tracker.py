@@ -1,4 +1,4 @@
-"""Turns verdicts into events. One state machine for each series opens one, raises its severity, and closes it."""
+"""Turns verdicts into events. A state machine for each series opens one, makes it critical, and closes it."""
 
 import math
 

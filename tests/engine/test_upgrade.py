@@ -9,7 +9,7 @@ import pytest
 from streamdetect import Detector
 from streamdetect.config import Config
 from streamdetect.config.detector import ForestConfig
-from streamdetect.detector.model import UNBORN
+from streamdetect.detector.learning import UNBORN
 from streamdetect.engine.core import Engine
 from streamdetect.engine.migrations import layouts_2
 from streamdetect.engine.migrations.models_2 import Owner, convert_models

@@ -41,7 +41,7 @@ def back(ring: Record, lag: int) -> float:
 
 @helper
 def pattern(ring: Record) -> float:
-    """The median of the last three cycles. Where the ring holds only two, the last value leads to the third."""
+    """The median of the last three cycles. With only two in the ring, the last value gives the third."""
     lag = ring["lag"]
     a = back(ring, lag)
     if 2 * lag > ring["count"]:

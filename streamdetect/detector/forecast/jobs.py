@@ -109,7 +109,10 @@ def open_bin(jobs: Record, visited: Records, season: Record, which: int, follows
 
 @helper
 def observe(jobs: Record, value: float, off_day: float, local: int, large: float) -> bool:
-    """Learn a value. True if it falls in a scheduled change. Jumps above `large` tell how punctual those are."""
+    """Learn a value, and say whether it falls in a scheduled change. No job is smaller than `large`.
+
+    `off_day` is its distance from the day's forecast.
+    """
     jump, scheduled = value - jobs["average"], False
     jobs["average"] += jump if abs(jump) > large else jump / QUICK  # Or a huge jump would echo for an hour.
     for which in (HOURLY, DAILY, WEEKLY):

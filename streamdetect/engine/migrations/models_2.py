@@ -16,7 +16,8 @@ from streamdetect.detector.constants import CLIP, LONG, RING, SEED_POINTS, SETTL
 from streamdetect.detector.forecast import forecaster, lines, noise
 from streamdetect.detector.forest import tree_dtype
 from streamdetect.detector.jit import Record, Records, interpreted
-from streamdetect.detector.model import MODEL, SHARED, UNBORN
+from streamdetect.detector.learning import UNBORN
+from streamdetect.detector.model import MODEL, SHARED
 from streamdetect.detector.rows import NEWCOMER_POINTS, ROW, VERDICT
 from streamdetect.detector.table import raw
 from streamdetect.engine.migrations import incidents_2, jobs_2, peaks_2, seasons_2
