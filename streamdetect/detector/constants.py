@@ -46,7 +46,7 @@ SAMPLES = 96  # Windows that the forest is grown on.
 
 # Where a forecast leaves only plain noise, the odds are known and need no learning.
 WHITE = 0.3  # Its autocorrelation is below this,
-LIGHT_TAILS = 0.9  # and this share of its variance lies within the band.
+LIGHT_TAILS = 0.012  # and under this share is outside the band: four times that of Gaussian noise.
 
 # Tracker.
 CALM_TIME = 30 * MINUTE  # Ends an event, which makes an incident read alike at any step;

@@ -165,7 +165,7 @@ def _note_missing(jobs: Record, which: int, local: int, jump: float) -> None:
     """Much repeats for a few hours by chance, so an hourly job needs a longer record."""
     week, table = jobs["timetables"][WEEKLY], jobs["timetables"][which]
     proven, table["kept"] = table["kept"] >= (2 * RECENT if which == HOURLY else 1), 0
-    day_off = which == DAILY and JOB_CONTRAST * week["once"] > abs(jump)
+    day_off = which == DAILY and JOB_CONTRAST * week["due"] > abs(jump)
     if proven and not day_off and 1 - jobs["unforeseen"] > PUNCTUAL and local >= jobs["excused_until"]:
         jobs["missing"] = jump
     jobs["excused_until"] = local + PERIODS[which] // 2
