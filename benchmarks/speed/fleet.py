@@ -13,8 +13,8 @@ from streamdetect.types.times import MINUTE, SECOND
 START = 1_767_571_200 * SECOND
 NAME = "cpu_load"
 SHAPES = 500  # Series that are this far apart have the same cycle, so one can take over the other's model.
-YOUNG = 300  # Just past warm-up. A model of this age is refitted every 15 points.
-MATURE = 5_500  # From 5,120 points on, it is refitted every 256.
+YOUNG = 100  # Soon after warm-up. A model is refitted whenever it has grown by a quarter,
+MATURE = 3_000  # and every 256 points from 1,024 on. By this age it has also seen each hour twice.
 LIMITS = 60, 170  # Of the values, for the peer that needs them.
 
 

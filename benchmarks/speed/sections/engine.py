@@ -59,7 +59,7 @@ def _large_fleet(run: Run) -> Table:
     engine = Engine.restore(Config(), _cloned(ancestors.warm(Engine(Config()), age), series // SHAPES))
     fleet.step = age
     _add_turns(table, f"Mature: {age:,} points each", engine, fleet, run.size(256, 2))  # A refit each.
-    table.add("Resident memory, by series", f"{figure(kilobytes)} KB", "", at_most(kilobytes, 32, " KB"))
+    table.add("Resident memory, by series", f"{figure(kilobytes)} KB", "", at_most(kilobytes, 20, " KB"))
     table.add("With the freed buffers that the allocator keeps", f"{figure(with_buffers)} KB")
     return table
 
@@ -83,7 +83,7 @@ def _rate(engine: Engine, batches: Iterable[Batch], now: int | None = None) -> f
 
 
 def _cloned(engine: Engine, copies: int) -> Iterator[bytes]:
-    """A snapshot with each model under many names. Growing 100,000 of them would take five minutes."""
+    """A snapshot with each model under many names. Growing 100,000 of them would take minutes."""
     _, header, parts = unseal(engine.snapshot())
     yield seal(replace(header, series=copies * SHAPES))
     groups, numbers = list(parts), {source(n): n for n in range(SHAPES)}

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from benchmarks.speed.fleet import NAME, YOUNG, Fleet, host
+from benchmarks.speed.fleet import NAME, Fleet, host
 from benchmarks.speed.run import Run, cpu_seconds
 from benchmarks.speed.tables import Table, growth
 from streamdetect import Detector, RiverForest, hindsight
@@ -54,7 +54,7 @@ def _stepping(engine: Engine, fleet: Fleet, steps: int, each: int) -> float:
 
 def _warm_stepping(run: Run, config: Config, fleet: Fleet, steps: int) -> float:
     engine = Engine(config)
-    engine.step(fleet.batch(run.size(2 * YOUNG, 50)))
+    engine.step(fleet.batch(run.size(600, 50)))  # The further scorers warm up for longer than the forest.
     return _stepping(engine, fleet, run.size(steps, 50), 50)
 
 

@@ -97,7 +97,7 @@ def _step_of_most_refits(run: Run) -> int:
     """Young series that began together are refitted in waves. The window must hold one."""
     fleet = Fleet(200, run.seed)
     engine, totals = fleet.warm(Engine(Config()), YOUNG + 10), []
-    for batch in fleet.batches(20, 1):
+    for batch in fleet.batches(fleet.step // 4, 1):
         before = engine.refits
         engine.step(batch)
         totals.append(engine.refits - before)
@@ -153,7 +153,7 @@ def _restart_and_share(run: Run, site: Stage, old: Process, fleet: Fleet) -> Ite
     yield table
 
     pair = await_shares([first, site.start("confluent", instance=1, **_CHEAP_SCRAPES)])
-    work, steps = Work(pair), 17  # As many as lie between two refits.
+    work, steps = Work(pair), fleet.step // 4  # As many as lie between two refits.
     goal = scored(pair) + steps * fleet.series
     site.feed(fleet, steps)
     yield _sizing(*work.finish(goal).stages(), peak / fleet.series)
