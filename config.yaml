@@ -170,14 +170,14 @@ detector:
   # Whose clock the daily and weekly patterns follow.
   timezone: UTC
   forest:
-    # Points in the window that the views describe.
+    # Points in the window that the features describe.
     window_size: 48
     # Trees in each series' forest.
-    n_trees: 24
+    n_trees: 8
     # Cuts from a tree's root to its leaves.
-    max_depth: 3
+    max_depth: 4
     # Share of the remembered windows per tree.
-    sample_frac: 0.38
+    sample_frac: 0.5
     # Points between refits.
     refit_every: 256
   tadgan:
