@@ -85,6 +85,13 @@ class Rule(Section):
     def _false_is_off(cls, written: object) -> object:
         return "off" if str(written).lower() in ("false", "no", "never") else written
 
+    @field_validator("limit", mode="before")
+    @classmethod
+    def _on_is_no_number(cls, written: object) -> object:
+        if written is True:  # YAML reads `on` so, and pydantic would take it for 1.
+            raise ValueError("write the number that must not be reached, or off")
+        return written
+
 
 def check_scorers(rules: tuple[Rule, ...], detector: DetectorConfig) -> None:
     for name in ("tadgan", "river"):

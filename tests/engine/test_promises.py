@@ -9,8 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from streamdetect.config import Config
-from streamdetect.detector import tracker
-from streamdetect.detector.model import run
+from streamdetect.detector import scoring, tracker
 from streamdetect.engine.core import Engine, compile_kernels
 from streamdetect.engine.preprocessing import admission
 from streamdetect.types.points import Batch
@@ -146,7 +145,7 @@ def test_no_input_breaks_the_engine_or_gives_an_event_that_is_not_finite(odd_val
         assert np.isfinite([event.score, event.value, event.expected, event.lower, event.upper]).all()
 
 
-@pytest.mark.parametrize("kernel", [admission.admit, run.score, tracker.track])
+@pytest.mark.parametrize("kernel", [admission.admit, scoring.score, tracker.track])
 def test_nothing_is_compiled_after_the_start(kernel):
     compile_kernels(CONFIG)
     known, batch = len(kernel.signatures), by_time(*fleet())

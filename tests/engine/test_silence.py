@@ -134,7 +134,7 @@ def test_regular_restarts_do_not_keep_a_dead_series_alive():
     assert sum(detector.census().values()) == 0
 
 
-def test_a_series_takes_at_most_32_kb():
+def test_a_series_takes_at_most_20_kb():
     detector, warm = engine(), series(noise(300))
     detector.step(warm)
     tracemalloc.start()
@@ -145,7 +145,7 @@ def test_a_series_takes_at_most_32_kb():
         detector.step(series(warm.value, host=str(host)))
     used = tracemalloc.get_traced_memory()[0] - before
     tracemalloc.stop()
-    assert 20_000 < used / 500 <= 32 * 1024
+    assert 12_000 < used / 500 <= 20_000
 
 
 @pytest.mark.parametrize("step", [10_000, SECOND, MINUTE, HOUR])
