@@ -204,9 +204,9 @@ def test_keys_of_an_index_tell_series_apart(shape, key):
 
 
 def test_decimals_as_a_category_are_labels_and_a_dash_among_digits_is_a_gap():
-    frame, detector = pd.DataFrame({"ts": SECONDS[:200], "quantile": 0.99, "load": 1.5}), Detector()
+    frame, detector = pd.DataFrame({"ts": SECONDS[:30], "quantile": 0.99, "load": 1.5}), Detector()
     detector.update_frame(
-        frame.astype({"quantile": "category"}).assign(hits=[*map(str, range(199)), "-"]), "a"
+        frame.astype({"quantile": "category"}).assign(hits=[*map(str, range(29)), "-"]), "a"
     )
     assert detector.warming_up == ['a{quantile="0.99"}'] and detector.skipped == {"not_a_number": 1}
 
@@ -274,7 +274,7 @@ def test_a_long_array_is_cut_between_points(monkeypatch, detected):
 
 def test_silence_on_the_callers_clock():
     detector, last = Detector(), datetime.now(UTC) - timedelta(hours=1)
-    detector.update_many("cpu", pd.date_range(end=last, periods=60, freq="min"), noise(60))
+    detector.update_many("cpu", pd.date_range(end=last, periods=40, freq="min"), noise(40))
     assert detector.warming_up == ["cpu"]
     assert detector.check_silence(last + timedelta(minutes=4)) == []
     (opened,) = detector.check_silence()

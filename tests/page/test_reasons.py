@@ -36,7 +36,7 @@ def site():
             ),
             series(raised(4.2, last=1), name="slight"),
             series([*raised(40), 50, 50], name="back"),
-            series(noise(100), name="young"),
+            series(noise(30), name="young"),
             series(noise(400).repeat(3), minutes(400).repeat(3), name="thrice"),
             series(np.column_stack([noise(400), np.full((400, 2), np.nan)]), name="holes", channels="abc"),
         )
@@ -49,11 +49,11 @@ def site():
 @pytest.mark.parametrize(
     ("name", "state", "words"),
     [
-        ("spike", "warning", "Alerting: spike is"),
-        ("back", "warning", "within its band now"),
+        ("spike", "critical", "Alerting: spike is"),
+        ("back", "critical", "within its band now"),
         ("calm", "normal", "within its band"),
         ("slight", "normal", "above its band, but not by enough"),
-        ("young", "warming up", "100 of the"),
+        ("young", "warming up", "30 of the 44 points"),
         ("debug_a", "ignored", "rule 1 (debug_*) ignores it"),
         ("one_way", "muted", "above its band, but rule 2 (one_way) only alerts on direction down"),
         ("small", "muted", "asks for 100 (min_deviation)"),

@@ -136,9 +136,14 @@ def _lay_over(model: Record, saved: Record, past: _Past, owner: Owner, shared: R
     replayed_line, calm = ahead["chosen"], not model["shift"]["points"]
     model["born"], model["stagger"] = saved["born"], saved["stagger"]
     model["previous"], model["next_refit"] = saved["window"]["previous"], max(saved["next_refit"], age)
+    zeros = model["zeros"]
+    for name in ("last", "last_odd"):  # The replay counted ages from its own start. 0 is never.
+        zeros[name] += age - past.values.size if zeros[name] else 0
     if past.real < past.values.size:  # Drawn values say nothing of zeros or of the smallest step.
-        lowest = saved["anchor"] - saved["memory"]["record"][1]
-        model["above_zero"] = min(model["above_zero"], past.real) if lowest <= 0 else max(age, SETTLING)
+        if saved["anchor"] - saved["memory"]["record"][1] <= 0:
+            zeros["last"] = max(zeros["last"], age - past.real)
+        elif zeros["last"] <= age - past.real:
+            zeros["last"] = zeros["last_odd"] = 0
         ahead["noise"]["grain"] = saved["memory"]["grain"]
     ahead["ring"]["values"] = saved["ring"]["values"]
     for name in ("newest", "count", "lag"):
