@@ -39,7 +39,7 @@ def record(streams: Iterable[Iterable[Batch]], config: Config) -> list[Recorded]
             if unknown:
                 index.enrol(batch, channels, unknown)
             rows = preprocessor.admit(batch, channels, None)[0]
-            rows["time"] -= rows["shift"]
+            rows["time"] -= rows["skew"]
             pieces.append(rows[list(_KEPT.names or ())].astype(_KEPT))
         preprocessor.rewind()
     if preprocessor.skipped:

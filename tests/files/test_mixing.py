@@ -49,4 +49,4 @@ def test_a_frame_is_refused_each_time():
         with pytest.raises(StreamdetectError, match=r"'host'.*`labels`"):
             detector.update_frame(frame)
     detector.update_frame(frame, labels=["host"])
-    assert len(detector.warming_up) == 2
+    assert len(detector._engine.inspector.series()) == 2

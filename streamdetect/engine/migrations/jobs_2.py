@@ -70,6 +70,8 @@ def lay_present(forecaster: Record, saved: Record, tables: dict[int, Timetable])
         own = plan["timetables"][which]
         jobs.open_bin(plan, forecaster["visited"], forecaster["seasons"][which], which, False)
         own["jumps"][: table.latest.size] = table.latest
+        if table.due.any():  # The release kept no count, and would have reported the next run that fails.
+            own["kept"] = max(own["kept"], 2 * RECENT)
         # After a gap, the latest jumps are those of an earlier period.
         since_gap = np.isfinite(season_of(saved, which)["swings"]).cumprod().sum() - 1
         own["passed"] = table.latest.size if since_gap == 2 else since_gap
