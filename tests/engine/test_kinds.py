@@ -122,7 +122,7 @@ def test_one_junk_reading_leaves_a_counter_a_counter(junk, row):
     totals[row] = junk
     events, scores = engine().score(series(totals, name="sent_total"))
     assert scores.value[-300:].tolist() == clean.value[-300:].tolist()
-    assert rows(of_type(events)) == [600] * (row == 600 and junk > 1e9)
+    assert rows(of_type(events)) == [row] * (row > 10 and junk > 1e9)  # Row 10 is in the warm-up.
 
 
 @pytest.mark.parametrize("values", [np.r_[falling(10, 0), np.zeros(200)], crash_loop(600, 3)])

@@ -44,9 +44,9 @@ def test_measurements_that_share_their_times_are_scored_with_a_warning(read, cap
 
 
 def test_a_frame_is_refused_each_time():
-    detector, frame = Detector(), fleet(host=[1, 2])
+    detector, frame = Detector(), fleet(steps=30, host=[1, 2])
     for _ in range(2):
         with pytest.raises(StreamdetectError, match=r"'host'.*`labels`"):
             detector.update_frame(frame)
     detector.update_frame(frame, labels=["host"])
-    assert len(detector._engine.inspector.series()) == 2
+    assert len(detector.warming_up) == 2

@@ -137,7 +137,7 @@ def test_a_big_input_is_cut_down_and_says_how(monkeypatch):
         monkeypatch.setattr(contents, name, limit)
     monkeypatch.setattr("streamdetect.outputs.reports.detect._ROWS_AT_ONCE", 1_000)
     long = spiked(20_000, 12_345, by=500)
-    others = [series(raised(8 + n), name=f"odd{n}") for n in range(14)]
+    others = [series(raised(40 + n, last=1), name=f"odd{n}") for n in range(14)]
     run("detect", save(series(noise(400), name="calm"), *others, name="a.jsonl"), save(series(long)))
     found = content()
     assert [each["entry"]["id"] for each in found["series"]] == ["cpu", "odd13", "odd12"]

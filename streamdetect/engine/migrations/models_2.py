@@ -74,7 +74,7 @@ def convert_models(saved: Records, owners: Sequence[Owner], forest: ForestConfig
     _replay(rows[seeds], slots[seeds], models, forests, shared)
     grown = {slot: past for slot, past in pasts.items() if past.values.size >= WARM_UP}
     for slot, past in grown.items():
-        _prepare(models[slot], saved[slot], past, owners[slot].step)
+        _prepare(models[slot], saved[slot], past, owners[slot])
     _replay(rows[~seeds & ~later], slots[~seeds & ~later], models, forests, shared)
     # Until it had found its cycle or its partner, much was a surprise that was none to the old model.
     models["history"][[slot for slot, past in grown.items() if past.values.size == RING]] = 0
@@ -116,14 +116,16 @@ def _replay(rows: Records, slots: Records, models: Records, forests: Records, sh
     scoring.score(rows, slots, models, forests, shared, verdicts, scratch)
 
 
-def _prepare(model: Record, saved: Record, past: _Past, step: int) -> None:
+def _prepare(model: Record, saved: Record, past: _Past, owner: Owner) -> None:
     """Give a model that has just been seeded the old anchor, and the patterns that the replay should meet."""
-    ahead = model["forecaster"]
+    ahead, step = model["forecaster"], owner.step
     moved, ahead["anchor"] = ahead["anchor"] - saved["anchor"], saved["anchor"]
     ahead["lines"][lines.TREND]["level"] += moved
     ahead["jobs"]["average"] += moved
     model["previous"] += moved
     interpreted(features.rest)(model["averages"], moved)
+    if past.real == owner.age - saved["born"]:  # The replay is its whole life, and should go as that did.
+        return
     seasons_2.lay_levels(ahead, saved, before=past.values.size * step)
     jobs_2.lay_visits(ahead, past.timetables)
     # A replay of a whole day finds the hours' noise itself, and better.

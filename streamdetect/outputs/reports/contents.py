@@ -60,14 +60,16 @@ class Report:
         """`noun` is what the command finds: "event" or "interval"."""
         self._command, self._inputs, self._noun = command, inputs, noun
         self._marks: dict[str, Mark] = {}
+        self._sizes: dict[str, float] = {}
         self._counts = Counter[str]()
 
-    def note(self, mark: Mark, is_new: bool = True) -> None:
-        """A later message about an event replaces the earlier one."""
+    def note(self, mark: Mark, is_new: bool = True, size: float = 0.0) -> None:
+        """A later message about an event replaces the earlier one. `size` decides between equal scores."""
         self._counts[mark.series] += is_new
-        self._marks[mark.id] = mark
+        self._marks[mark.id], self._sizes[mark.id] = mark, size
         if len(self._marks) > 4 * MOST_MARKS:
             self._marks = {each.id: each for each in self._strongest()}
+            self._sizes = {key: self._sizes[key] for key in self._marks}
 
     def render(self, points: Points, tiles: list[Tile], notices: list[str]) -> bytes:
         marks, channels = self._strongest(), defaultdict[str, list[str]](list)
@@ -134,7 +136,9 @@ class Report:
 
     def _strongest(self) -> list[Mark]:
         """Anomalies come before silences, which all score 1."""
-        return heapq.nlargest(MOST_MARKS, self._marks.values(), key=lambda m: (m.kind != "no_data", m.score))
+        return heapq.nlargest(
+            MOST_MARKS, self._marks.values(), key=lambda m: (m.kind != "no_data", m.score, self._sizes[m.id])
+        )
 
     def _thinned(
         self, points: Points, ids: list[ChannelId], own: Mapping[str, list[Mark]]

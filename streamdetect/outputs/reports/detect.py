@@ -34,7 +34,7 @@ class DetectReport:
 
     def note(self, events: Sequence[Event]) -> None:
         for event in events:
-            self._report.note(mark(event), event.type == "opened")
+            self._report.note(mark(event), event.type == "opened", _size(event))
 
     def keep(self, scores: Scores) -> None:
         spooled = np.empty(len(scores.time), _SPOOLED)
@@ -83,3 +83,10 @@ class DetectReport:
         self._spool.seek(0)
         while block := self._spool.read(_ROWS_AT_ONCE * _SPOOLED.itemsize):
             yield np.frombuffer(block, _SPOOLED, len(block) // _SPOOLED.itemsize)
+
+
+def _size(event: Event) -> float:
+    """In widths of the band. Every blatant incident scores 1, so the score alone cannot rank them."""
+    if event.value is None or event.expected is None or event.lower is None or event.upper is None:
+        return 0.0
+    return abs(event.value - event.expected) / max(event.upper - event.lower, 1e-30)
