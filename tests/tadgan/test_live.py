@@ -116,6 +116,7 @@ def without(module, *words):
 def test_scoring_needs_no_pytorch_and_a_missing_extra_is_named(model_path, tmp_path):
     wave(flat=200, seed=1).to_csv(data := tmp_path / "a.csv", index=False)
     detect = "detect", data, "--format", "jsonl", "--set", f"detector.tadgan.model={model_path}"
+    detect += "--set", f"rules={json.dumps(ALONE)}"  # Or the forest would open the event first.
     assert json.loads(without("torch", *detect).stdout.splitlines()[0])["scorer"] == "tadgan"
     assert "pip install 'streamdetect[onnx]'" in without("onnxruntime", *detect).stderr
     assert (
