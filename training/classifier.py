@@ -87,7 +87,7 @@ def train(sources: list[Source], simulated: Examples, seed: int = 0) -> dict[str
     taught = Examples(
         real.evidence[rows],
         np.ones(rows.size, int),
-        1 / (1 + np.exp(-logits[rows].astype(float))),
+        (1 + np.tanh(logits[rows] / 2)) / 2,
         np.full(rows.size, simulated.sizes.size / rows.size / MADE_UP_SHARE),
     )
     labelled = Examples.join(weighted([source.labelled for source in sources], 0.5))

@@ -8,6 +8,7 @@ import numpy as np
 
 from streamdetect.detector import features, peaks
 from streamdetect.detector.constants import (
+    BAND,
     BETTER,
     BLOCK_POINTS,
     BLOCKS,
@@ -45,7 +46,8 @@ HISTORY = np.dtype(
     [
         ("product", "f8"),  # Of consecutive residuals,
         ("square", "f8"),  # and of each with itself.
-        ("judged", "i8"),  # Points behind those two.
+        ("outside", "f8"),  # The share of them that are outside the narrowest band.
+        ("judged", "i8"),  # Points behind those three.
         ("stuckness", "f8"),  # At the last point.
         ("candidate", "i8"),  # The age at the last point above the gate, as of which the rest is up to date.
         ("run", "i8"),  # Of such points, with no more than QUICK between them.
@@ -102,7 +104,7 @@ def weigh(model: Record, row: Record, shared: Record, up: bool, out: Records) ->
     context[0], context[1] = up, rough_log2(min(age, BLOCKS * BLOCK_POINTS))
     context[2] = rough_log2(min(max(row["step"] / MINUTE, 1.0), HOUR / MINUTE))
     context[3], context[4] = (
-        history["product"] / (history["square"] + 1e-30),
+        clip(history["product"] / (history["square"] + 1e-30), 1.0),
         forecaster["noise"]["tie_share"],
     )
     context[5] = _log_ratio(ranks[peaks.THIRD, JUMP + side], ranks[peaks.MEDIAN, JUMP + side])
@@ -127,6 +129,7 @@ def note(model: Record, residual: float) -> None:
     share = 0.0 if model["shift"]["points"] else 1 / history["judged"]
     history["product"] += share * (now * before + 1e-300 - history["product"])
     history["square"] += share * (now * now + 1e-300 - history["square"])
+    history["outside"] += share * ((abs(residual) > BAND) + 1e-30 - history["outside"])
     history["stuckness"] = noise.stuckness(model["forecaster"]["noise"])
 
 

@@ -2,7 +2,7 @@
 
 import math
 
-from streamdetect.detector import evidence, zeros
+from streamdetect.detector import evidence, peaks, zeros
 from streamdetect.detector.constants import (
     BAND,
     BETTER,
@@ -11,11 +11,13 @@ from streamdetect.detector.constants import (
     LIGHT_TAILS,
     LIMIT_HORIZON,
     LONG,
+    OUTAGE,
     QUICK,
     RARE,
     RECENT,
     WHITE,
 )
+from streamdetect.detector.features import RESIDUAL
 from streamdetect.detector.forecast import limit
 from streamdetect.detector.forecast.seasons import WEEKLY
 from streamdetect.detector.jit import Record, helper
@@ -28,13 +30,14 @@ def plain_noise(model: Record, residual: float, verdict: Record) -> None:
     If its tails are light too, so is one point at twice the band, and one that chance could give is none.
     """
     history, shift, size = model["history"], model["shift"], abs(residual)
-    if history["judged"] < LONG // 2 or not evidence.is_white(history):
+    if history["judged"] < LONG or not evidence.is_white(history) or history["outside"] > 2 * LIGHT_TAILS:
         return
-    light = history["square"] > LIGHT_TAILS and model["forecaster"]["noise"]["tie_share"] < WHITE
+    light = history["outside"] < LIGHT_TAILS and model["forecaster"]["noise"]["tie_share"] < WHITE
+    light &= peaks.either_side(model["peaks"], peaks.QUARTILE, RESIDUAL) < CLIP
     lasting = shift["points"] >= QUICK and min(size, abs(shift["residual"])) > CLIP
     if light and size > 2 * BAND:
         verdict["surprise"], verdict["adds"] = max(verdict["surprise"], size / BAND), False
-    elif lasting and history["square"] > LIGHT_TAILS**2:
+    elif lasting:
         verdict["surprise"] = max(verdict["surprise"], size / BAND)
     elif light and size < CLIP + 1 and not shift["points"] and verdict["side"]:
         verdict["surprise"] = min(verdict["surprise"], BETTER)
@@ -42,13 +45,10 @@ def plain_noise(model: Record, residual: float, verdict: Record) -> None:
 
 @helper
 def lasting_outage(model: Record, verdict: Record) -> None:
-    """It counts even as one channel among many, unless the channel is a setting or mostly 0."""
-    shift = model["shift"]
-    if (
-        shift["outage"]
-        and shift["points"] == 2 * RECENT
-        and model["forecaster"]["noise"]["tie_share"] < WHITE
-    ):
+    """A drastic one counts even as one channel among many, unless that is a setting or mostly 0."""
+    shift, varies = model["shift"], model["forecaster"]["noise"]["tie_share"] < WHITE
+    drastic = max(shift["value"], shift["expected"]) > OUTAGE**2 * min(shift["value"], shift["expected"])
+    if shift["outage"] and shift["points"] == 2 * RECENT and drastic and varies:
         verdict["surprise"], verdict["adds"] = max(verdict["surprise"], RARE), False
 
 
@@ -74,7 +74,7 @@ def missing_job(model: Record, row: Record, floor: float, verdict: Record) -> No
         and not model["shift"]["points"]
     ):
         verdict["surprise"], verdict["side"] = max(verdict["surprise"], RARE), -1 if missing > 0 else 1
-        verdict["expected"], verdict["adds"] = row["value"] + missing, False
+        verdict["expected"] = row["value"] + missing
         verdict["lower"] = verdict["expected"] - abs(missing) / 2
         verdict["upper"] = verdict["expected"] + abs(missing) / 2
 
