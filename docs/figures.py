@@ -70,6 +70,8 @@ def draw_sensitivity(data: Path) -> None:
     figure, (caught, false) = plt.subplots(1, 2, figsize=(10, 3.4), layout="constrained")
     settings = np.linspace(0, 1, 11)
     for name, corpus in find_sets(data).items():
+        if "-" in name:  # More of another set.
+            continue
         results, points = (
             [ours.quality(corpus, setting) for setting in settings],
             sum(len(s.times) for s in corpus),

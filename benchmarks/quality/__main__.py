@@ -17,7 +17,8 @@ def main() -> None:
     parser.add_argument("data", type=Path, help="a folder of labelled sets, one such set, or a clone of NAB")
     parser.add_argument("--peers", action="store_true", help="also run the peers, which takes many minutes")
     arguments = parser.parse_args()
-    sets = find_sets(arguments.data)
+    # A set named `x-more` is only more of `x` to train on.
+    sets = {name: corpus for name, corpus in find_sets(arguments.data).items() if "-" not in name}
 
     print_head("Detector", sets)
     print_row("streamdetect", {name: ours.scores(corpus) for name, corpus in sets.items()})

@@ -1,7 +1,7 @@
 """Makes one verdict of those on a point's channels, and says which channels are to blame.
 
 A surprise is -log2 of the chance that all is well, so the channels' surprises add up. Above 1
-they count by their square root, since one channel among many is often sure of itself. A point is given as
+they count by their square root, up to 2, since one channel among many is often sure of itself. A point is given as
 its first row and the row after its last.
 """
 
@@ -25,6 +25,7 @@ def combine(
     Channels seldom fail on the very same point, so each one's surprise lingers for a few.
     """
     lead, most, total, alone, count = point[0], -1.0, 0.0, 0.0, 0
+    most_votes = 2.0 if point[1] - point[0] > 1 else math.inf
     for i in range(point[0], point[1]):
         row, verdict, channel = rows[i], verdicts[i], channels[rows[i]["channel"]]
         _bound(channel, row, verdict)
@@ -34,7 +35,7 @@ def combine(
         lingering = channel["surprise"] * (1 - 1 / QUICK) if point[1] - point[0] > 1 else 0.0
         channel["surprise"] = max(surprise * verdict["adds"], lingering, 1e-30)
         total, alone = (
-            total + min(channel["surprise"], math.sqrt(channel["surprise"])),
+            total + min(channel["surprise"], math.sqrt(channel["surprise"]), most_votes),
             max(alone, surprise * (not verdict["adds"])),
         )
         count += 1

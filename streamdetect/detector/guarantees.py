@@ -36,11 +36,21 @@ def plain_noise(model: Record, residual: float, verdict: Record) -> None:
     light &= peaks.either_side(model["peaks"], peaks.QUARTILE, RESIDUAL) < CLIP
     lasting = shift["points"] >= QUICK and min(size, abs(shift["residual"])) > CLIP
     if light and size > 2 * BAND:
-        verdict["surprise"], verdict["adds"] = max(verdict["surprise"], size / BAND), False
+        verdict["surprise"], verdict["adds"] = max(verdict["surprise"], size / BAND), size < CLIP * BAND
     elif lasting:
         verdict["surprise"] = max(verdict["surprise"], size / BAND)
     elif light and size < CLIP + 1 and not shift["points"] and verdict["side"]:
         verdict["surprise"] = min(verdict["surprise"], BETTER)
+
+
+@helper
+def first_change(row: Record, ties: int, age: int, verdict: Record) -> None:
+    """A series that has been constant for most of its life, `ties` points, moves by more than a trifle."""
+    if (
+        ties >= max(LONG, age // 2)
+        and abs(row["value"] - verdict["expected"]) > FLOOR * abs(verdict["expected"]) + 1e-30
+    ):
+        verdict["surprise"] = max(verdict["surprise"], BAND)
 
 
 @helper

@@ -45,7 +45,9 @@ def test_more_deviation_never_gives_a_lower_score(kind):
 
         expected = seen(values[end]).expected[0]
         for side in (-1, 1):
-            scores = np.array([seen(expected + side * distance).score[0] for distance in distances])
+            # A value that lands on the level before a step is expected there, and so deviates less.
+            judgements = [seen(expected + side * distance) for distance in distances]
+            scores = np.array([each.score[0] for each in judgements if each.expected[0] == expected])
             rose |= scores[-1] > scores[0]
             for i in np.flatnonzero(~(np.diff(scores) >= -1e-6)):
                 falls.append(f"point {end}, {side * distances[i + 1]:+.3g}: {scores[i : i + 2]}")
