@@ -12,6 +12,11 @@ from tests.detection.scenarios import MUST_ALERT, MUST_STAY_QUIET, NOISES, Maker
 from tests.points import START, detect, of_type, series
 
 
+def false_events(draw, step: int, seed: int) -> int:
+    times = START + np.arange(100_000) * step
+    return len(of_type(detect(series(draw(np.random.default_rng(seed), times.size), times))))
+
+
 def main(seeds: range) -> None:
     failed = {
         scenario.__name__: sum(fault_of(scenario(Maker(seed))) is not None for seed in seeds)
@@ -25,15 +30,10 @@ def main(seeds: range) -> None:
 
     print(f"\n| Step | {' | '.join(NOISES)} |\n|---|{'--:|' * len(NOISES)}")
     for title, step in (("1 s", SECOND), ("1 min", MINUTE), ("1 h", HOUR)):
-        times = START + np.arange(100_000) * step
-        counts = [
-            [
-                len(of_type(detect(series(draw(np.random.default_rng(seed), times.size), times))))
-                for seed in seeds[:10]
-            ]
-            for draw, _ in NOISES.values()
-        ]
-        print(f"| {title} | {' | '.join(f'{mean:.1f}' for mean in np.mean(counts, axis=1))} |")
+        means = (
+            np.mean([false_events(draw, step, seed) for seed in seeds[:10]]) for draw, _ in NOISES.values()
+        )
+        print(f"| {title} | {' | '.join(f'{mean:.1f}' for mean in means)} |")
 
 
 if __name__ == "__main__":

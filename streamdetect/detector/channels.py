@@ -1,8 +1,8 @@
 """Makes one verdict of those on a point's channels, and says which channels are to blame.
 
-A surprise is -log2 of the chance that all is well, so the channels' surprises add up. Above 1
-they count by their square root, up to 2, since one channel among many is often sure of itself. A point is given as
-its first row and the row after its last.
+A surprise is -log2 of the chance that all is well, so the channels' surprises add up. Above 1 they count by
+their square root, up to 2, since one channel among many is often sure of itself. A point is given as its
+first row and the row after its last.
 """
 
 import math

@@ -46,19 +46,17 @@ def plain_noise(model: Record, residual: float, verdict: Record) -> None:
 @helper
 def first_change(row: Record, ties: int, age: int, verdict: Record) -> None:
     """A series that has been constant for most of its life, `ties` points, moves by more than a trifle."""
-    if (
-        ties >= max(LONG, age // 2)
-        and abs(row["value"] - verdict["expected"]) > FLOOR * abs(verdict["expected"]) + 1e-30
-    ):
+    moved = abs(row["value"] - verdict["expected"]) > FLOOR * abs(verdict["expected"]) + 1e-30
+    if moved and ties >= max(LONG, age // 2):
         verdict["surprise"] = max(verdict["surprise"], BAND)
 
 
 @helper
-def lasting_outage(model: Record, verdict: Record) -> None:
+def lasting_outage(model: Record, residual: float, verdict: Record) -> None:
     """A drastic one counts even as one channel among many, unless that is a setting or mostly 0."""
     shift, varies = model["shift"], model["forecaster"]["noise"]["tie_share"] < WHITE
     drastic = max(shift["value"], shift["expected"]) > OUTAGE**2 * min(shift["value"], shift["expected"])
-    if shift["outage"] and shift["points"] == 2 * RECENT and drastic and varies:
+    if shift["outage"] and shift["points"] == 2 * RECENT and drastic and varies and abs(residual) > CLIP:
         verdict["surprise"], verdict["adds"] = max(verdict["surprise"], RARE), False
 
 
@@ -69,9 +67,10 @@ def stop(model: Record, row: Record, residual: float, verdict: Record) -> bool:
     stopped = zeros.has_stopped(
         model["zeros"], row["value"], residual, row["age"] - model["born"], row["step"]
     )
-    if stopped and not model["shift"]["signed"]:
+    stopped &= not model["shift"]["signed"] and model["zeros"]["count"] <= RECENT
+    if stopped:
         verdict["surprise"], verdict["side"] = max(verdict["surprise"], RARE), -1
-    return bool(stopped and not model["shift"]["signed"])
+    return bool(stopped)
 
 
 @helper
@@ -93,6 +92,7 @@ def missing_job(model: Record, row: Record, floor: float, verdict: Record) -> No
 def limit_ahead(forecaster: Record, row: Record, floor: float, verdict: Record) -> None:
     """The surprise is 1 with a whole horizon left, and 1 more for each halving of that."""
     if math.isnan(row["limit"]):
+        forecaster["approach"]["side"] = 0  # A reload may have lifted it.
         return
     approach, anchor = forecaster["approach"], forecaster["anchor"]
     left = limit.time_left(approach, row["value"] - anchor, row["limit"] - anchor, row["step"], floor)

@@ -87,7 +87,6 @@ def step(model: Record, trees: Records, row: Record, shared: Record, verdict: Re
     tiny = forecaster.resolution(ahead, ahead["expected"])
     moved, old_floor = abs(value - model["previous"]), noise.floor(ahead["noise"]) + tiny
     moved, model["previous"] = moved if moved > tiny else 0.0, value
-    ties = ahead["noise"]["ties"]
     noise.note_step(ahead["noise"], moved, age - SEED_POINTS)
     floor = noise.floor(ahead["noise"]) + tiny
     residual = clip((value - ahead["expected"]) / (ahead["deviation"] + floor), 1 / RESOLUTION)
@@ -108,8 +107,8 @@ def step(model: Record, trees: Records, row: Record, shared: Record, verdict: Re
         if not (due or back or state["settling"]):
             _classify(model, row, shared, verdict, out)
             guarantees.plain_noise(model, residual, verdict)
-            guarantees.first_change(row, ties, age, verdict)
-            guarantees.lasting_outage(model, verdict)
+            guarantees.first_change(row, ahead["noise"]["stood"], age, verdict)
+            guarantees.lasting_outage(model, residual, verdict)
         guarantees.missing_job(model, row, floor, verdict)
         guarantees.limit_ahead(ahead, row, floor, verdict)
     stopped = guarantees.stop(model, row, residual, verdict)

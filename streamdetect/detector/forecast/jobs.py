@@ -81,6 +81,9 @@ def close_bin(jobs: Record, visited: Records, season: Record, which: int, local:
     visits = visited[FIRST_BIN[which] + place]
     a, b, c = unpack(visits[0]), unpack(visits[1]), unpack(visits[2])
     sure = min(abs(a), abs(b), abs(c))
+    sure *= JOB_LEEWAY * sure > max(
+        abs(a), abs(b), abs(c)
+    )  # A job's runs are alike, unlike a restless hour's.
     absent = sure > JOB_CONTRAST * table["typical"] and JOB_CONTRAST * abs(largest) < sure
     table["absent"] = table["absent"] + 1 if absent and table["passed"] > 2 * reach else 0
     if table["absent"] == reach + 1 and which != WEEKLY:

@@ -15,7 +15,8 @@ NOISE = np.dtype(
         ("coupling", "f8"),  # 0 where the noise is the same at any level, and 1 where it is in proportion.
         ("grain", "f8"),  # The smallest step between two values.
         ("tie_share", "f8"),  # Of the points that equal the one before.
-        ("ties", "i4"),  # In a row.
+        ("ties", "i4"),  # In a row,
+        ("stood", "i4"),  # and up to the point before.
         ("longest_ties", "i4", (2,)),
         ("hours", "f4", (24,)),  # The variance, relative to the usual.
         ("squares", "f4", (24,)),  # Of today's residuals, in the same unit.
@@ -44,7 +45,9 @@ def learn(
 ) -> None:
     """`residual` is in standard deviations. Both factors move until its square is 1 on average."""
     surplus, hour, excess = min(residual**2, CLIP**2) - 1, local % DAY // HOUR, _excess(noise, level)
-    noise["squares"][hour] += (1 + surplus) * noise["hours"][hour]
+    # In an hour that mostly stands still, the rare steps are the noise itself, and count in full.
+    square = min(residual**2, LONG**2) if noise["stood"] > 1 else 1 + surplus
+    noise["squares"][hour] += square * noise["hours"][hour]
     noise["counts"][hour] += 1
     pull = clip(excess / max(1 + noise["coupling"] * excess, FLOOR), 1.0)
     noise["coupling"] = min(max(noise["coupling"] + surplus * pull / LONG, 0.0), 0.0 if signed else 1.0)
@@ -77,6 +80,7 @@ def note_step(noise: Record, step: float, age: int) -> None:
         noise["grain"] = min(step, noise["grain"]) if noise["grain"] else step
         longest[1] = max(longest[1], min(longest[0], noise["ties"]))
         longest[0] = max(longest[0], noise["ties"])
+    noise["stood"] = noise["ties"]
     noise["ties"] = 0 if step > 0 else min(noise["ties"] + 1, 2**30)
 
 
