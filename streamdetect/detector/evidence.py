@@ -48,6 +48,8 @@ HISTORY = np.dtype(
         ("square", "f8"),  # and of each with itself.
         ("outside", "f8"),  # The share of them that are outside the narrowest band.
         ("judged", "i8"),  # Points behind those three.
+        ("far", "i8"),  # Residuals in a row beyond CLIP, on one side,
+        ("far_runs", "f8"),  # and a fading count of such runs that were longer than QUICK.
         ("stuckness", "f8"),  # At the last point.
         ("candidate", "i8"),  # The age at the last point above the gate, as of which the rest is up to date.
         ("run", "i8"),  # Of such points, with no more than QUICK between them.
@@ -130,6 +132,10 @@ def note(model: Record, residual: float) -> None:
     history["product"] += share * (now * before + 1e-300 - history["product"])
     history["square"] += share * (now * now + 1e-300 - history["square"])
     history["outside"] += share * ((abs(residual) > BAND) + 1e-30 - history["outside"])
+    goes_on = abs(residual) > CLIP and (now * before > 0 or not history["far"])
+    ended = history["far"] > QUICK and not goes_on and model["shift"]["points"] <= history["far"] + QUICK
+    history["far_runs"] += ended + 1e-30 - history["far_runs"] / (RECENT * LONG)
+    history["far"] = history["far"] + 1 if goes_on else 0
     history["stuckness"] = noise.stuckness(model["forecaster"]["noise"])
 
 

@@ -2,7 +2,7 @@
 
 import math
 
-from streamdetect.detector import evidence, peaks, zeros
+from streamdetect.detector import evidence, learning, peaks, zeros
 from streamdetect.detector.constants import (
     BAND,
     BETTER,
@@ -18,23 +18,24 @@ from streamdetect.detector.constants import (
     WHITE,
 )
 from streamdetect.detector.features import RESIDUAL
-from streamdetect.detector.forecast import limit
+from streamdetect.detector.forecast import limit, lines
 from streamdetect.detector.forecast.seasons import WEEKLY
 from streamdetect.detector.jit import Record, helper
 
 
 @helper
 def plain_noise(model: Record, residual: float, verdict: Record) -> None:
-    """In white noise, a shift well outside the band is an event.
+    """In white noise, a run well outside the band is an event, unless such runs are a habit.
 
     If its tails are light too, so is one point at twice the band, and one that chance could give is none.
     """
     history, shift, size = model["history"], model["shift"], abs(residual)
-    if history["judged"] < LONG or not evidence.is_white(history) or history["outside"] > 2 * LIGHT_TAILS:
+    if history["judged"] < LONG or not evidence.is_white(history):
         return
     light = history["outside"] < LIGHT_TAILS and model["forecaster"]["noise"]["tie_share"] < WHITE
     light &= peaks.either_side(model["peaks"], peaks.QUARTILE, RESIDUAL) < CLIP
-    lasting = shift["points"] >= QUICK and min(size, abs(shift["residual"])) > CLIP
+    seldom = history["outside"] < 2 * LIGHT_TAILS or history["far_runs"] < 1
+    lasting = seldom and history["far"] > QUICK and size > CLIP and residual * shift["residual"] > 0
     if light and size > 2 * BAND:
         verdict["surprise"], verdict["adds"] = max(verdict["surprise"], size / BAND), size < CLIP * BAND
     elif lasting:
@@ -89,14 +90,20 @@ def missing_job(model: Record, row: Record, floor: float, verdict: Record) -> No
 
 
 @helper
-def limit_ahead(forecaster: Record, row: Record, floor: float, verdict: Record) -> None:
+def limit_ahead(model: Record, row: Record, floor: float, verdict: Record) -> None:
     """The surprise is 1 with a whole horizon left, and 1 more for each halving of that."""
+    approach, anchor = model["forecaster"]["approach"], model["forecaster"]["anchor"]
     if math.isnan(row["limit"]):
-        forecaster["approach"]["side"] = 0  # A reload may have lifted it.
+        approach["side"] = 0  # A reload may have lifted it.
         return
-    approach, anchor = forecaster["approach"], forecaster["anchor"]
-    left = limit.time_left(approach, row["value"] - anchor, row["limit"] - anchor, row["step"], floor)
+    value, only = row["value"] - anchor, row["limit_side"]
+    left = limit.time_left(approach, value, row["limit"] - anchor, row["step"], floor, only)
     if approach["side"]:
         verdict["surprise"] = 1 + math.log2(max(LIMIT_HORIZON / max(left, FLOOR * LIMIT_HORIZON), 1.0))
         verdict["time_left"], verdict["side"] = max(left, 1.0), approach["side"]
         verdict["away"], verdict["adds"] = True, False
+    elif approach["behind"] >= QUICK and not model["shift"]["points"]:  # A clean-up is no second incident.
+        verdict["surprise"], approach["behind"] = 0.0, 0
+        learning.start_over(model, value)
+        model["forecaster"]["lines"][lines.TREND]["slope"] = model["shift"]["restless"] = 0.0
+        model["shift"]["residual"] = 0.0

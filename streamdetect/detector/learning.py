@@ -6,12 +6,14 @@ from streamdetect.detector import evidence, features, forest, peaks, shift
 from streamdetect.detector.constants import (
     BETTER,
     CLIP,
+    LONG,
     RECENT,
     RESOLUTION,
     SETTLING,
     SHIFT,
     WARM_UP,
 )
+from streamdetect.detector.features import STEP
 from streamdetect.detector.forecast import cycle, forecaster, lines, noise
 from streamdetect.detector.jit import Record, Records, helper
 from streamdetect.detector.rows import NEVER
@@ -23,6 +25,10 @@ UNBORN = NEVER  # As `born`: the next row begins a new model.
 def shift_begins(model: Record, age: int, scheduled: bool, shared: Record) -> bool:
     if age < WARM_UP or scheduled or model["forecaster"]["approach"]["side"]:
         return False
+    # A young trend that is off may only be bending, in a cycle not yet found, unless the values leap too.
+    leaps = abs(shared["features"][STEP]) > SHIFT * peaks.either_side(model["peaks"], peaks.THIRD, STEP)
+    if age < 2 * LONG and not (leaps or model["forecaster"]["chosen"] or evidence.is_white(model["history"])):
+        return bool(model["history"]["stuckness"] > 1)
     odd_noise = model["history"]["stuckness"] > 1 or model["shift"]["restless"] > CLIP
     return bool(odd_noise or shift.begins(model["shift"], shared["features"], model["peaks"]))
 
@@ -59,7 +65,7 @@ def _adopt(model: Record, row: Record, value: float, verdict: Record) -> None:
     state["adopted"], state["reversible"] = moved, int(CLIP * state["points"]) if clear else 0
     state["points"], state["settling"], model["averages"]["steps"] = 0, SETTLING, 0
     state["variance"] = ahead["lines"][ahead["chosen"]]["variance"]
-    state["restless"] = 0.0
+    state["restless"], ahead["noise"]["accepted"] = 0.0, True
     model["peaks"]["filled"] = model["peaks"]["length"]
     start_over(model, value)
     for which in range(lines.COUNT):

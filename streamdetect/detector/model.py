@@ -110,7 +110,7 @@ def step(model: Record, trees: Records, row: Record, shared: Record, verdict: Re
             guarantees.first_change(row, ahead["noise"]["stood"], age, verdict)
             guarantees.lasting_outage(model, residual, verdict)
         guarantees.missing_job(model, row, floor, verdict)
-        guarantees.limit_ahead(ahead, row, floor, verdict)
+        guarantees.limit_ahead(model, row, floor, verdict)
     stopped = guarantees.stop(model, row, residual, verdict)
     evidence.note(model, 0.0 if scheduled else residual)
     begins = stopped or learning.shift_begins(model, age, scheduled, shared)

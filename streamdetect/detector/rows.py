@@ -20,6 +20,7 @@ ROW = np.dtype(
         ("series", "i4"),
         ("channel", "i4"),
         ("life", "i4"),  # The channel's.
+        ("limit_side", "i1"),  # 1 if the limit is only reached from below, else 0.
         ("first", "?"),  # False for the further channels of a point.
         ("rate", "?"),
         ("restarting", "?"),  # A counter that resets every few points.
@@ -93,7 +94,7 @@ def number(rows: Records, channels: Records) -> None:
         if channel["numbered_life"] != row["life"]:
             channel["numbered_life"], channel["age"] = row["life"], 0
         row["age"], row["name_hash"] = channel["age"], channel["name_hash"]
-        row["limit"] = channel["limit"]
+        row["limit"], row["limit_side"] = channel["limit"], channel["limit"] == channel["ceiling"]
         row["step"] = max(row["step"], 1)  # It is 0 while all points share one timestamp.
         channel["age"] += 1
 

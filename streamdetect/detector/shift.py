@@ -120,7 +120,7 @@ def has_ended(shift: Record) -> bool:
 def has_lasted(shift: Record, row: Record, age: int) -> bool:
     """Whether it is the new normal. A young model's old one has no claim to outlast its own age."""
     if age - shift["points"] < LONG:
-        return bool(2 * shift["points"] >= age)
+        return bool(2 * shift["points"] >= age and not row["hold"])
     patience = OUTAGE_LASTS if shift["outage"] else NEW_NORMAL_AFTER
     return bool(shift["points"] >= LONG and row["time"] - shift["since"] >= patience and not row["hold"])
 

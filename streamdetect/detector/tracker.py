@@ -14,7 +14,6 @@ from streamdetect.detector.constants import (
     LONG,
     QUICK,
     RARE,
-    RESOLUTION,
     STAY,
 )
 from streamdetect.detector.jit import Record, Records, helper, kernel
@@ -162,9 +161,7 @@ def _is_large(row: Record, verdict: Record) -> bool:
     """Beside a series of zeros nothing has a size: there, only a change that lasts is critical."""
     expected = abs(verdict["expected"])
     distance = abs(row["value"] - verdict["expected"])
-    return bool(
-        verdict["time_left"] > 0 or (RESOLUTION * distance < expected and distance >= LARGE * expected)
-    )
+    return bool(verdict["time_left"] > 0 or (expected > 1e-30 and distance >= LARGE * expected))
 
 
 @helper

@@ -52,6 +52,8 @@ def summarise(event: Event, rate: bool = False, ahead: tuple[float, int] | None 
         limit = f"{ahead[0]:,.15g}{unit}"
         if event.type == "closed":
             return f"{subject} is no longer near {limit}; it was {value}{unit}"
+        if ahead[1] <= 1:
+            return f"{subject} is {value}{unit} and has reached its limit of {limit}"
         when = event.time + timedelta(microseconds=ahead[1])
         return (
             f"{subject} is {value}{unit} and will reach {limit} in {span(ahead[1])}, at {when:%a %H:%M} UTC"

@@ -17,6 +17,7 @@ NOISE = np.dtype(
         ("tie_share", "f8"),  # Of the points that equal the one before.
         ("ties", "i4"),  # In a row,
         ("stood", "i4"),  # and up to the point before.
+        ("accepted", "?"),  # These ties have become the new normal.
         ("longest_ties", "i4", (2,)),
         ("hours", "f4", (24,)),  # The variance, relative to the usual.
         ("squares", "f4", (24,)),  # Of today's residuals, in the same unit.
@@ -80,7 +81,7 @@ def note_step(noise: Record, step: float, age: int) -> None:
         noise["grain"] = min(step, noise["grain"]) if noise["grain"] else step
         longest[1] = max(longest[1], min(longest[0], noise["ties"]))
         longest[0] = max(longest[0], noise["ties"])
-    noise["stood"] = noise["ties"]
+    noise["stood"], noise["accepted"] = noise["ties"], noise["accepted"] and not step
     noise["ties"] = 0 if step > 0 else min(noise["ties"] + 1, 2**30)
 
 
@@ -93,7 +94,7 @@ def floor(noise: Record) -> float:
 @helper
 def stuckness(noise: Record) -> float:
     """Above 1, the value has stood still for longer than chance explains, or than it twice did before."""
-    by_chance = noise["ties"] * (1 - noise["tie_share"]) / SEED_POINTS
+    by_chance = (not noise["accepted"]) * noise["ties"] * (1 - noise["tie_share"]) / SEED_POINTS
     return float(min(by_chance, noise["ties"] / (2 * noise["longest_ties"][1] + 1)))
 
 
