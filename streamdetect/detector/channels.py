@@ -34,7 +34,7 @@ def combine(
         surprise = verdict["surprise"] if _counts(row, verdict, policy) else 0.0
         surprise *= (
             policy["strictness"] if verdict["time_left"] else 1.0
-        )  # A day is a day at any sensitivity.
+        )  # A day at any sensitivity.
         lingering = channel["surprise"] * (1 - 1 / QUICK) if point[1] - point[0] > 1 else 0.0
         channel["surprise"] = max(surprise * verdict["adds"], lingering, 1e-30)
         total, alone = (
