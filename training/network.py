@@ -102,4 +102,5 @@ def fit(sets: list[Examples], recipe: Recipe, seed: int, own_bias: bool = False)
             ).backward()
             optimiser.step()
             network.keep_rising()
+    torch.set_flush_denormal(False)  # It holds for the whole process.
     return network

@@ -20,7 +20,9 @@ BLAME = np.dtype([("name_hashes", "i8", (MOST_BLAMED,)), ("shares", "f4", (MOST_
 def combine(
     rows: Records, verdicts: Records, channels: Records, point: tuple[int, int], policy: Record
 ) -> tuple[int, float, float]:
-    """The most unusual channel's row, the point's surprise, and the part of that which is a sum.
+    """The most unusual channel's row, the point's surprise, and what of that may keep an event open.
+
+    Many channels always add up to something, so there only an event's own channels do.
 
     Channels seldom fail on the very same point, so each one's surprise lingers for a few.
     """
@@ -32,9 +34,7 @@ def combine(
         if math.isnan(verdict["surprise"]):
             continue
         surprise = verdict["surprise"] if _counts(row, verdict, policy) else 0.0
-        surprise *= (
-            policy["strictness"] if verdict["time_left"] else 1.0
-        )  # A day at any sensitivity.
+        surprise *= policy["strictness"] if verdict["time_left"] else 1.0  # A day at any sensitivity.
         lingering = channel["surprise"] * (1 - 1 / QUICK) if point[1] - point[0] > 1 else 0.0
         channel["surprise"] = max(surprise * verdict["adds"], lingering, 1e-30)
         total, alone = (
@@ -46,7 +46,7 @@ def combine(
             lead, most = i, surprise
     total /= 1 + (count - 1) / CHANNELS_PER_VOTE
     summed = max(total, total**2)
-    return lead, max(summed, alone) if count else math.nan, summed
+    return lead, max(summed, alone) if count else math.nan, summed if count == 1 else 0.0
 
 
 @helper

@@ -18,7 +18,7 @@ from streamdetect.detector.constants import (
     WHITE,
 )
 from streamdetect.detector.features import RESIDUAL
-from streamdetect.detector.forecast import limit, lines
+from streamdetect.detector.forecast import limit, lines, partner
 from streamdetect.detector.forecast.seasons import WEEKLY
 from streamdetect.detector.jit import Record, helper
 
@@ -59,6 +59,17 @@ def lasting_outage(model: Record, residual: float, verdict: Record) -> None:
     drastic = max(shift["value"], shift["expected"]) > OUTAGE**2 * min(shift["value"], shift["expected"])
     if shift["outage"] and shift["points"] == 2 * RECENT and drastic and varies and abs(residual) > CLIP:
         verdict["surprise"], verdict["adds"] = max(verdict["surprise"], RARE), False
+
+
+@helper
+def came_apart(model: Record, value: float, floor: float, verdict: Record) -> None:
+    """Both of two close partners are to blame. A run far apart counts even among many channels."""
+    forecaster = model["forecaster"]
+    size = partner.distance(forecaster, value, floor)
+    if size > CLIP and evidence.is_white(model["history"]) and model["history"]["outside"] < 2 * LIGHT_TAILS:
+        lasting = forecaster["pairing"]["apart"] > QUICK and size > 2 * CLIP
+        verdict["surprise"] = max(verdict["surprise"], RARE if lasting else 1 / 2)
+        verdict["adds"] &= not lasting
 
 
 @helper

@@ -6,6 +6,7 @@ from streamdetect.detector import evidence, features, forest, peaks, shift
 from streamdetect.detector.constants import (
     BETTER,
     CLIP,
+    FLOOR,
     LONG,
     RECENT,
     RESOLUTION,
@@ -135,6 +136,13 @@ def refit(model: Record, trees: Records, row: Record, shared: Record) -> None:
     regrow(model, trees, shared)
     model["next_refit"] = age + min(every - (age + model["stagger"]) % every, age // 4)
     shared["refits"] += 1
+    level = max(abs(row["value"]), abs(ahead["anchor"] + model["averages"]["quick"]))
+    if (
+        row["value"]
+        and FLOOR**2 * level < RESOLUTION * abs(ahead["anchor"])
+        and not model["shift"]["settling"]
+    ):
+        model["born"] = UNBORN  # Its first values were junk, beside which float32 loses the present ones.
 
 
 @helper

@@ -109,6 +109,7 @@ def step(model: Record, trees: Records, row: Record, shared: Record, verdict: Re
             guarantees.plain_noise(model, residual, verdict)
             guarantees.first_change(row, ahead["noise"]["stood"], age, verdict)
             guarantees.lasting_outage(model, residual, verdict)
+        guarantees.came_apart(model, value, floor, verdict)
         guarantees.missing_job(model, row, floor, verdict)
         guarantees.limit_ahead(model, row, floor, verdict)
     stopped = guarantees.stop(model, row, residual, verdict)

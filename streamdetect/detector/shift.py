@@ -98,7 +98,7 @@ def advance(shift: Record, forecaster: Record, value: float, back: bool) -> None
     # Once it is an outage, it stays one until the factor is far less.
     factor, low, high = math.sqrt(OUTAGE) if shift["outage"] else OUTAGE, shift["value"], shift["expected"]
     apart = max(low, high) > factor * max(min(low, high), 1e-290)
-    shift["outage"] = apart and shift["points"] >= QUICK and not shift["signed"]
+    shift["outage"] = apart and shift["points"] >= QUICK and not shift["signed"] and high >= -RETURN * low
 
 
 @helper

@@ -100,7 +100,7 @@ def advance(
     outcome: Record,
 ) -> int:
     """Apply one point, given as its first row and the row after its last. Every transition is here."""
-    lead, surprise, summed = combination.combine(rows, verdicts, channels, point, policy)
+    lead, surprise, lingering = combination.combine(rows, verdicts, channels, point, policy)
     row, verdict, threshold = rows[lead], verdicts[lead], policy["strictness"]
     state["warm"], state["echo"] = (
         not math.isnan(surprise),
@@ -124,7 +124,7 @@ def advance(
     state["adopted"] |= adopted
     if hot or away:
         state["end"] = row["time"]
-    state["calm"] = 0 if hot or away or summed > STAY * threshold else state["calm"] + 1
+    state["calm"] = 0 if hot or away or lingering > STAY * threshold else state["calm"] + 1
     grave = surprise > RARE * threshold and _is_large(row, verdict)
     foretold = hot and verdict["time_left"] > 0 and not peak["time_left"]
     if (hot and surprise > peak["surprise"]) or foretold or (grave and not was_critical):

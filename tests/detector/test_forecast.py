@@ -171,12 +171,16 @@ def learned_noise(deviation, levels, signed=False):
         level, local = float(random.choice(levels)), age * step
         residual = random.normal(0, deviation(level, local % DAY // HOUR)) / noise.scale(state, level, local)
         noise.learn(state, level, local, step, age, residual, signed)
+        if (local + step) % DAY == 0:
+            noise.end_day(state)
     return state
 
 
 def test_the_noise_follows_the_hour():
     state = learned_noise(lambda _, hour: 2.0 if hour >= 12 else 0.5, [100])
-    assert [noise.scale(state, 100.0, hour * HOUR) for hour in (6, 18)] == pytest.approx([0.5, 2], rel=0.3)
+    assert noise.scale(state, 100.0, 18 * HOUR) / noise.scale(state, 100.0, 6 * HOUR) == pytest.approx(
+        4, rel=0.3
+    )
 
 
 @pytest.mark.parametrize(("power", "signed", "ratio"), [(1, False, 3), (0, False, 1), (1, True, 1)])
@@ -209,7 +213,7 @@ def test_standing_still_is_stuck_unless_it_is_a_habit():
 
 def times_left(values, bound, step=5 * MINUTE):
     approach = record(limit.APPROACH)
-    return np.array([limit.time_left(approach, float(value), bound, step, 1e-9) for value in values])
+    return np.array([limit.time_left(approach, float(value), bound, step, 1e-9, 0) for value in values])
 
 
 @quickly

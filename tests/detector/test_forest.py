@@ -82,12 +82,12 @@ def test_each_node_has_the_range_of_the_samples_that_reach_it(seed, count, level
 def test_the_path_is_the_mean_of_walks_with_random_cuts(seed):
     random, walks = np.random.default_rng(seed), 20_000
     tree = grown(random.integers(80, 160, (60, DIMENSIONS)), seed)
-    for point in random.uniform(40, 200, (5, DIMENSIONS)).astype(np.float32):
+    for point in random.integers(40, 200, (5, DIMENSIONS), np.int32):
         node, together, cuts = 1, np.ones(walks, bool), np.zeros(walks)
         for _ in range(DEPTH):
             feature, low, cut, high = tree["nodes"][node, [FEATURE, LOW, CUT, HIGH]].tolist()
             # A cut anywhere among the samples and the point isolates it if it misses the samples.
-            place = random.uniform(min(low, point[feature]), max(high + 1, point[feature]), walks)
+            place = random.uniform(min(low, point[feature]), max(high, point[feature]) + 1, walks)
             cuts += together
             together &= (low <= place) & (place <= high + 1)
             node = 2 * node + (int(point[feature]) > cut)

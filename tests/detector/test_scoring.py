@@ -167,7 +167,7 @@ def stops(values, deviation):
     state = record(zeros.ZEROS)
     residuals = (values - np.median(values)) / deviation
     points = enumerate(zip(values.tolist(), residuals.tolist(), strict=True))
-    return [age for age, (value, residual) in points if zeros.has_stopped(state, value, residual, age)]
+    return [age for age, (value, residual) in points if zeros.has_stopped(state, value, residual, age, HOUR)]
 
 
 @pytest.mark.parametrize("deviation", [0.1, 1.0, 3.0])

@@ -8,7 +8,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from streamdetect.detector import channels, tracker
-from streamdetect.detector.constants import CALM_POINTS, CALM_TIME, CHANNEL_POWER, ECHO, LARGE, RARE, STAY
+from streamdetect.detector.constants import CALM_POINTS, CALM_TIME, CHANNELS_PER_VOTE, ECHO, LARGE, RARE, STAY
 from streamdetect.detector.rows import POLICY, VERDICT
 from streamdetect.detector.tracker import NEW_NORMAL, OPENED, RECOVERED, UPDATED
 from streamdetect.engine.preprocessing.counters import CHANNEL
@@ -104,7 +104,8 @@ def test_one_incident_reads_the_same_at_any_step(step):
     surprises = 2.0 * ((minute < 30) | ((minute >= 35) & (minute < 60)))
     (opened, what), (closed, how) = story(surprises, step)
     assert (opened, what, how) == (0, OPENED, RECOVERED)
-    assert 5 * MINUTE < closed * step - 60 * MINUTE <= 2 * CALM_TIME
+    # A slow series waits for twice the event's length.
+    assert 5 * MINUTE < closed * step - 60 * MINUTE <= max(CALM_TIME, 2 * 60 * MINUTE * (step > MINUTE))
 
 
 def test_an_event_stays_open_while_its_channel_is_away_and_an_outage_is_critical():
@@ -134,15 +135,23 @@ def combined(surprises, values=None, policy=None, **fields):
 
 
 @quickly
-@given(st.lists(st.floats(0, 0.99), min_size=1, max_size=12))
+@given(st.lists(st.floats(0, 0.5), min_size=1, max_size=12))
 def test_channels_combine_as_independent_chances_and_cold_ones_do_not_count(chances):
     surprises = [math.nan, *(-math.log2(1 - chance) for chance in chances)]
     lead, surprise = combined(surprises, adds=True)
     assert surprises[lead] == max(surprises[1:])
     all_is_well = math.prod(1 - chance for chance in chances)
-    assert 2 ** -(surprise * len(chances) ** CHANNEL_POWER) == pytest.approx(all_is_well)
+    votes = min(surprise, math.sqrt(surprise)) * (1 + (len(chances) - 1) / CHANNELS_PER_VOTE)
+    assert 2**-votes == pytest.approx(all_is_well)
     assert combined(surprises, adds=False)[1] == pytest.approx(surprises[lead])
     assert math.isnan(combined([math.nan] * len(chances))[1])
+
+
+@pytest.mark.parametrize(
+    ("channels", "sure", "opens"), [(6, 1, True), (8, 1, False), (8, 2, True), (38, 4, True)]
+)
+def test_among_many_channels_several_must_be_sure(channels, sure, opens):
+    assert (combined([50.0] * sure + [0.0] * (channels - sure), adds=True)[1] > 1) == opens
 
 
 @pytest.mark.parametrize(
@@ -159,7 +168,7 @@ def test_surprises_on_neighbouring_points_add_up_and_distant_ones_do_not():
         return tracked(rows_of(surprises + SMALL), verdicts_of(surprises, adds=True))[1]["surprise"].max()
 
     assert highest(0) > highest(1) > 1.2 * highest(90)
-    assert highest(90) == pytest.approx(2**-CHANNEL_POWER)
+    assert highest(90) == pytest.approx(1 / (1 + 1 / CHANNELS_PER_VOTE))
 
 
 @quickly
@@ -168,7 +177,7 @@ def test_blame_matches_sorting(seed, count):
     surprises, blamed = np.random.default_rng(seed).exponential(size=count), record(channels.BLAME)
     blamed["shares"] = 1  # Left from an earlier peak.
     rows, order = rows_of([surprises]), np.argsort(-surprises)[: channels.MOST_BLAMED]
-    channels.blame(blamed, rows, verdicts_of(surprises), (0, count), order[0])
+    channels.blame(blamed, rows, verdicts_of(surprises), unbounded(count), (0, count), order[0])
     assert blamed["name_hashes"][: order.size].tolist() == rows["name_hash"][order].tolist()
     assert blamed["shares"][: order.size] == pytest.approx(surprises[order] / surprises.sum(), abs=1e-6)
     assert not blamed["shares"][order.size :].any()
@@ -176,7 +185,7 @@ def test_blame_matches_sorting(seed, count):
 
 def test_the_lead_is_blamed_first_even_beside_a_louder_muted_channel():
     blamed, rows = record(channels.BLAME), rows_of([[1, 1, 1]])
-    channels.blame(blamed, rows, verdicts_of([9.0, math.nan, 2.0]), (0, 3), 2)
+    channels.blame(blamed, rows, verdicts_of([9.0, math.nan, 2.0]), unbounded(3), (0, 3), 2)
     assert blamed["name_hashes"][0] == rows["name_hash"][2]
     assert blamed["shares"][0] == blamed["shares"].max()
     assert blamed["shares"].sum() == pytest.approx(1)

@@ -18,7 +18,7 @@ from tests.points import START, by_time, noise, of_type, rows, series
 
 CONFIG = Config(rules=[{"match": {"name": "orders"}, "aggregate": {"interval": "10m", "method": "median"}}])
 SAVED, END = 1700, 2100
-SAVED_FORMATS = range(OLDEST, FORMAT)
+SAVED_FORMATS = range(OLDEST, FORMAT + 1)
 TIMES = START + np.arange(END) * 5 * MINUTE
 
 

@@ -160,8 +160,9 @@ def learn(forecaster: Record, value: float, step: int, floor: float, widest: flo
 
 @helper
 def hold(forecaster: Record, straight: bool) -> None:
-    """Let a point pass as if it had been as expected. Only a trend that was `straight` goes on."""
-    forecaster["lines"][lines.TREND]["slope"] *= straight
+    """Let a point pass as if it had been as expected. Only a `straight` trend, long or steep, goes on."""
+    trend = forecaster["lines"][lines.TREND]
+    trend["slope"] *= straight and (trend["points"] == LONG or abs(trend["slope"]) > forecaster["deviation"])
     repeated = forecaster["lines"][lines.CYCLE]
     ready = lines.is_ready(repeated)
     cycle.push(forecaster["ring"], lines.forecast(repeated) if ready else forecaster["expected"])

@@ -5,11 +5,19 @@ import math
 import numpy as np
 
 from streamdetect.detector import peaks
-from streamdetect.detector.constants import ALIKE, BETTER, GATE, LONG, WARM_UP
+from streamdetect.detector.constants import ALIKE, BETTER, CLIP, GATE, LONG, QUICK, WARM_UP
 from streamdetect.detector.forecast import cycle, lines
 from streamdetect.detector.jit import Record, Records, helper
 
-PAIRING = np.dtype([("name_hash", "i8"), ("gain", "f8"), ("value", "f8")])  # The partner's; hash 0 is none.
+PAIRING = np.dtype(
+    [
+        ("name_hash", "i8"),  # The partner's; 0 is none.
+        ("gain", "f8"),
+        ("value", "f8"),
+        ("apart", "i4"),  # Points in a row that were far from the partner's forecast.
+        ("wait", "i4"),  # Points until the rings hold none of those, and can be compared again.
+    ]
+)
 
 
 @helper
@@ -41,9 +49,23 @@ def ask(forecaster: Record, point: Records, slots: Records, models: Records) -> 
 
 
 @helper
+def distance(forecaster: Record, value: float, floor: float) -> float:
+    """From the partner's forecast, in standard deviations; 0 unless that is far better than the trend."""
+    pairing, line = forecaster["pairing"], forecaster["lines"][lines.PARTNER]
+    size = 0.0
+    if lines.is_ready(line) and CLIP * line["error"] < forecaster["lines"][lines.TREND]["error"]:
+        size = abs(value - lines.forecast(line)) / (math.sqrt(line["variance"]) + floor)
+    pairing["apart"] = pairing["apart"] + 1 if size > CLIP else 0
+    pairing["wait"] = LONG if pairing["apart"] >= QUICK else max(pairing["wait"] - 1, 0)
+    return size
+
+
+@helper
 def choose(forecaster: Record, own: int, point: Records, slots: Records, models: Records) -> None:
     """`own` is the forecaster's row in `point`."""
     pairing, line = forecaster["pairing"], forecaster["lines"][lines.PARTNER]
+    if pairing["wait"]:
+        return
     name_hash, gain, least = 0, 0.0, 1 - ALIKE
     for i in range(point.size):
         if i != own and slots[i] >= 0:
