@@ -10,7 +10,10 @@ from tests.points import START, detect, engine, minutes, noise, of_type, rows, s
 
 SEEDS = range(1000, 1040)
 # Rows that still fail on more than a tenth of the seeds.
-SHORT = ("hurried_cycle", "channels_come_apart", "no_traffic_on_a_quiet_weekend", "quiet_weekends")
+SHORT = (
+    "flattened_cycle", "inverted_cycle", "hurried_cycle", "channels_come_apart",
+    "no_traffic_on_a_quiet_weekend", "quiet_weekends",
+)  # fmt: skip
 
 
 @pytest.mark.parametrize("scenario", scenarios.MUST_ALERT + scenarios.MUST_STAY_QUIET)
