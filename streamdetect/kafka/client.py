@@ -1,7 +1,7 @@
 """The parts that a client library supplies. Each raises our errors, never the library's."""
 
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Literal, NamedTuple, Protocol
 
 from streamdetect.config.daemon import KafkaConfig
 from streamdetect.kafka.failures import Refusal
@@ -14,6 +14,8 @@ BATCH_BYTES = 256 << 10
 FETCH_BYTES = 16 << 20
 RECORDS_PER_POLL = 20_000
 
+Bound = Literal["start", "stable end", "end"]
+
 
 class Admin(Protocol):
     def brokers(self) -> int: ...
@@ -22,7 +24,11 @@ class Admin(Protocol):
         """The topics that were not created."""
 
     def setting(self, topic: str, name: str) -> str | None: ...
-    def offsets(self, partitions: Collection[Partition], end: bool) -> dict[Partition, int]: ...
+    def offsets(self, partitions: Collection[Partition], bound: Bound) -> dict[Partition, int]: ...
+    def delete_before(self, offsets: Mapping[Partition, int]) -> Refusal | None: ...
+    def configure(self, topic: str, settings: Mapping[str, str]) -> Refusal | None: ...
+    def marks(self, partitions: Collection[Partition], stable: bool) -> dict[Partition, Mark] | None: ...
+    def members(self) -> dict[str, str] | None: ...
     def close(self) -> None: ...
 
 
@@ -49,7 +55,6 @@ class Seat(Protocol):
     """A place in the consumer group, kept by a thread of its own. It reads no records."""
 
     def lease(self) -> Lease | None: ...
-    def marks(self, partitions: Collection[Partition]) -> dict[Partition, Mark] | None: ...
     def commit_marks(self, marks: Mapping[Partition, Mark]) -> None:
         """Outside any transaction."""
 
@@ -60,7 +65,7 @@ class Client(NamedTuple):
     admin: Callable[[KafkaConfig], Admin]
     producer: Callable[[KafkaConfig, float, str | None], Producer]  # Seconds, and a transactional id.
     reader: Callable[[KafkaConfig, float], Reader]
-    seat: Callable[[KafkaConfig, str], Seat]
+    seat: Callable[[KafkaConfig, str, str], Seat]  # The topic, and a client id.
 
 
 def heartbeat_ms(config: KafkaConfig) -> int:

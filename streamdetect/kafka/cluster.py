@@ -1,12 +1,11 @@
 """The Cluster port, on the client library that the config names."""
 
 import time
-from collections.abc import Collection, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 
 from streamdetect.config.daemon import KafkaConfig
-from streamdetect.kafka.client import REQUEST_SECONDS, Admin, Client, Producer
-from streamdetect.kafka.failures import RIGHTS, Code, failure
+from streamdetect.kafka.client import REQUEST_SECONDS, Admin, Bound, Client, Producer
+from streamdetect.kafka.failures import RIGHTS, Code, Refusal, failure
 from streamdetect.kafka.member import KafkaMember
 from streamdetect.kafka.port import (
     BrokerError,
@@ -17,6 +16,7 @@ from streamdetect.kafka.port import (
     TopicDeniedError,
     TopicSpec,
 )
+from streamdetect.kafka.session import AdminSession
 from streamdetect.types.errors import StreamdetectError
 from streamdetect.types.extras import needs_extra
 
@@ -39,12 +39,12 @@ class KafkaCluster:
 
     def __init__(self, config: KafkaConfig) -> None:
         self._config, self._client = config, load_client(config)
-        self._admin: Admin | None = None
+        self._session = AdminSession(config, self._client)
         self._producer: Producer | None = None
 
     def topics(self, names: Collection[str]) -> dict[str, Topic]:
         found = {}
-        with self._connected() as admin:
+        with self._session.connected() as admin:
             for name, answer in admin.describe(names).items():
                 if isinstance(answer, Topic):
                     found[name] = answer
@@ -57,7 +57,7 @@ class KafkaCluster:
         return found
 
     def create(self, specs: Sequence[TopicSpec]) -> None:
-        with self._connected() as admin:
+        with self._session.connected() as admin:
             for name, refusal in admin.create(specs, min(_REPLICAS, admin.brokers())).items():
                 if refusal.code != Code.TOPIC_EXISTS:
                     kind = BrokerError if refusal.can_pass else TopicDeniedError
@@ -69,22 +69,36 @@ class KafkaCluster:
             time.sleep(0.05)
 
     def setting(self, topic: str, name: str) -> str | None:
-        with self._connected() as admin:
+        with self._session.connected() as admin:
             return admin.setting(topic, name)
 
     def starts(self, partitions: Collection[Partition]) -> dict[Partition, int]:
-        with self._connected() as admin:
-            return admin.offsets(partitions, end=False) if partitions else {}
+        return self._offsets(partitions, "start")
 
     def ends(self, partitions: Collection[Partition]) -> dict[Partition, int]:
-        with self._connected() as admin:
-            return admin.offsets(partitions, end=True) if partitions else {}
+        return self._offsets(partitions, "end")
+
+    def stable_ends(self, partitions: Collection[Partition]) -> dict[Partition, int]:
+        return self._offsets(partitions, "stable end")
+
+    def delete_before(self, offsets: Mapping[Partition, int]) -> None:
+        if offsets:
+            names = ", ".join(sorted({partition.topic for partition in offsets}))
+            self._change(f"delete old records of {names}", lambda admin: admin.delete_before(offsets))
+
+    def configure(self, topic: str, settings: Mapping[str, str]) -> None:
+        if settings:
+            self._change(f"change the settings of {topic}", lambda admin: admin.configure(topic, settings))
 
     def reader(self, patience: float) -> Reader:
         return self._client.reader(self._config, patience)
 
-    def join(self, topic: str) -> KafkaMember:
-        return KafkaMember(self._config, self._client, topic)
+    def join(self, topic: str, name: str = "") -> KafkaMember:
+        return KafkaMember(self._config, self._client, topic, name)
+
+    def members(self) -> dict[str, str] | None:
+        with self._session.connected() as admin:
+            return admin.members()
 
     def publish(self, records: Iterable[Outgoing]) -> None:
         self._producer = self._producer or self._client.producer(self._config, _PUBLISH_SECONDS, None)
@@ -95,16 +109,21 @@ class KafkaCluster:
             raise
 
     def close(self) -> None:
-        for part in (self._producer, self._admin):
-            if part:
-                part.close()
-        self._admin = self._producer = None
+        producer, self._producer = self._producer, None
+        if producer:
+            producer.close()
+        self._session.close()
 
-    @contextmanager
-    def _connected(self) -> Iterator[Admin]:
-        self._admin = self._admin or self._client.admin(self._config)
+    def _offsets(self, partitions: Collection[Partition], bound: Bound) -> dict[Partition, int]:
+        with self._session.connected() as admin:
+            return admin.offsets(partitions, bound) if partitions else {}
+
+    def _change(self, doing: str, change: Callable[[Admin], Refusal | None]) -> None:
+        """The daemon can do without these changes, so none of their failures may end it."""
         try:
-            yield self._admin
-        except BrokerError:
-            self.close()
-            raise
+            with self._session.connected() as admin:
+                refusal = change(admin)
+        except StreamdetectError as error:
+            raise BrokerError(str(error)) from None
+        if refusal:
+            raise (TopicDeniedError if refusal.forbids else BrokerError)(f"cannot {doing}: {refusal.cause}")

@@ -24,10 +24,14 @@ class Code(IntEnum):
     UNSUPPORTED_MECHANISM = 33
     UNSUPPORTED_VERSION = 35
     TOPIC_EXISTS = 36
+    INVALID_CONFIG = 40
     NOT_CONTROLLER = 41
+    INVALID_REQUEST = 42
+    POLICY_VIOLATION = 44
     INVALID_TRANSACTION_TIMEOUT = 50
     TRANSACTIONS_DENIED = 53
     LOGIN_FAILED = 58
+    UNKNOWN_GROUP = 69
     THROTTLED = 89
 
 
@@ -38,6 +42,13 @@ class Refusal(NamedTuple):
     @property
     def can_pass(self) -> bool:
         return self.code in (Code.NO_LEADER, Code.TIMED_OUT, Code.NOT_CONTROLLER, Code.THROTTLED)
+
+    @property
+    def forbids(self) -> bool:
+        """Whether rights, a policy or the kind of broker stand in the way."""
+        rights = (Code.TOPIC_DENIED, Code.CLUSTER_DENIED)
+        rules = (Code.POLICY_VIOLATION, Code.INVALID_CONFIG, Code.INVALID_REQUEST, Code.UNSUPPORTED_VERSION)
+        return self.code in rights + rules
 
 
 _SHORTER_OR_LONGER = "set kafka.session_timeout to a time that the broker allows"

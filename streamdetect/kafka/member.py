@@ -5,8 +5,9 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 
 from streamdetect.config.daemon import KafkaConfig
-from streamdetect.kafka.client import Client, Producer
+from streamdetect.kafka.client import CLIENT_ID, Client, Producer
 from streamdetect.kafka.port import BrokerError, Commit, Lease, Mark, Partition
+from streamdetect.kafka.session import AdminSession
 from streamdetect.types.errors import StreamdetectError
 
 
@@ -15,19 +16,21 @@ def new_transactional_id(config: KafkaConfig) -> str:
 
 
 class KafkaMember:
-    def __init__(self, config: KafkaConfig, client: Client, topic: str) -> None:
+    def __init__(self, config: KafkaConfig, client: Client, topic: str, name: str) -> None:
         self._config, self._client = config, client
         self._id = new_transactional_id(config) if config.guarantee == "exactly_once" else None
         self._producer: Producer | None = None
-        self._seat = client.seat(config, topic)
+        self._session = AdminSession(config, client)
+        self._seat = client.seat(config, topic, name or CLIENT_ID)
 
     def lease(self) -> Lease | None:
         return self._seat.lease()
 
-    def marks(self, partitions: Collection[Partition]) -> dict[Partition, Mark] | None:
+    def marks(self, partitions: Collection[Partition], stable: bool = True) -> dict[Partition, Mark] | None:
         with self._writing():  # A new producer settles the transaction of the one that failed.
             pass
-        return self._seat.marks(partitions) if partitions else {}
+        with self._session.connected() as admin:
+            return admin.marks(partitions, stable) if partitions else {}
 
     def commit(self, commit: Commit, lease: Lease) -> None:
         if self._id:
@@ -42,6 +45,7 @@ class KafkaMember:
 
     def close(self) -> None:
         self._discard_producer()
+        self._session.close()
         self._seat.close()
 
     def _transact(self, commit: Commit, lease: Lease) -> None:

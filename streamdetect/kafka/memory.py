@@ -2,8 +2,9 @@
 
 import time
 import zlib
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
+from streamdetect.kafka.client import CLIENT_ID
 from streamdetect.kafka.port import (
     Commit,
     Lease,
@@ -15,12 +16,15 @@ from streamdetect.kafka.port import (
     TopicSpec,
 )
 
+_MEMBER = "only"
+
 
 class MemoryCluster:
     def __init__(self) -> None:
         self._specs: dict[str, TopicSpec] = {}
         self._logs: dict[Partition, list[Stored]] = {}
         self._starts: dict[Partition, int] = {}
+        self._members: dict[str, str] = {}
         self.marks: dict[Partition, Mark] = {}
 
     def topics(self, names: Collection[str]) -> dict[str, Topic]:
@@ -42,11 +46,28 @@ class MemoryCluster:
     def ends(self, partitions: Collection[Partition]) -> dict[Partition, int]:
         return {partition: self._starts[partition] + len(self._logs[partition]) for partition in partitions}
 
+    def stable_ends(self, partitions: Collection[Partition]) -> dict[Partition, int]:
+        return self.ends(partitions)
+
+    def delete_before(self, offsets: Mapping[Partition, int]) -> None:
+        for partition, offset in offsets.items():
+            surplus = max(0, offset - self._starts[partition])
+            self._starts[partition] += surplus
+            del self._logs[partition][:surplus]
+
+    def configure(self, topic: str, settings: Mapping[str, str]) -> None:
+        spec = self._specs[topic]
+        self._specs[topic] = spec._replace(settings={**spec.settings, **settings})
+
     def reader(self, patience: float) -> "MemoryReader":
         return MemoryReader(self)
 
-    def join(self, topic: str) -> "MemoryMember":
-        return MemoryMember(self, Lease(1, frozenset(range(self._specs[topic].partitions))))
+    def join(self, topic: str, name: str = "") -> "MemoryMember":
+        self._members = {_MEMBER: name or CLIENT_ID}
+        return MemoryMember(self, Lease(1, frozenset(range(self._specs[topic].partitions)), _MEMBER))
+
+    def members(self) -> dict[str, str]:
+        return dict(self._members)
 
     def publish(self, records: Iterable[Outgoing]) -> None:
         now = time.time_ns() // 1_000_000
@@ -63,11 +84,8 @@ class MemoryCluster:
 
     def trim(self, unwanted: Collection[str]) -> None:
         """Delete what the group has read and committed, and all records of the unwanted topics."""
-        for partition, log in self._logs.items():
-            read = self.marks.get(partition, Mark(0)).offset - self._starts[partition]
-            surplus = len(log) if partition.topic in unwanted else read
-            self._starts[partition] += surplus
-            del log[:surplus]
+        self.delete_before({partition: mark.offset for partition, mark in self.marks.items()})
+        self.delete_before(self.ends([partition for partition in self._logs if partition.topic in unwanted]))
 
     def close(self) -> None:
         pass
@@ -106,7 +124,7 @@ class MemoryMember:
     def lease(self) -> Lease:
         return self._lease
 
-    def marks(self, partitions: Collection[Partition]) -> dict[Partition, Mark]:
+    def marks(self, partitions: Collection[Partition], stable: bool = True) -> dict[Partition, Mark]:
         return {partition: mark for partition, mark in self._cluster.marks.items() if partition in partitions}
 
     def commit(self, commit: Commit, lease: Lease) -> None:

@@ -22,7 +22,7 @@ class BrokerError(StreamdetectError):
 
 
 class TopicDeniedError(StreamdetectError):
-    """The broker will not show or create a topic for this user."""
+    """The broker will not show, create or change a topic for this user."""
 
 
 class OutOfRangeError(BrokerError):
@@ -93,14 +93,15 @@ class Lease:
     """The partitions that a member owns in one generation of its group."""
 
     generation: object  # In the client's own form, with the member's id.
-    partitions: frozenset[int]
+    partitions: frozenset[int]  # Can be empty.
+    member: str  # This member's id, as in Cluster.members().
 
 
 @dataclass
 class Commit:
-    """One transaction. Without transactions, each field is delivered before the next is sent."""
+    """One transaction, fenced by its marks. Without transactions, the fields are delivered in turn."""
 
-    output: list[Outgoing] = field(default_factory=list)
+    output: list[Outgoing] = field(default_factory=list)  # What users read: the last to be sent.
     changes: list[Outgoing] = field(default_factory=list)
     heads: list[Outgoing] = field(default_factory=list)
     marks: dict[Partition, Mark] = field(default_factory=dict)
@@ -125,8 +126,12 @@ class Member(Protocol):
     def lease(self) -> Lease | None:
         """None while a rebalance leaves it unknown."""
 
-    def marks(self, partitions: Collection[Partition]) -> dict[Partition, Mark] | None:
-        """What is committed, or None while a transaction that could change it is still open."""
+    def marks(self, partitions: Collection[Partition], stable: bool = True) -> dict[Partition, Mark] | None:
+        """What is committed, for any topics, in one request.
+
+        None while a transaction that could change any of it is open, which under load is much of the time.
+        With `stable=False` it is never None, and gives what was committed before such transactions.
+        """
 
     def commit(self, commit: Commit, lease: Lease) -> None:
         """Fails if the lease has ended."""
@@ -146,10 +151,24 @@ class Cluster(Protocol):
     def ends(self, partitions: Collection[Partition]) -> dict[Partition, int]:
         """End offsets, open transactions included."""
 
+    def stable_ends(self, partitions: Collection[Partition]) -> dict[Partition, int]:
+        """How far a reader can get now: up to the oldest open transaction."""
+
+    def delete_before(self, offsets: Mapping[Partition, int]) -> None:
+        """Raises TopicDeniedError if the broker will not, and else nothing but BrokerError."""
+
+    def configure(self, topic: str, settings: Mapping[str, str]) -> None:
+        """Changes these settings alone. Raises as delete_before does."""
+
     def reader(self, patience: float) -> Reader:
         """`patience` is the seconds for which the broker may hold a fetch that finds nothing."""
 
-    def join(self, topic: str) -> Member: ...
+    def join(self, topic: str, name: str = "") -> Member:
+        """`name` is the client id that the others see in members()."""
+
+    def members(self) -> dict[str, str] | None:
+        """The group's member ids, each with its client id. None while it rebalances."""
+
     def publish(self, records: Iterable[Outgoing]) -> None:
         """Deliver in order, outside any transaction."""
 

@@ -26,6 +26,7 @@ from streamdetect.kafka.port import (
     Outgoing,
     OutOfRangeError,
     Partition,
+    TopicDeniedError,
     TopicSpec,
 )
 from streamdetect.types.errors import StreamdetectError
@@ -41,8 +42,8 @@ only_confluent = pytest.mark.parametrize("client", ["confluent"])
 def join(site):
     site.create_input(2)
     with ExitStack() as stack:
-        yield lambda **options: stack.enter_context(
-            closing(KafkaCluster(site.config(**options)).join(site.input))
+        yield lambda name="", **options: stack.enter_context(
+            closing(KafkaCluster(site.config(**options)).join(site.input, name))
         )
 
 
@@ -122,7 +123,7 @@ def test_marks_are_unknown_while_a_transaction_could_change_them(site, join):
         other.init_transactions()
         other.begin_transaction()
         other.send_offsets_to_transaction({TopicPartition(*first): OffsetAndMetadata(3, "", -1)}, site.group)
-        assert member.marks([first]) is None
+        assert (member.marks([first]), member.marks([first], stable=False)) == (None, {})
         other.commit_transaction()
     assert settled_marks(site, member) == {first: Mark(3)}
 
@@ -134,6 +135,51 @@ def test_either_client_reads_a_mark_as_it_was_written(site, join, guarantee):
         commit = Commit(marks={Partition(site.input, 0): Mark(length, "t" * length)})
         wait_for(lambda commit=commit: went_through(members[0], commit))
         assert [settled_marks(site, member) for member in members] == [commit.marks] * 3
+
+
+@pytest.mark.parametrize("guarantee", ["exactly_once", "at_least_once"])
+def test_members_see_each_other_and_one_without_partitions_commits_for_another_topic(site, join, guarantee):
+    site.cluster.create([TopicSpec(site.output, 20)])
+    names = ["", "a.b_c-1,d:2" * 500, "third"]
+    with closing(KafkaCluster(site.config())) as cluster:
+        assert wait_for(lambda: _once_answered(cluster.members)) == [{}]
+        members = []
+        for name, count in zip(names, (2, 1, 0), strict=True):
+            members.append(join(name, guarantee=guarantee))
+            owning(members[-1], count)
+        leases = [owning(member, count) for member, count in zip(members, (1, 1, 0), strict=True)]
+        shown = dict(zip((lease.member for lease in leases), ["streamdetect", *names[1:]], strict=True))
+        assert wait_for(cluster.members) == shown
+        marks = {Partition(site.output, number): Mark(number, "t" * 60) for number in range(20)}
+        members[2].commit(Commit(marks=marks), leases[2])
+        assert wait_for(lambda: members[0].marks([*marks, Partition(site.input, 0)])) == marks
+        join("fourth")
+        wait_for(lambda: len(cluster.members() or ()) == 4)
+        with pytest.raises(BrokerError):
+            members[2].commit(Commit(marks=marks), leases[2])
+
+
+def _once_answered(ask):
+    with suppress(BrokerError):  # A new broker has no group coordinator yet.
+        return [ask()]
+
+
+def test_old_records_are_deleted_and_settings_changed_where_the_broker_allows(site):
+    site.cluster.create([TopicSpec(site.input, 2, {"retention.ms": "9000000"})])
+    both = [Partition(site.input, number) for number in (0, 1)]
+    site.cluster.publish(Outgoing(site.input, b"key", b"", n % 2) for n in range(10))
+    site.cluster.delete_before(dict(zip(both, (2, 5), strict=True)))
+    assert site.cluster.starts(both) == dict(zip(both, (2, 5), strict=True))
+    for offsets in (dict.fromkeys(both, 99), {Partition(site.output, 0): 1}):
+        with pytest.raises(BrokerError):
+            site.cluster.delete_before(offsets)
+    with pytest.raises(TopicDeniedError, match="nonsense"):
+        site.cluster.configure(site.input, {"nonsense": "1"})
+    site.cluster.configure(site.input, {"cleanup.policy": "compact"})
+    wait_for(lambda: site.cluster.setting(site.input, "cleanup.policy") == "compact")
+    assert site.cluster.setting(site.input, "retention.ms") == "9000000"
+    with pytest.raises(TopicDeniedError):
+        site.cluster.delete_before(dict.fromkeys(both, 5))
 
 
 def test_a_mark_from_another_program_is_read(site, join):
@@ -181,7 +227,7 @@ def test_a_reader_passes_aborted_records_and_stops_at_an_open_transaction(site, 
         for _ in range(2):  # It can go back, too.
             assert [each.value for records in scan(reader, first, 0, 4) for each in records] == [b"kept"]
         assert (reader.poll([first], 0.2), reader.position(first)) == ({}, 4)
-        assert site.cluster.ends([first]) == {first: 5}
+        assert (site.cluster.stable_ends([first]), site.cluster.ends([first])) == ({first: 4}, {first: 5})
 
 
 def test_a_partition_that_is_left_out_for_a_while_loses_and_repeats_nothing(site, reader):

@@ -7,6 +7,7 @@ from typing import Any
 from uuid import UUID
 
 from confluent_kafka import (
+    ConsumerGroupState,
     ConsumerGroupTopicPartitions,
     IsolationLevel,
     KafkaError,
@@ -14,14 +15,22 @@ from confluent_kafka import (
     TopicCollection,
     TopicPartition,
 )
-from confluent_kafka.admin import AdminClient, ConfigResource, OffsetSpec  # type: ignore[attr-defined]
+from confluent_kafka.admin import (  # type: ignore[attr-defined]
+    AdminClient,
+    AlterConfigOpType,
+    ConfigEntry,
+    ConfigResource,
+    OffsetSpec,
+)
 from confluent_kafka.cimpl import NewTopic
 
 from streamdetect.config.daemon import KafkaConfig
-from streamdetect.kafka.client import CONNECT_SECONDS, REQUEST_SECONDS
-from streamdetect.kafka.confluent.connection import open_client, translated
-from streamdetect.kafka.failures import Refusal
+from streamdetect.kafka.client import CONNECT_SECONDS, REQUEST_SECONDS, Bound
+from streamdetect.kafka.confluent.connection import code_of, open_client, translated
+from streamdetect.kafka.failures import Code, Refusal, failure
 from streamdetect.kafka.port import Mark, Partition, Topic, TopicSpec
+
+_SETTLED = (ConsumerGroupState.STABLE, ConsumerGroupState.EMPTY, ConsumerGroupState.DEAD)
 
 
 class Admin:
@@ -56,20 +65,55 @@ class Admin:
             [settings] = self._answers(asked).values()
         return settings[name].value if not isinstance(settings, Refusal) and name in settings else None
 
-    def offsets(self, partitions: Collection[Partition], end: bool) -> dict[Partition, int]:
-        which = OffsetSpec.latest() if end else OffsetSpec.earliest()  # type: ignore[no-untyped-call]
+    def offsets(self, partitions: Collection[Partition], bound: Bound) -> dict[Partition, int]:
+        which = OffsetSpec.earliest() if bound == "start" else OffsetSpec.latest()  # type: ignore[no-untyped-call]
+        isolation = (
+            IsolationLevel.READ_COMMITTED if bound == "stable end" else IsolationLevel.READ_UNCOMMITTED
+        )
         asked = self._client.list_offsets(
             {TopicPartition(*each): which for each in partitions},
-            isolation_level=IsolationLevel.READ_UNCOMMITTED,
+            isolation_level=isolation,
             request_timeout=REQUEST_SECONDS,
         )
         with translated("look up offsets"):
             return {Partition(p.topic, p.partition): self._answer(each).offset for p, each in asked.items()}
 
-    def marks(self, partitions: Collection[Partition]) -> dict[Partition, Mark] | None:
+    def delete_before(self, offsets: Mapping[Partition, int]) -> Refusal | None:
+        wanted = [TopicPartition(*partition, offset) for partition, offset in offsets.items()]
+        asked = self._client.delete_records(
+            wanted, request_timeout=REQUEST_SECONDS, operation_timeout=REQUEST_SECONDS
+        )
+        with translated("delete old records"):
+            return self._first_refusal(asked)
+
+    def configure(self, topic: str, settings: Mapping[str, str]) -> Refusal | None:
+        entries = [
+            ConfigEntry(*each, incremental_operation=AlterConfigOpType.SET) for each in settings.items()
+        ]
+        asked = self._client.incremental_alter_configs(
+            [ConfigResource("topic", topic, incremental_configs=entries)], request_timeout=REQUEST_SECONDS
+        )
+        with translated(f"change the settings of {topic}"):
+            return self._first_refusal(asked)
+
+    def members(self) -> dict[str, str] | None:
+        asked = self._client.describe_consumer_groups([self._group], request_timeout=REQUEST_SECONDS)
+        with translated("list the group's members"):
+            [group] = self._answers(asked).values()
+        if not isinstance(group, Refusal):
+            return (
+                {each.member_id: each.client_id for each in group.members}
+                if group.state in _SETTLED
+                else None
+            )
+        if group.code == Code.UNKNOWN_GROUP:
+            return {}
+        raise failure("list the group's members", group.cause, group.code)
+
+    def marks(self, partitions: Collection[Partition], stable: bool) -> dict[Partition, Mark] | None:
         wanted = ConsumerGroupTopicPartitions(self._group, [TopicPartition(*each) for each in partitions])
         asked = self._client.list_consumer_group_offsets(
-            [wanted], require_stable=True, request_timeout=REQUEST_SECONDS
+            [wanted], require_stable=stable, request_timeout=REQUEST_SECONDS
         )
         with translated("read the group's offsets"):
             try:
@@ -94,6 +138,9 @@ class Admin:
         finally:
             self._client.poll(0)  # Its log piles up until it is polled.
 
+    def _first_refusal(self, asked: Mapping[Any, Future[Any]]) -> Refusal | None:
+        return next((each for each in self._answers(asked).values() if isinstance(each, Refusal)), None)
+
     def _answers(self, asked: Mapping[Any, Future[Any]]) -> dict[Any, Any]:
         answers = {}
         for subject, future in asked.items():
@@ -101,9 +148,9 @@ class Admin:
                 answers[subject] = self._answer(future)
             except KafkaException as raised:
                 error = raised.args[0]
-                if error.code() < 0:  # Not the broker's word on this subject.
+                if code_of(error) < 0:  # Not the broker's word on this subject.
                     raise
-                answers[subject] = Refusal(error.code(), error.str())
+                answers[subject] = Refusal(code_of(error), error.str())
         return answers
 
 

@@ -31,8 +31,11 @@ def translated(doing: str) -> Iterator[None]:
         yield
     except KafkaException as raised:
         error = raised.args[0]
-        too_old = error.code() == KafkaError._UNSUPPORTED_FEATURE
-        raise failure(doing, error.str(), Code.UNSUPPORTED_VERSION if too_old else error.code()) from None
+        raise failure(doing, error.str(), code_of(error)) from None
+
+
+def code_of(error: KafkaError) -> int:
+    return Code.UNSUPPORTED_VERSION if error.code() == KafkaError._UNSUPPORTED_FEATURE else error.code()
 
 
 def open_client(kind: Any, config: KafkaConfig, options: Mapping[str, Any]) -> Any:

@@ -1,9 +1,9 @@
 """A seat in the group, on librdkafka. Only its thread calls the consumer: a poll locks all others out."""
 
 import threading
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from concurrent.futures import Future
-from contextlib import closing, suppress
+from contextlib import suppress
 from queue import Empty, SimpleQueue
 from typing import Any
 
@@ -11,7 +11,6 @@ from confluent_kafka import Consumer, KafkaError, KafkaException
 
 from streamdetect.config.daemon import KafkaConfig
 from streamdetect.kafka.client import REQUEST_SECONDS, heartbeat_ms, session_ms
-from streamdetect.kafka.confluent.admin import Admin
 from streamdetect.kafka.confluent.connection import offsets_of, open_client, translated
 from streamdetect.kafka.failures import failure
 from streamdetect.kafka.port import BrokerError, Lease, Mark, Partition
@@ -21,7 +20,7 @@ _POLL_SECONDS = 0.05
 
 
 class Seat:
-    def __init__(self, config: KafkaConfig, topic: str) -> None:
+    def __init__(self, config: KafkaConfig, topic: str, name: str) -> None:
         self._config = config
         self._owned: frozenset[int] = frozenset()
         self._granted: Lease | None = None
@@ -30,6 +29,7 @@ class Seat:
         self._closing = threading.Event()
         options = {
             "group.id": config.group_id,
+            "client.id": name,
             "group.protocol": "classic",  # The only one that kafka-python speaks.
             "partition.assignment.strategy": "cooperative-sticky",
             "session.timeout.ms": session_ms(config),
@@ -47,10 +47,6 @@ class Seat:
         if self._failure:
             raise self._failure
         return self._granted
-
-    def marks(self, partitions: Collection[Partition]) -> dict[Partition, Mark] | None:
-        with closing(Admin(self._config)) as admin:  # Seldom needed, and often just after an outage.
-            return admin.marks(partitions)
 
     def commit_marks(self, marks: Mapping[Partition, Mark]) -> None:
         outcome: Future[None] = Future()
@@ -71,7 +67,8 @@ class Seat:
         self._owned |= {each.partition for each in added}
         generation, member = consumer.consumer_group_metadata(), consumer.memberid()
         # If it was evicted meanwhile, the metadata names no member, and the broker would not check it.
-        self._granted = Lease(generation, self._owned) if member and member.encode() in generation else None
+        is_member = member and member.encode() in generation
+        self._granted = Lease(generation, self._owned, member) if is_member else None
 
     def _revoke(self, consumer: Any, removed: list[Any]) -> None:
         self._granted = None

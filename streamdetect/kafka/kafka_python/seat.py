@@ -2,7 +2,7 @@
 
 import contextlib
 import threading
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from kafka import KafkaConsumer, TopicPartition, errors
@@ -32,7 +32,7 @@ def _generation(group: Any) -> Any:
 
 
 class Seat:
-    def __init__(self, config: KafkaConfig, topic: str) -> None:
+    def __init__(self, config: KafkaConfig, topic: str, name: str) -> None:
         self._config = config
         self._granted: Lease | None = None
         self._failure: Exception | None = None
@@ -40,6 +40,7 @@ class Seat:
         self._consumer = open_client(
             KafkaConsumer,
             config,
+            client_id=name,
             group_id=config.group_id,
             partition_assignment_strategy=[_Assignor(self._grant)],
             session_timeout_ms=session_ms(config),
@@ -63,20 +64,6 @@ class Seat:
         current = granted and granted.generation == _generation(group)
         return granted if current and group.state == MemberState.STABLE else None
 
-    def marks(self, partitions: Collection[Partition]) -> dict[Partition, Mark] | None:
-        marks = {}
-        for partition in partitions:
-            with translated("read the group's offsets"):
-                try:
-                    # The first answer can be an old one, kept from a call that timed out.
-                    for _ in range(2):
-                        found = self._consumer.committed(TopicPartition(*partition), True, timeout_ms=500)
-                except errors.KafkaTimeoutError:
-                    return None
-            if found:
-                marks[partition] = Mark(found.offset, (found.metadata or "").removesuffix("\0"))
-        return marks
-
     def commit_marks(self, marks: Mapping[Partition, Mark]) -> None:
         with translated("commit"):
             self._consumer.commit(offsets_of(marks), timeout_ms=5_000)
@@ -92,7 +79,9 @@ class Seat:
             self._consumer.seek(partition, 0)
         self._consumer.pause(*partitions)
         generation = _generation(self._consumer.group_metadata())
-        self._granted = Lease(generation, frozenset(each.partition for each in partitions))
+        self._granted = Lease(
+            generation, frozenset(each.partition for each in partitions), generation.member_id
+        )
 
     def _stay_in_group(self) -> None:
         while not self._closing.is_set():
