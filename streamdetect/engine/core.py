@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from itertools import islice
 from operator import itemgetter
 from typing import Self
 from weakref import WeakSet
@@ -18,6 +19,7 @@ from streamdetect.engine import recovery
 from streamdetect.engine.calendar import maintenance_left
 from streamdetect.engine.inspection import Inspector
 from streamdetect.engine.loading import load
+from streamdetect.engine.observer import Observer
 from streamdetect.engine.open_events import to_score
 from streamdetect.engine.preprocessing import admission, timing
 from streamdetect.engine.preprocessing.preprocessor import SHORTEST_LIVE_SILENCE
@@ -33,6 +35,7 @@ class Engine:
         self.config_changed = False
         self.migrated = False  # Its state is an older release's, which may have scored differently.
         self.points = 0
+        self._observers: list[Observer] = []
         self._adopt(State(config))
 
     def _adopt(self, state: State) -> None:
@@ -40,6 +43,12 @@ class Engine:
         self._rulebook, self._index, self._preprocessor = state.rulebook, state.index, state.preprocessor
         self._ensemble, self._open_events = state.ensemble, state.open_events
         self._savers: WeakSet[Saver] = WeakSet()
+        for observer in self._observers:
+            observer.attach(state)
+
+    def observe(self, observer: Observer) -> None:
+        self._observers.append(observer)
+        observer.attach(self._state)
 
     def step(self, batch: Batch, now: int | None = None) -> list[Event]:
         """Score a batch. `now` is when it arrived, and times silences alone; None is the data's clock."""
@@ -85,14 +94,16 @@ class Engine:
             learned = self._rulebook.policies["no_data"][timings["rule"][slots]] == AUTO
             timeout = np.where(learned, np.maximum(timeout, SHORTEST_LIVE_SILENCE), timeout)
         events = [] if now is None else self._fill_gaps(slots, now, scores)
+        silences = []
         for i in np.flatnonzero((clock - heard > timeout) & ~timings["silent"][slots]).tolist():
             slot, since = int(slots[i]), int(heard[i])
             if (due := self._silence_due(slot, since, int(timeout[i]))) < clock:
                 timings["silent"][slot] = True
                 newest = int(timings["newest"][slot])
-                events.append(
+                silences.append(
                     self._open_events.silence(self._index.identity[slot], newest, since, now or due)
                 )
+        events += self._announce(silences, now)
         expiry = heard + timing.idle_limits(timings, span_micros(self.config.series.expire_after))[slots]
         if now is None:
             expiry[timings["step"][slots] == 0] = NEVER  # With one point so far, it may be a slow series.
@@ -102,7 +113,7 @@ class Engine:
         if now is None:
             events += self._fill_gaps(slots[idle], None)
         for slot, due in zip(slots[idle].tolist(), expiry[idle].tolist(), strict=True):
-            events += self._drop(slot, now or due)
+            events += self._drop(slot, "expired", now or due, now)
         return events
 
     def finish(self) -> list[Event]:
@@ -110,6 +121,18 @@ class Engine:
         events = self._fill_gaps(self._index.slots(), None) + self.sweep()
         self._index.timings.records["heard"] = NEVER
         self._preprocessor.rewind()
+        return events
+
+    def retire(self, series_ids: Iterable[str], time: int) -> list[Event]:
+        """Forget series that others have replaced, and close their events.
+
+        A series that is unknown is passed over, and so is one that has been heard since `time`.
+        """
+        events: list[Event] = []
+        timings = self._index.timings.records
+        for slot in map(self._index.slot_of.get, series_ids):
+            if slot is not None and (timings["silent"][slot] or not time < timings["heard"][slot] < NEVER):
+                events += self._drop(slot, "replaced", time, None)
         return events
 
     def excuse_silence(self, now: int) -> None:
@@ -147,7 +170,10 @@ class Engine:
         """Make the open events those that readers have seen. Returns closings for any that cannot go on."""
         reason: Reason = "config_changed" if self.config_changed else "state_lost"
         self._preprocessor.nothing_due_before(-NEVER)
-        return recovery.reconcile(published, self._state, reason, now)
+        known = len(self._index.identity)
+        closings = recovery.reconcile(published, self._state, reason, now)
+        self._note_added(known)
+        return closings
 
     @property
     def skipped(self) -> Counter[str]:
@@ -156,6 +182,11 @@ class Engine:
     @property
     def refits(self) -> int:
         return self._ensemble.refits
+
+    @property
+    def clock(self) -> int:
+        """The time that the data has reached, which times silences where no wall time is given."""
+        return self._preprocessor.clock
 
     def open_events(self) -> list[Event]:
         return list(self._open_events.latest.values())
@@ -191,11 +222,24 @@ class Engine:
         channels, unknown = index.look_up(batch)
         if unknown:
             for slot in index.surplus(sum(map(index.wanted, unknown)), channels):
-                events += self._drop(slot, now or int(batch.time[0]))
+                events += self._drop(slot, "expired", now or int(batch.time[0]), now)
+            known = len(index.identity)
             index.enrol(batch, channels, unknown)
+            self._note_added(known)
         rows, notices = self._preprocessor.admit(batch, channels, now)
         news, verdicts, outcomes = self._judge(rows, notices)
-        return events + news, rows, verdicts, outcomes
+        return events + self._announce(news, now), rows, verdicts, outcomes
+
+    def _note_added(self, known: int) -> None:
+        """`known` is how many series there were before."""
+        identity = self._index.identity
+        for observer in self._observers:
+            observer.added(list(islice(reversed(identity), len(identity) - known)))
+
+    def _announce(self, events: list[Event], now: int | None) -> list[Event]:
+        for observer in self._observers if events else ():
+            observer.announced(events, now)
+        return events
 
     def _fill_gaps(self, slots: Records, now: int | None, scores: list[Scores] | None = None) -> list[Event]:
         if not (self._rulebook.fills_gaps and slots.size):
@@ -204,7 +248,7 @@ class Engine:
         events, verdicts, outcomes = self._judge(rows, np.zeros(0, admission.NOTICE))
         if scores is not None and rows.size:
             scores.append(self._scores(rows, verdicts, outcomes, every_channel=False))
-        return events
+        return self._announce(events, now)
 
     def _judge(self, rows: Records, notices: Records) -> tuple[list[Event], Records, Records]:
         index = self._index
@@ -226,6 +270,8 @@ class Engine:
         self.points += point_count
         outcomes, changes = outcomes[:point_count], changes[:change_count]
         self._state.recent.record(rows, verdicts, outcomes, index.channels.records.size)
+        for observer in self._observers:
+            observer.scored(rows, verdicts, outcomes)
         if not (change_count or notices.size):
             return events, verdicts, outcomes
         news = [(int(notice["origin"]), False, notice) for notice in notices]
@@ -274,8 +320,11 @@ class Engine:
             due += left + timeout
         return NEVER if windows else due
 
-    def _drop(self, slot: int, time: int) -> list[Event]:
-        events = list(self._open_events.close_all(self._index.identity[slot].series, "expired", time))
+    def _drop(self, slot: int, reason: Reason, time: int, now: int | None) -> list[Event]:
+        events = list(self._open_events.close_all(self._index.identity[slot].series, reason, time))
+        self._announce(events, now)
+        for observer in self._observers:
+            observer.removing(slot)
         self._protect([slot])
         self._state.remove(slot)
         return events

@@ -8,7 +8,9 @@ import msgspec
 
 EventKind = Literal["anomaly", "no_data"]
 Direction = Literal["up", "down", "pattern"]
-Reason = Literal["recovered", "new_normal", "expired", "state_lost", "config_changed", "repartitioned"]
+Reason = Literal[
+    "recovered", "new_normal", "expired", "replaced", "state_lost", "config_changed", "repartitioned"
+]
 
 
 class Blame(msgspec.Struct, frozen=True):
