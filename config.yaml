@@ -43,6 +43,9 @@ input:
   topic: metrics
   # How messages are written; `auto` looks at each one.
   format: auto
+  # Labels that are no part of a series' identity: `key` or `key=value`, with `*`.
+  drop_labels: [process.pid, process.parent_pid, process.vpid, process.command_line, process.command_args, process.creation.time, process.runtime.version, process.runtime.description, telemetry.*.version, container.id,
+    k8s.pod.uid, k8s.pod.start_time, k8s.container.restart_count, 'service.instance.id=????????-????-4???-????-????????????']
   mapping:
     # The field that names the series.
     series: null
@@ -65,6 +68,34 @@ input:
     password_file: null
     # The schema registry, for Avro: `https://registry:8081`.
     url: null
+    tls:
+      # PEM file of authorities to trust, not the system's.
+      ca_file: null
+      # PEM certificate of this client, for mutual TLS.
+      cert_file: null
+      # Its PEM key, unless `cert_file` holds that too.
+      key_file: null
+      # Unlocks the key; set it in the environment.
+      key_password: null
+      # A file that holds it instead.
+      key_password_file: null
+      # Require that a certificate names its host.
+      verify_hostname: true
+  prometheus:
+    # The account to log in with.
+    username: null
+    # Its password; set it in the environment.
+    password: null
+    # A file that holds it instead.
+    password_file: null
+    # A bearer token instead; set it in the environment.
+    token: null
+    # A file that holds it instead.
+    token_file: null
+    # The tenant in Mimir, Cortex or Thanos.
+    tenant: null
+    # The header that carries it.
+    tenant_header: X-Scope-OrgID
     tls:
       # PEM file of authorities to trust, not the system's.
       ca_file: null

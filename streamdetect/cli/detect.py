@@ -1,8 +1,8 @@
-"""`detect`: files through the daemon's engine."""
+"""`detect`: files or a server's history through the daemon's engine."""
 
 import sys
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager
 from dataclasses import fields
 from itertools import compress
@@ -11,15 +11,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from streamdetect.cli.origin import Origin
 from streamdetect.config import Config
 from streamdetect.engine.core import Engine, compile_kernels
 from streamdetect.engine.rulebook import Rulebook
-from streamdetect.inputs.tables.files import read_files
-from streamdetect.inputs.tables.files.inputs import STANDARD_INPUT
-from streamdetect.inputs.tables.files.paths import check_output, checked_inputs
+from streamdetect.inputs.tables.files.paths import check_output
 from streamdetect.outputs import scores
 from streamdetect.outputs.problems import ProblemLog
-from streamdetect.outputs.progress import Progress
 from streamdetect.outputs.terminal import EventPrinter, printable
 from streamdetect.types.errors import StreamdetectError
 from streamdetect.types.events import Event
@@ -30,11 +28,10 @@ if TYPE_CHECKING:
 
 
 def detect(
-    paths: Sequence[str], config: Config, format: str, scores_path: Path | None, report_path: Path | None
+    origin: Origin, config: Config, format: str, scores_path: Path | None, report_path: Path | None
 ) -> None:
-    paths = checked_inputs(paths)
     if scores_path:
-        check_output("--scores", scores_path, paths, scores.HEADING)
+        check_output("--scores", scores_path, origin.paths, scores.HEADING)
     problems, printer, opened = ProblemLog(), EventPrinter(format, sys.stdout), Counter[str]()
     engine, rulebook = Engine(config), Rulebook(config.rules, config.detector.sensitivity)
     idle_rules, expired_young = set(range(len(config.rules))), set[str]()
@@ -56,15 +53,15 @@ def detect(
         return events
 
     with (
-        _reporting(report_path, scores_path, paths, engine, problems) as report,
-        read_files(paths, config, problems.report, Progress().report) as files,
+        _reporting(report_path, scores_path, origin, engine, problems) as report,
+        origin.open(config, problems) as parts,
     ):
         compile_kernels(config)
         with _stepper(engine, scores_path, report) as step:
-            for batches in files:
+            for part in parts:
                 # A stream's batches are tiny, and it may see new names for ever.
-                sweep = engine.sweep if STANDARD_INPUT in paths and batches is files[-1] else sweep_file
-                for batch in batches:
+                sweep = engine.sweep if origin.is_endless and part is parts[-1] else sweep_file
+                for batch in part.batches():
                     if idle_rules:
                         idle_rules -= {
                             rulebook.find(batch.sources[i]) for i in np.unique(batch.index).tolist()
@@ -79,7 +76,7 @@ def detect(
 
 @contextmanager
 def _reporting(
-    path: Path | None, scores_path: Path | None, inputs: Sequence[str], engine: Engine, problems: ProblemLog
+    path: Path | None, scores_path: Path | None, origin: Origin, engine: Engine, problems: ProblemLog
 ) -> Iterator["DetectReport | None"]:
     if not path:
         yield None
@@ -87,12 +84,12 @@ def _reporting(
     from streamdetect.outputs.reports.detect import DetectReport
     from streamdetect.outputs.reports.file import check_report, save_report
 
-    check_report(path, inputs, scores_path)
-    with closing(DetectReport(inputs)) as report:
+    check_report(path, origin.paths, scores_path)
+    with closing(DetectReport(origin.names)) as report:
         try:
             yield report
         except KeyboardInterrupt:
-            if STANDARD_INPUT in inputs:  # A stream may have no other end.
+            if origin.is_endless:  # A stream may have no other end.
                 save_report(report.render(engine, problems.counts, interrupted=True), path)
             raise
         save_report(report.render(engine, problems.counts, interrupted=False), path)

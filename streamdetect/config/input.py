@@ -1,12 +1,17 @@
 """Where points come from, and how they are written."""
 
 import re
+from collections.abc import Callable
+from fnmatch import translate
+from functools import cache
+from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import BeforeValidator, Field, StringConstraints, field_validator, model_validator
+from pydantic import BeforeValidator, Field, SecretStr, StringConstraints, field_validator, model_validator
 
 from streamdetect.config.base import Section
 from streamdetect.config.security import Certificates, Login, check_address
+from streamdetect.types.points import Labels
 
 Format = Literal[
     "auto",
@@ -66,11 +71,66 @@ class RegistryConfig(Login):
         return None if url is None else check_address(url)
 
 
+class PrometheusConfig(Login):
+    """How `--prometheus` logs in."""
+
+    token: SecretStr | None = Field(None, description="A bearer token instead; set it in the environment.")
+    token_file: Path | None = Field(None, description="A file that holds it instead.")
+    tenant: str | None = Field(None, pattern="^[!-~]+$", description="The tenant in Mimir, Cortex or Thanos.")
+    tenant_header: str = Field(
+        "X-Scope-OrgID", pattern="^[A-Za-z0-9_-]+$", description="The header that carries it."
+    )
+    tls: Certificates = Certificates()
+
+    @model_validator(mode="after")
+    def _logs_in_one_way(self) -> Self:
+        if sum(map(bool, (self.username, self.token, self.token_file))) > 1:
+            raise ValueError("more than one of username, token and token_file is set; keep one")
+        return self
+
+
+# What names one run of a process. Each dot may also be an underscore, as Prometheus writes it.
+_OF_A_RUN = (
+    "process.pid",
+    "process.parent_pid",
+    "process.vpid",
+    "process.command_line",
+    "process.command_args",
+    "process.creation.time",
+    "process.runtime.version",
+    "process.runtime.description",
+    "telemetry.*.version",
+    "container.id",
+    "k8s.pod.uid",
+    "k8s.pod.start_time",
+    "k8s.container.restart_count",
+    "service.instance.id=????????-????-4???-????-????????????",  # Only a random UUID; others are lasting.
+)
+
+
+def remaining_labels(labels: Labels, drop_labels: tuple[str, ...]) -> Labels:
+    """The labels that are part of a series' identity."""
+    is_dropped = _label_matcher(drop_labels)
+    return tuple(pair for pair in labels if not is_dropped(f"{pair[0].replace('.', '_')}\0{pair[1]}"))
+
+
+@cache
+def _label_matcher(patterns: tuple[str, ...]) -> Callable[[str], object]:
+    parts = (pattern.partition("=") for pattern in patterns)
+    globs = [f"{key.replace('.', '_')}\0{value if equals else '*'}" for key, equals, value in parts]
+    return re.compile("|".join(map(translate, globs)) or "(?!)").match
+
+
 class InputConfig(Section):
     topic: str | tuple[str, ...] = Field("metrics", description="The topic of points, or a list of them.")
     format: Format = Field("auto", description="How messages are written; `auto` looks at each one.")
+    drop_labels: Fields = Field(
+        _OF_A_RUN,
+        description="Labels that are no part of a series' identity: `key` or `key=value`, with `*`.",
+    )
     mapping: Mapping = Mapping()
     registry: RegistryConfig = RegistryConfig()
+    prometheus: PrometheusConfig = PrometheusConfig()
 
     @property
     def topics(self) -> tuple[str, ...]:

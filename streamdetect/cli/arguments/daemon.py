@@ -6,6 +6,8 @@ from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
+from streamdetect.cli.arguments.origin import add_origin
+
 if TYPE_CHECKING:
     from streamdetect.config import Config
 
@@ -20,8 +22,15 @@ def add_commands(add_command: Callable[[str, str], ArgumentParser]) -> None:
     demo.add_argument("--feed", action="store_true", help="only write the fleet to the broker's input topic")
     demo.set_defaults(command=_demo)
 
-    replay = add_command("replay", "Write the points in files to the input topic, keyed by series.")
-    replay.add_argument("files", nargs="+", metavar="FILE", help="a file of points; - is standard input")
+    replay = add_command(
+        "replay", "Write points from files or Prometheus to the input topic, keyed by series."
+    )
+    add_origin(replay)
+    replay.add_argument(
+        "--history",
+        action="store_true",
+        help="let the points teach series that are live already, and page nobody",
+    )
     replay.add_argument(
         "--speed", type=_positive, metavar="N", help="N times as fast as recorded (default: no pauses)"
     )
@@ -65,9 +74,10 @@ def _demo(arguments: Namespace, config: "Config") -> None:
 
 
 def _replay(arguments: Namespace, config: "Config") -> None:
+    from streamdetect.cli.origin import Origin
     from streamdetect.cli.replay import replay
 
-    replay(arguments.files, arguments.speed, config)
+    replay(Origin(arguments), arguments.speed, arguments.history, config)
 
 
 def _tail(arguments: Namespace, config: "Config") -> None:

@@ -5,19 +5,16 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from streamdetect.cli.arguments.origin import add_origin
+
 if TYPE_CHECKING:
     from streamdetect.config import Config
 
 
 def add_commands(add_command: Callable[[str, str], ArgumentParser]) -> None:
     """Each command sets the default `command`, which is called with the arguments and the config."""
-    detect = add_command("detect", "Print the events that `run` would publish for the points in files.")
-    detect.add_argument(
-        "files",
-        nargs="+",
-        metavar="FILE",
-        help="CSV, TSV, Parquet or a message a line, also .gz; - is standard input",
-    )
+    detect = add_command("detect", "Print the events that `run` would publish for files or Prometheus.")
+    add_origin(detect)
     detect.add_argument("--format", choices=("table", "jsonl"), default="table", help="default: table")
     detect.add_argument("--scores", type=Path, metavar="OUT.csv", help="also write each point's score")
     detect.add_argument("--report", type=Path, metavar="OUT.html", help="also write a page of charts")
@@ -26,5 +23,6 @@ def add_commands(add_command: Callable[[str, str], ArgumentParser]) -> None:
 
 def _detect(arguments: Namespace, config: "Config") -> None:
     from streamdetect.cli.detect import detect
+    from streamdetect.cli.origin import Origin
 
-    detect(arguments.files, config, arguments.format, arguments.scores, arguments.report)
+    detect(Origin(arguments), config, arguments.format, arguments.scores, arguments.report)

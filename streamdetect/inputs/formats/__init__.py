@@ -2,9 +2,17 @@
 
 from streamdetect.inputs.formats.decoder import Decoder
 from streamdetect.inputs.formats.encoding import decode_event, encode_event, encode_points
-from streamdetect.inputs.formats.messages import Decoded, Message, Record, RegistryUnavailableError, Reject
+from streamdetect.inputs.formats.messages import (
+    HISTORY_HEADER,
+    Decoded,
+    Message,
+    Record,
+    RegistryUnavailableError,
+    Reject,
+)
 
 __all__ = [
+    "HISTORY_HEADER",
     "Decoded",
     "Decoder",
     "Message",

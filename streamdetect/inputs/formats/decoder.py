@@ -29,7 +29,7 @@ class Decoder:
     """What a message gives never depends on earlier ones. Not for use from several threads."""
 
     def __init__(self, config: InputConfig) -> None:
-        self._rows = Rows()
+        self._rows = Rows(config.drop_labels)
         self._documents = DocumentReader(config)
         expects_native = config.format in ("auto", "json") and not config.mapping.is_set
         self._rows.short_cut = self._usual = native.read_usual if expects_native else None

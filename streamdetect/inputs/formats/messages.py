@@ -14,6 +14,8 @@ from streamdetect.types.points import Batch
 
 Headers = Sequence[tuple[str, bytes | None]]
 
+HISTORY_HEADER = "streamdetect-history"  # Marks a message whose points teach their series and page nobody.
+
 
 class Record(Protocol):
     """A Kafka record, as the client returns it."""

@@ -54,7 +54,7 @@ class _Walk:
         self._is_summary = False
 
     def resource(self, resource: Any, record: Record, rows: Rows) -> None:
-        self._resource, self._resource_digest = _shared(self._attributes(resource.resource.attributes))
+        self._resource, self._resource_digest = _shared(self._attributes(resource.resource.attributes), rows)
         rows.read_each(resource.scope_metrics, self._scope, record)
 
     def _scope(self, scope: Any, record: Record, rows: Rows) -> None:
@@ -62,7 +62,7 @@ class _Walk:
         attributes = self._attributes(scope.scope.attributes)
         if scope.scope.name:
             attributes["otel_scope_name"] = scope.scope.name
-        self._scope_labels, digest = _shared(attributes)
+        self._scope_labels, digest = _shared(attributes, rows)
         self._origin = self._resource_digest + digest
         rows.read_each(scope.metrics, self._metric, record)
 
@@ -123,11 +123,11 @@ class _Walk:
         return field and getattr(value, field)
 
 
-def _shared(attributes: dict[str, Any]) -> tuple[dict[str, str], bytes]:
+def _shared(attributes: dict[str, Any], rows: Rows) -> tuple[dict[str, str], bytes]:
     """Labels that many points share, checked once, and a short key for them."""
     if not attributes:
         return {}, bytes(16)
-    labels = dict(sorted_labels(attributes.items()))
+    labels = dict(rows.abridged(sorted_labels(attributes.items())))
     check_lengths([*labels, *labels.values()])
     return labels, blake2b(msgspec.json.encode(labels), digest_size=16).digest()
 

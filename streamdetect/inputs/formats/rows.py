@@ -2,11 +2,13 @@
 
 from collections import deque
 from collections.abc import Callable, Hashable, Sequence
+from hashlib import blake2b
 from typing import Any, TypeVar
 
 import msgspec
 import numpy as np
 
+from streamdetect.config.input import remaining_labels
 from streamdetect.inputs.formats.limits import (
     MAX_BAD_POINTS,
     MAX_MESSAGE_TEXT,
@@ -32,6 +34,7 @@ ShortCut = Callable[[bytes, Record, "Rows"], bool]
 
 _CACHE_BYTES = 64 * 2**20  # At first; it doubles while the series that were forgotten keep coming back.
 _MOST_CACHE_BYTES = 2**30
+_LONGEST_DROPPED = 256
 _SAMPLED = 64  # Of forgotten series, one in so many leaves its hash.
 SURELY_FEW = min(MAX_POINTS, MAX_MESSAGE_TEXT // MAX_SERIES_TEXT)  # Rows that can pass no limit.
 
@@ -41,7 +44,8 @@ class Rows:
     it if it is new. Only speed depends on what is known.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, drop_labels: tuple[str, ...]) -> None:
+        self._drop_labels = drop_labels
         self.index: list[int] = []
         self.time: list[int] = []
         self.value: list[float] = []
@@ -77,6 +81,7 @@ class Rows:
     def learn(self, key: Hashable, name: str, labels: Labels, kind: Kind, channel: str = "") -> int:
         if not name:
             raise UnreadableError("no_name", "the series has no name; give it one")
+        labels = self.abridged(labels)
         texts = [name, channel, *(text for pair in labels for text in pair)]
         size = check_lengths(texts)
         "".join(texts).encode()  # Refuses half a surrogate pair, which no event could carry.
@@ -89,6 +94,21 @@ class Rows:
         self._sources.append(Source(name, labels, channel, kind))
         self.known[key] = len(self._sources) - 1
         return len(self._sources) - 1
+
+    def abridged(self, labels: Labels) -> Labels:
+        """A label that the engine drops only tells processes apart, so a digest can stand for a long one."""
+        if not (long := tuple(pair for pair in labels if len(pair[1]) > _LONGEST_DROPPED)):
+            return labels
+        dropped = {key for key, _ in long} - {key for key, _ in remaining_labels(long, self._drop_labels)}
+        return tuple(
+            (
+                key,
+                f"{text[:100]}…{blake2b(text.encode(), digest_size=8).hexdigest()}"
+                if key in dropped
+                else text,
+            )
+            for key, text in labels
+        )
 
     def alias(self, keys: Sequence[Hashable], size: int) -> None:
         """Further keys, of `size` bytes in all, for the series of the current message's rows."""

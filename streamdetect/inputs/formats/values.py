@@ -16,7 +16,9 @@ def sorted_labels(pairs: Collection[tuple[str, Any]]) -> Labels:
     check_label_count(len(pairs))
     labels = {key: as_text(value) for key, value in pairs if value is not None and value != ""}
     if len(labels) < len(pairs):  # Empty and repeated ones count too: they stay in the readers' keys.
-        check_lengths([text for pair in pairs for text in pair if isinstance(text, str)])
+        check_lengths(
+            [key for key, _ in pairs] + [v for k, v in pairs if type(v) is str and labels.get(k) != v]
+        )
     return tuple(sorted(labels.items()))
 
 

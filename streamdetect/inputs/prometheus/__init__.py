@@ -1,0 +1,1 @@
+"""Points from a server that answers PromQL."""

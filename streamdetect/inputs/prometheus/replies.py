@@ -1,0 +1,59 @@
+"""What Prometheus' API answers, from a server or saved in a file."""
+
+from collections.abc import Iterator, Mapping
+
+import msgspec
+import numpy as np
+
+from streamdetect.types.points import Kind
+from streamdetect.types.recorded import Floats, Integers
+
+
+class _Histogram(msgspec.Struct, gc=False):
+    count: str
+    sum: str
+
+
+class Series(msgspec.Struct, gc=False):
+    """One series of a range query's result, or of an instant query's."""
+
+    metric: dict[str, str]
+    values: list[tuple[float, str | float]] = []
+    value: tuple[float, str | float] | None = None
+    histograms: list[tuple[float, _Histogram]] = []
+    histogram: tuple[float, _Histogram] | None = None
+
+    def samples(self) -> Iterator[tuple[str, Integers, Floats]]:
+        """A suffix for the name, the times and the values. A native histogram gives its count and its sum."""
+        histograms = [self.histogram] if self.histogram else self.histograms
+        for suffix, pairs in (
+            ("", [self.value] if self.value else self.values),
+            ("_count", [(time, each.count) for time, each in histograms]),
+            ("_sum", [(time, each.sum) for time, each in histograms]),
+        ):
+            if pairs:
+                seconds, values = (np.fromiter(map(float, part), float) for part in zip(*pairs, strict=True))
+                yield suffix, np.rint(seconds.clip(-1e12, 1e12) * 1000).astype(np.int64) * 1000, values
+
+
+class _Data(msgspec.Struct):
+    result: list[Series]
+
+
+class Reply(msgspec.Struct, rename="camel"):
+    data: _Data
+    warnings: list[str] | None = None
+    is_partial: bool = False  # From a VictoriaMetrics cluster.
+
+
+def kind_of(name: str, types: Mapping[str, str]) -> Kind:
+    """`types` is by family, as `# TYPE` lines and the metadata API give them."""
+    if types.get(name) in ("gauge", "summary"):  # A summary's own name has its quantiles.
+        return Kind.GAUGE
+    family, _, suffix = name.rpartition("_")
+    parts = ("total", "count", "sum", "bucket")
+    if types.get(name) == "counter" or (
+        suffix in parts and types.get(family) in ("counter", "histogram", "summary")
+    ):
+        return Kind.COUNTER
+    return Kind.GAUGE if types.get(family) == "gaugehistogram" else Kind.UNTYPED
