@@ -5,14 +5,14 @@ from typing import Any, Literal, NamedTuple, Protocol
 
 from streamdetect.config.daemon import KafkaConfig
 from streamdetect.kafka.failures import Refusal
-from streamdetect.kafka.port import Lease, Mark, Outgoing, Partition, Reader, Topic, TopicSpec
+from streamdetect.kafka.port import Lease, Mark, Outgoing, Partition, Topic, TopicSpec
 
 CLIENT_ID = "streamdetect"
 CONNECT_SECONDS = 3
 REQUEST_SECONDS = 10
 BATCH_BYTES = 256 << 10
-FETCH_BYTES = 16 << 20
-RECORDS_PER_POLL = 20_000
+REQUEST_BYTES = 1 << 20
+POLL_BYTES = 4 << 20
 
 Bound = Literal["start", "stable end", "end"]
 
@@ -64,7 +64,6 @@ class Seat(Protocol):
 class Client(NamedTuple):
     admin: Callable[[KafkaConfig], Admin]
     producer: Callable[[KafkaConfig, float, str | None], Producer]  # Seconds, and a transactional id.
-    reader: Callable[[KafkaConfig, float], Reader]
     seat: Callable[[KafkaConfig, str, str], Seat]  # The topic, and a client id.
 
 

@@ -4,8 +4,10 @@ import time
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 
 from streamdetect.config.daemon import KafkaConfig
+from streamdetect.kafka import kafka_python
 from streamdetect.kafka.client import REQUEST_SECONDS, Admin, Bound, Client, Producer
 from streamdetect.kafka.failures import RIGHTS, Code, Refusal, failure
+from streamdetect.kafka.kafka_python.reader import KafkaReader
 from streamdetect.kafka.member import KafkaMember
 from streamdetect.kafka.port import (
     BrokerError,
@@ -29,8 +31,6 @@ def load_client(config: KafkaConfig) -> Client:
         with needs_extra("confluent", "kafka.client=confluent"):
             from streamdetect.kafka import confluent
         return confluent.CLIENT
-    from streamdetect.kafka import kafka_python
-
     return kafka_python.CLIENT
 
 
@@ -91,7 +91,7 @@ class KafkaCluster:
             self._change(f"change the settings of {topic}", lambda admin: admin.configure(topic, settings))
 
     def reader(self, patience: float) -> Reader:
-        return self._client.reader(self._config, patience)
+        return KafkaReader(self._config, patience)
 
     def join(self, topic: str, name: str = "") -> KafkaMember:
         return KafkaMember(self._config, self._client, topic, name)

@@ -3,7 +3,7 @@
 from enum import IntEnum
 from typing import NamedTuple
 
-from streamdetect.kafka.port import BrokerError
+from streamdetect.kafka.port import BrokerError, Outgoing
 from streamdetect.types.errors import StreamdetectError
 
 RIGHTS = "`streamdetect check` lists the missing rights"
@@ -62,7 +62,7 @@ _FIXES: dict[int, str] = {
     Code.INVALID_SESSION_TIMEOUT: _SHORTER_OR_LONGER,
     Code.INVALID_TRANSACTION_TIMEOUT: _SHORTER_OR_LONGER,
     Code.OTHER_GROUP_PROTOCOL: "another program uses this group; set another kafka.group_id",
-    Code.TOO_LARGE: "raise max.message.bytes of the topic to Kafka's default of 1 MiB",
+    Code.TOO_LARGE: "raise max.message.bytes of that topic to Kafka's default of 1048588",
     Code.CORRUPT_RECORD: "delete the records up to that offset with kafka-delete-records",
     Code.UNSUPPORTED_VERSION: "a broker without transactions needs kafka.guarantee=at_least_once",
 }
@@ -71,6 +71,15 @@ START_TRANSACTIONS = (
     "start transactions (a lone broker needs transaction.state.log.replication.factor=1 and "
     "transaction.state.log.min.isr=1; one without transactions, kafka.guarantee=at_least_once)"
 )
+
+
+def over_any_limit(record: Outgoing) -> StreamdetectError:
+    """The client refused it, so no setting of the broker would help."""
+    size = len(record.key or b"") + len(record.value or b"")
+    return StreamdetectError(
+        f"cannot publish to {record.topic}: a record has {size:,} bytes, and none over 1 MiB is sent; "
+        "shorten the series' names and labels, or give it fewer channels"
+    )
 
 
 def failure(doing: str, cause: object, *codes: int) -> StreamdetectError:

@@ -51,10 +51,13 @@ class KafkaMember:
     def _transact(self, commit: Commit, lease: Lease) -> None:
         with self._writing() as producer:
             producer.begin()
-            producer.deliver(commit.output + commit.changes + commit.heads)
+            producer.deliver(commit.changes + commit.heads)
             # The broker refuses offsets from a past generation. Nothing else fences a former owner.
             # So not the seat's present generation: once evicted it has none, which the broker accepts.
             producer.send_marks(commit.marks, lease.generation)
+            # Most subscribers see these before the commit, and again if it fails. So little may follow them.
+            if commit.output:
+                producer.deliver(commit.output)
             producer.commit()
 
     @contextmanager

@@ -2,9 +2,11 @@
 
 import time
 import zlib
+from bisect import bisect_left
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from itertools import accumulate
 
-from streamdetect.kafka.client import CLIENT_ID
+from streamdetect.kafka.client import CLIENT_ID, POLL_BYTES
 from streamdetect.kafka.port import (
     Commit,
     Lease,
@@ -78,9 +80,11 @@ class MemoryCluster:
             log = self._logs[partition]
             log.append(Stored(topic, number, self._starts[partition] + len(log), now, key, value, headers))
 
-    def read(self, partition: Partition, offset: int) -> list[Stored]:
+    def read(self, partition: Partition, offset: int, room: int = POLL_BYTES) -> list[Stored]:
         first = offset - self._starts[partition]
-        return self._logs[partition][first : first + 20_000]
+        records = self._logs[partition][first : first + 20_000]
+        sizes = list(accumulate(len(record.value or b"") for record in records))
+        return records[: bisect_left(sizes, room) + 1]
 
     def trim(self, unwanted: Collection[str]) -> None:
         """Delete what the group has read and committed, and all records of the unwanted topics."""
@@ -102,7 +106,9 @@ class MemoryReader:
     def poll(self, partitions: Collection[Partition], seconds: float) -> dict[Partition, list[Stored]]:
         fetched = {}
         for partition in partitions:
-            if records := self._cluster.read(partition, self._positions[partition]):
+            if records := self._cluster.read(
+                partition, self._positions[partition], POLL_BYTES // len(partitions)
+            ):
                 fetched[partition] = records
                 self._positions[partition] += len(records)
         if not fetched:

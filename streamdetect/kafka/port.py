@@ -8,6 +8,9 @@ import msgspec
 
 from streamdetect.types.errors import StreamdetectError
 
+# A reader cuts a larger record to about this size, all of it in the value, for the decoder to refuse.
+LARGEST_RECORD = 9 << 20
+
 
 class Partition(NamedTuple):
     topic: str
@@ -51,7 +54,7 @@ class Record(Protocol):
 
 
 class Stored(msgspec.Struct, frozen=True, gc=False):
-    """A Record, for clients whose own is not one."""
+    """A Record as it was read. A time that is negative or missing is -1, and a null header is empty."""
 
     topic: str
     partition: int
@@ -111,9 +114,9 @@ class Reader(Protocol):
     """Reads committed records from partitions that it is told, outside any group."""
 
     def seek(self, partition: Partition, offset: int) -> None: ...
-    def poll(
-        self, partitions: Collection[Partition], seconds: float
-    ) -> Mapping[Partition, Sequence[Record]]: ...
+    def poll(self, partitions: Collection[Partition], seconds: float) -> Mapping[Partition, Sequence[Record]]:
+        """About 4 MB at most, and the record that crosses that line."""
+
     def position(self, partition: Partition) -> int:
         """The next offset, which also moves past transaction markers and aborted records."""
 

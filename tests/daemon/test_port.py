@@ -89,6 +89,7 @@ def test_a_past_generation_is_refused_and_its_offsets_do_not_join_the_next_trans
         member.commit(writing(site, b"refused", 0), old)
     member.commit(writing(site, b"good", 1), current)
     assert committed(site, member) == ([b"good"], [1])
+    assert site.ends(site.input)[Partition(site.input, 0)] == 2  # With its marker: no reader saw the other.
 
 
 def test_a_rebalance_needs_nothing_from_the_thread_that_scores(join):
@@ -199,11 +200,22 @@ def test_a_send_that_the_broker_refuses_fails_its_commit(site, join):
     site.cluster.create([TopicSpec(site.output, 1, {"max.message.bytes": "200"})])
     member, commit = join(), writing(site, b"beside it")
     commit.output.append(Outgoing(site.output, None, bytes(1_000)))
-    with pytest.raises(StreamdetectError, match=r"raise max\.message\.bytes"):
+    with pytest.raises(StreamdetectError, match=rf"to {site.output}.*raise max\.message\.bytes"):
         member.commit(commit, owning(member, 2))
     assert committed(site, member) == ([], [])
     with pytest.raises(StreamdetectError, match=r"raise max\.message\.bytes"):
         site.cluster.publish(commit.output[1:])
+
+
+def test_records_of_900_kb_go_through_and_one_over_any_limit_is_named(site, join):
+    member, sizes = join(), [200_000, 921_600, 921_600, 10, 921_600]
+    commit = writing(site, b"event")
+    commit.changes = [Outgoing(site.input, b"k" * 20_000, bytes(size), 1) for size in sizes]
+    member.commit(commit, owning(member, 2))
+    settled_marks(site, member)
+    assert sorted(len(record.value) for record in site.read(site.input)) == sorted([5, *sizes])
+    with pytest.raises(StreamdetectError, match="has 1,500,000 bytes, and none over 1 MiB"):
+        member.commit(writing(site, bytes(1_500_000)), owning(member, 2))
 
 
 def test_a_broker_too_old_to_fence_is_refused(site, join, monkeypatch):
@@ -230,6 +242,7 @@ def test_a_reader_passes_aborted_records_and_stops_at_an_open_transaction(site, 
         assert (site.cluster.stable_ends([first]), site.cluster.ends([first])) == ({first: 4}, {first: 5})
 
 
+@only_kafka_python
 def test_a_partition_that_is_left_out_for_a_while_loses_and_repeats_nothing(site, reader):
     both, count = [Partition(site.input, number) for number in (0, 1)], 25_000
     site.cluster.publish(Outgoing(site.input, None, bytes(100), n % 2) for n in range(2 * count))
@@ -245,6 +258,7 @@ def test_a_partition_that_is_left_out_for_a_while_loses_and_repeats_nothing(site
     assert list(offsets.values()) == [list(range(count))] * 2
 
 
+@only_kafka_python
 def test_deleted_records_are_reported_and_cost_no_other_partition_any(site, reader):
     gone, whole = (Partition(site.input, number) for number in (0, 1))
     site.cluster.publish(Outgoing(site.input, None, b"", n % 2) for n in range(10))
@@ -259,6 +273,7 @@ def test_deleted_records_are_reported_and_cost_no_other_partition_any(site, read
     assert (list(raised.value.partitions), [record.offset for record in read]) == ([gone], [0, 1, 2, 3, 4])
 
 
+@only_kafka_python
 def test_a_seek_leaves_no_error_of_the_old_position_behind(site, reader):
     partition = Partition(site.input, 0)
     site.cluster.publish([Outgoing(site.input, None, b"", 0)])
@@ -270,22 +285,6 @@ def test_a_seek_leaves_no_error_of_the_old_position_behind(site, reader):
     time.sleep(1)
     reader.seek(partition, 0)
     assert wait_for(lambda: reader.poll([partition], 0.1))[partition][0].offset == 0
-
-
-def test_a_header_whose_name_is_not_text(site, client):
-    class Garbled(str):
-        def encode(self, *_):
-            return b"\xff"
-
-    site.create_input(1)
-    with site.producer() as producer:
-        for name in (Garbled("a"), "b"):
-            producer.send(site.input, b"point", headers=[(name, b"")]).get(60)
-    if client == "confluent":
-        assert [record.headers for record in site.read(site.input)] == [(), [("b", b"")]]
-    else:
-        with pytest.raises(StreamdetectError, match="delete the records up to"):
-            site.read(site.input)
 
 
 @only_confluent

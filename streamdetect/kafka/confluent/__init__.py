@@ -3,7 +3,6 @@
 from streamdetect.kafka.client import Client
 from streamdetect.kafka.confluent.admin import Admin
 from streamdetect.kafka.confluent.producer import Producer
-from streamdetect.kafka.confluent.reader import Reader
 from streamdetect.kafka.confluent.seat import Seat
 
-CLIENT = Client(Admin, Producer, Reader, Seat)
+CLIENT = Client(Admin, Producer, Seat)

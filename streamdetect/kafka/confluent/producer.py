@@ -7,10 +7,10 @@ import confluent_kafka
 from confluent_kafka import KafkaError, KafkaException
 
 from streamdetect.config.daemon import KafkaConfig
-from streamdetect.kafka.client import BATCH_BYTES, REQUEST_SECONDS
-from streamdetect.kafka.confluent.connection import offsets_of, open_client, translated
+from streamdetect.kafka.client import BATCH_BYTES, REQUEST_BYTES, REQUEST_SECONDS
+from streamdetect.kafka.confluent.connection import code_of, offsets_of, open_client, translated
 from streamdetect.kafka.deadline import in_time
-from streamdetect.kafka.failures import START_TRANSACTIONS, failure
+from streamdetect.kafka.failures import START_TRANSACTIONS, Code, failure, over_any_limit
 from streamdetect.kafka.inspect import broker_can_fence
 from streamdetect.kafka.port import Mark, Outgoing, Partition
 
@@ -18,7 +18,7 @@ from streamdetect.kafka.port import Mark, Outgoing, Partition
 class Producer:
     def __init__(self, config: KafkaConfig, seconds: float, transactional_id: str | None) -> None:
         self._config, self._seconds = config, seconds
-        errors: list[KafkaError] = []
+        errors: list[tuple[KafkaError, str]] = []
         self._errors = errors
         options = {
             "acks": "all",
@@ -26,7 +26,7 @@ class Producer:
             "max.in.flight.requests.per.connection": 1,
             "partitioner": "murmur2_random",  # As Java and kafka-python place keys; its own way is CRC32.
             "batch.size": BATCH_BYTES,
-            "message.max.bytes": 1 << 20,
+            "message.max.bytes": REQUEST_BYTES,
             "linger.ms": min(1_000, seconds * 500),  # Every delivery ends in a flush.
             "message.timeout.ms": int(seconds * 1000),
             "queue.buffering.max.messages": 0,
@@ -34,7 +34,7 @@ class Producer:
             # It is replaced after a failure. Starting over by itself, it would pile up 20 errors a second.
             "metadata.recovery.strategy": "none",
             "delivery.report.only.error": True,
-            "on_delivery": lambda error, _: errors.append(error),
+            "on_delivery": lambda error, message: errors.append((error, message.topic())),
         }
         if transactional_id:
             options |= {"transactional.id": transactional_id, "transaction.timeout.ms": int(seconds * 1000)}
@@ -55,11 +55,19 @@ class Producer:
     def deliver(self, records: Iterable[Outgoing]) -> None:
         produce = self._client.produce
         with translated("publish"):
-            for topic, key, value, partition, headers in records:
-                produce(topic, value, key, -1 if partition is None else partition, headers=list(headers))
+            for record in records:
+                topic, key, value, partition, headers = record
+                try:
+                    produce(topic, value, key, -1 if partition is None else partition, headers=list(headers))
+                except KafkaException as raised:
+                    if raised.args[0].code() == Code.TOO_LARGE:
+                        raise over_any_limit(record) from None
+                    if not self._errors:  # Else it only echoes an earlier failure.
+                        raise
+                    break
             unsent = self._client.flush(self._seconds)
-            if self._errors:  # flush() counts a failed send as done.
-                raise KafkaException(self._errors[0])
+        for error, topic in self._errors:  # flush() counts a failed send as done.
+            raise failure(f"publish to {topic}", error.str(), code_of(error))
         if unsent:
             raise failure("publish", f"no answer in {self._seconds:g} s")
 

@@ -3,7 +3,6 @@
 from streamdetect.kafka.client import Client
 from streamdetect.kafka.kafka_python.admin import Admin
 from streamdetect.kafka.kafka_python.producer import Producer
-from streamdetect.kafka.kafka_python.reader import Reader
 from streamdetect.kafka.kafka_python.seat import Seat
 
-CLIENT = Client(Admin, Producer, Reader, Seat)
+CLIENT = Client(Admin, Producer, Seat)

@@ -7,9 +7,9 @@ from typing import Any
 from kafka import KafkaProducer, errors
 
 from streamdetect.config.daemon import KafkaConfig
-from streamdetect.kafka.client import BATCH_BYTES, REQUEST_SECONDS
+from streamdetect.kafka.client import BATCH_BYTES, REQUEST_BYTES, REQUEST_SECONDS
 from streamdetect.kafka.deadline import in_time
-from streamdetect.kafka.failures import START_TRANSACTIONS
+from streamdetect.kafka.failures import START_TRANSACTIONS, over_any_limit
 from streamdetect.kafka.kafka_python.connection import offsets_of, open_client, translated
 from streamdetect.kafka.port import Mark, Outgoing, Partition
 
@@ -24,6 +24,7 @@ class Producer:
             allow_auto_create_topics=False,
             metrics_enabled=False,
             batch_size=BATCH_BYTES,
+            max_request_size=REQUEST_BYTES,
             linger_ms=1_000,  # Every delivery ends in a flush.
             max_block_ms=REQUEST_SECONDS * 1000,
             retry_backoff_ms=10,
@@ -60,14 +61,19 @@ class Producer:
             self._client.close(timeout=0)
 
     def _send(self, records: Iterable[Outgoing]) -> None:
-        sends = [
-            self._client.send(record.topic, record.value, record.key, list(record.headers), record.partition)
-            for record in records
-        ]
+        sends = []
+        for record in records:
+            topic, key, value, partition, headers = record
+            try:
+                sends.append((topic, self._client.send(topic, value, key, list(headers), partition)))
+            except errors.MessageSizeTooLargeError:
+                raise over_any_limit(record) from None
         self._client.flush()
         # flush() hides a failed send, and the transaction would commit without that record.
-        for send in sends:
-            send.get()
+        for topic, send in sends:
+            if not send.succeeded():
+                with translated(f"publish to {topic}"):
+                    send.get()
 
     def _in_time(self, doing: str, work: Callable[..., None], *arguments: Any) -> None:
         with translated(doing):

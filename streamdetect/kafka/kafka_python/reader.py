@@ -1,16 +1,19 @@
-"""The Reader port on kafka-python."""
+"""The Reader port, for both clients: librdkafka cannot be told how much it may unpack."""
 
 from collections.abc import Collection, Mapping, Sequence
 
 from kafka import KafkaConsumer, TopicPartition
 
 from streamdetect.config.daemon import KafkaConfig
-from streamdetect.kafka.client import FETCH_BYTES, RECORDS_PER_POLL
+from streamdetect.kafka.client import POLL_BYTES
 from streamdetect.kafka.kafka_python.connection import open_client, translated
+from streamdetect.kafka.kafka_python.fetcher import ByteFetcher
 from streamdetect.kafka.port import Partition, Record
 
+_FETCH_BYTES = 4 << 20  # From each broker, still compressed.
 
-class Reader:
+
+class KafkaReader:
     def __init__(self, config: KafkaConfig, patience: float) -> None:
         self._consumer = open_client(
             KafkaConsumer,
@@ -21,10 +24,13 @@ class Reader:
             enable_auto_commit=False,
             metrics_enabled=False,
             fetch_max_wait_ms=int(patience * 1000),
-            fetch_max_bytes=FETCH_BYTES,
-            max_poll_records=RECORDS_PER_POLL,
+            fetch_max_bytes=_FETCH_BYTES,
+            max_poll_records=POLL_BYTES,
+            receive_message_max_bytes=(1 << 31) - 1,  # A batch comes whole, as large as the broker allows.
             retry_backoff_ms=20,
         )
+        consumer = self._consumer
+        consumer._fetcher = ByteFetcher(consumer._client, consumer._subscription, **consumer.config)
         self._positions: dict[Partition, int] = {}
         self._active: set[Partition] = set()
 

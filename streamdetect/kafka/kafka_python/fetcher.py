@@ -1,0 +1,126 @@
+"""kafka-python's fetcher, made to count in bytes and to unpack batches our way."""
+
+from collections import deque
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from crc32c import crc32c
+from kafka import errors
+from kafka.consumer.fetcher import Fetcher
+from kafka.record.legacy_records import LegacyRecordBatch
+
+from streamdetect.kafka.kafka_python.batches import HEADER, Header, unpack
+from streamdetect.kafka.port import Partition, Stored
+
+_RECORD_BYTES = 100  # What even an empty record takes in memory.
+_PAUSED_FETCHES = 16
+_LENGTH_END, _MAGIC, _CRC_END = 12, 16, 21  # Places in a batch.
+_TRANSACTIONAL, _CONTROL = 0x10, 0x20
+
+
+class _Fetched:
+    """One partition's part of a fetch, with the names that the fetcher expects."""
+
+    def __init__(
+        self,
+        fetch_offset: int,
+        topic_partition: Any,
+        records: Any,
+        aborted_transactions: list[Any] | None,
+        on_drain: Callable[[Any], None],
+        **_: object,
+    ) -> None:
+        self.topic_partition, self.next_fetch_offset, self.leader_epoch = topic_partition, fetch_offset, -1
+        self.bytes_read = 0
+        self._partition, self._on_drain = Partition(*topic_partition), on_drain
+        self._aborted = deque(sorted((t.first_offset, t.producer_id) for t in aborted_transactions or ()))
+        self._aborting: set[int] = set()
+        self._pieces: Iterator[tuple[list[Stored], int]] | None = self._committed(bytes(records._buffer))
+
+    def __bool__(self) -> bool:
+        return self._pieces is not None
+
+    def drain(self) -> None:
+        if self:
+            self._pieces = None
+            self._on_drain(self)
+
+    def take(self, room: int) -> list[Stored]:
+        taken: list[Stored] = []
+        full = self.bytes_read + room
+        for records, size in self._pieces or ():
+            if records and records[0].offset < self.next_fetch_offset:  # A fetch begins with a whole batch.
+                records = [record for record in records if record.offset >= self.next_fetch_offset]
+            if records:
+                taken += records
+                self.next_fetch_offset = records[-1].offset + 1
+                self.bytes_read += size + _RECORD_BYTES * len(records)
+                if self.bytes_read >= full:
+                    return taken
+        self.drain()
+        return taken
+
+    def _committed(self, data: bytes) -> Iterator[tuple[list[Stored], int]]:
+        for batch in self._checked(data):
+            if batch[_MAGIC] < 2:
+                yield self._old_format(batch)
+                continue
+            header = Header._make(HEADER.unpack_from(batch))
+            self.leader_epoch, end = header.leader_epoch, header.first_offset + header.last_delta + 1
+            while self._aborted and self._aborted[0][0] < end:
+                self._aborting.add(self._aborted.popleft()[1])
+            if header.attributes & _CONTROL:
+                self._aborting.discard(header.producer_id)
+            elif not (header.attributes & _TRANSACTIONAL and header.producer_id in self._aborting):
+                yield from unpack(self._partition, header, batch[HEADER.size :])
+            self.next_fetch_offset = max(self.next_fetch_offset, end)
+
+    def _checked(self, data: bytes) -> list[bytes]:
+        """The whole batches before any damaged one, which fails the fetch that begins with it."""
+        batches: list[bytes] = []
+        start = 0
+        while start + _CRC_END <= len(data):
+            end = start + _LENGTH_END + int.from_bytes(data[start + 8 : start + _LENGTH_END])
+            if end > len(data):
+                break
+            batch, start = data[start:end], end
+            if not _is_intact(batch):
+                if batches:
+                    break
+                where = f"{self._partition} at offset {self.next_fetch_offset}"
+                raise errors.CorruptRecordError(f"the checksum fails in {where}")
+            batches.append(batch)
+        return batches
+
+    def _old_format(self, batch: bytes) -> tuple[list[Stored], int]:
+        records = [
+            Stored(*self._partition, each.offset, each.timestamp or -1, each.key, each.value, ())
+            for each in LegacyRecordBatch(batch, batch[_MAGIC])
+        ]
+        return records, sum(len(record.value or b"") for record in records)
+
+
+def _is_intact(batch: bytes) -> bool:
+    if len(batch) < _CRC_END:
+        return False
+    if batch[_MAGIC] < 2:
+        return bool(LegacyRecordBatch(batch, batch[_MAGIC]).validate_crc())
+    return crc32c(batch[_CRC_END:]) == int.from_bytes(batch[_MAGIC + 1 : _CRC_END])
+
+
+class ByteFetcher(Fetcher):  # type: ignore[misc]
+    """Its `max_poll_records` is a number of bytes."""
+
+    PartitionRecords = _Fetched
+
+    def fetched_records(self, *arguments: Any, **options: Any) -> Any:
+        # The client keeps a fetch for each paused partition. One that is dropped is fetched again.
+        for paused in (self._paused_completed_fetches, self._paused_partition_records):
+            while len(paused) > _PAUSED_FETCHES:
+                del paused[next(iter(paused))]
+        return super().fetched_records(*arguments, **options)
+
+    def _append(self, drained: Any, part: _Fetched, room: int, update_offsets: bool) -> int:
+        before = part.bytes_read
+        super()._append(drained, part, room, update_offsets)
+        return part.bytes_read - before
