@@ -22,8 +22,39 @@ class Match(Section):
 
 
 class Aggregate(Section):
-    interval: Duration = Field(ge=timedelta(milliseconds=1), description="Length of each bucket.")
-    method: Method = Field("mean", description="How a bucket's values become one.")
+    interval: Duration | None = Field(
+        None,
+        ge=timedelta(milliseconds=1),
+        description="Length of each bucket. With `by`, the members' step if it is left out.",
+    )
+    method: Method = Field(
+        "mean",
+        description="How a bucket's values become one. With `by`: `sum`, the default there, or `mean`.",
+    )
+    by: tuple[str, ...] | None = Field(
+        None, description="Add up the series that agree in these labels; `[]` adds up all."
+    )
+    over: Match | None = Field(None, description="With `by`: divide by the sum of these series.")
+    name: str | None = Field(None, min_length=1, description="With `by`: the name of the new series.")
+    members: bool = Field(True, description="With `by`: score the series that are added up as well.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _by_sums(cls, given: object) -> object:
+        if not isinstance(given, dict) or given.get("by") is None:
+            return given
+        by = given["by"]
+        return {"method": "sum", **given, "by": by.replace(",", " ").split() if isinstance(by, str) else by}
+
+    @model_validator(mode="after")
+    def _keys_agree(self) -> Self:
+        if self.by is None and (self.over or self.name or not self.members):
+            raise ValueError("over, name and members go with by; add by: [LABEL], or by: [] for all series")
+        if self.by is None and not self.interval:
+            raise ValueError("give an interval for buckets, or by for a sum over series")
+        if self.by is not None and self.method not in ("sum", "mean"):
+            raise ValueError(f"series cannot be combined by {self.method}; use sum or mean")
+        return self
 
 
 class Maintenance(Section):

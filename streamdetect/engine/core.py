@@ -1,7 +1,7 @@
 """The engine: a batch of points in, events out. One serves one partition, or one run of `detect`."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 from operator import itemgetter
 from typing import Self
@@ -134,6 +134,20 @@ class Engine:
             if slot is not None and (timings["silent"][slot] or not time < timings["heard"][slot] < NEVER):
                 events += self._drop(slot, "replaced", time, None)
         return events
+
+    def teach(self, batch: Batch, now: int) -> list[Event]:
+        """Learn from history. Not built yet: the points are passed over."""
+        return []
+
+    def hand_over(
+        self, is_mine: Callable[[str], bool], now: int
+    ) -> tuple[list[Event], list[tuple[str, bytes]]]:
+        """Remove the series whose home is not mine. Not built yet: all stay."""
+        return [], []
+
+    def take_over(self, part: bytes) -> list[Event]:
+        """Adopt a series that `hand_over` gave. Not built yet."""
+        return []
 
     def excuse_silence(self, now: int) -> None:
         """Give every series its full timeout again: we could not have heard it."""

@@ -32,7 +32,7 @@ class Rulebook:
             policy["direction"] = {"up": 1, "down": -1, "both": 0}[rule.direction]
             policy["hold"], policy["gaps_as_zero"] = rule.hold_level_shift, rule.gaps_as_zero
             policy["no_data"] = _timeout(rule)
-            if rule.aggregate:
+            if rule.aggregate and rule.aggregate.interval:
                 policy["interval"] = span_micros(rule.aggregate.interval)
                 policy["method"] = METHODS.index(rule.aggregate.method)
         self.with_maintenance = [number for number, rule in enumerate(self.rules) if rule.maintenance]

@@ -71,7 +71,8 @@ def _owners(
     steps = np.maximum(timings["step"], 1)
     for number in set(timings["rule"].tolist()):
         rules = header["rules"]
-        if number < len(rules) and (aggregate := Rule.model_validate_json(rules[number]).aggregate):
+        aggregate = Rule.model_validate_json(rules[number]).aggregate if number < len(rules) else None
+        if aggregate and aggregate.interval:
             steps[timings["rule"] == number] = span_micros(aggregate.interval)
     series = np.repeat(np.arange(len(sources)), np.array([len(own) for own in sources], np.int64))[present]
     columns = series, channels["age"][present], steps[series], channels["signed"][present]

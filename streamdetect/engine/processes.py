@@ -1,0 +1,148 @@
+"""Takes `input.drop_labels` off a series, and tells a process that restarted from one that runs beside it."""
+
+from collections.abc import Iterator
+
+import msgspec
+import numpy as np
+
+from streamdetect.config.input import remaining_labels
+from streamdetect.types.points import Batch, Labels, Source
+from streamdetect.types.times import HOUR, MINUTE
+
+NUMBER_LABEL = "process.number"  # On the second and later of the processes that run at once.
+
+_UNKNOWN_STEP = MINUTE
+_MOST_WAITING = 32  # Points of one process.
+_MOST_REPLACED = 64
+_HANDOVER = 10 * MINUTE  # The longest that an old process runs on beside its successor.
+_MOST_REMEMBERED = 500_000
+
+Point = tuple[int, list[tuple[Source, float]]]
+
+
+class _Place(msgspec.Struct):
+    """One series, and the process that feeds it. A process is known by its dropped labels."""
+
+    process: Labels | None  # None while the place is empty.
+    since: int
+    newest: int
+    step: int = 0
+
+    def is_overdue(self, now: int) -> bool:
+        return 2 * (now - self.newest) > 3 * (self.step or _UNKNOWN_STEP)
+
+
+class Family(msgspec.Struct):
+    """The series that differ in dropped labels alone. This is the state to save."""
+
+    places: list[_Place] = []
+    waiting: dict[Labels, list[Point]] = {}
+    replaced: dict[Labels, int] = {}  # With the time at which each was last heard.
+
+
+class Processes:
+    def __init__(self, drop_labels: tuple[str, ...]) -> None:
+        self.families: dict[tuple[str, Labels], Family] = {}
+        self.vacated: list[str] = []  # Series to remove without an event. The engine empties this.
+        self._drop_labels = drop_labels
+        self._split: dict[Source, tuple[Labels, Labels]] = {}
+        self._plain: set[Source] = set()
+
+    def resolve(self, batch: Batch) -> Batch:
+        """The same points under their series' ids. A new process's first points may come in a later batch."""
+        if self._plain.issuperset(batch.sources) or not [s for s in batch.sources if self._parts(s)[1]]:
+            return batch
+        points: list[Point] = []
+        columns = batch.index.tolist(), batch.time.tolist(), batch.value.tolist(), batch.first.tolist()
+        for index, time, value, first in zip(*columns, strict=True):
+            if first:
+                points.append((time, []))
+            points[-1][1].append((batch.sources[index], value))
+        return _batch([given for point in points for given in self._take(point)])
+
+    def finish(self) -> Batch:
+        """The points that still wait, at the end of a file."""
+        return _batch([p for key, family in self.families.items() for p in self._settle(key, family, 2**62)])
+
+    def _parts(self, source: Source) -> tuple[Labels, Labels]:
+        if source in self._plain:
+            return source.labels, ()
+        if source not in self._split:
+            if len(self._split) + len(self._plain) > _MOST_REMEMBERED:
+                self._split, self._plain = {}, set()
+            kept = remaining_labels(source.labels, self._drop_labels)
+            if len(kept) == len(source.labels):
+                self._plain.add(source)
+                return kept, ()
+            self._split[source] = kept, tuple(pair for pair in source.labels if pair not in kept)
+        return self._split[source]
+
+    def _take(self, point: Point) -> Iterator[Point]:
+        time, ((source, _), *_) = point
+        kept, process = self._parts(source)
+        if not process:
+            yield point
+            return
+        key = source.name, kept
+        family = self.families.get(key) or self.families.setdefault(key, Family())
+        places = family.places
+        number = next((number for number, place in enumerate(places) if place.process == process), None)
+        if number is None:
+            family.waiting.setdefault(process, []).append(point)
+        else:
+            for lower, old in enumerate(places[:number] if time - places[number].since < _HANDOVER else ()):
+                if old.process and old.since < places[number].since and old.is_overdue(time):
+                    # A rolling restart: the successor started before the old process ended.
+                    self.vacated.append(Source(source.name, _labels(kept, number)).series)
+                    places[number].process, number = None, lower
+                    _replace(family, old, process, time)
+                    break
+            yield _give(places[number], _labels(kept, number), point)
+        if family.waiting:
+            yield from self._settle(key, family, time)
+
+    def _settle(self, key: tuple[str, Labels], family: Family, now: int) -> Iterator[Point]:
+        places = family.places
+        for process, points in list(family.waiting.items()):
+            began = points[0][0]
+            is_back = began - family.replaced.get(process, -(2**62)) < HOUR  # So it had not ended after all.
+            unheard = [n for n, p in enumerate(places) if p.process and p.newest < began and not is_back]
+            if overdue := [n for n in unheard if places[n].is_overdue(now)]:
+                number = max(overdue, key=lambda n: len({*process}.intersection(places[n].process or ())))
+                _replace(family, places[number], process, began)
+            elif not unheard or len(points) >= _MOST_WAITING:
+                number = next((n for n, place in enumerate(places) if not place.process), len(places))
+                places[number : number + 1] = [_Place(process, began, began)]
+            else:
+                continue
+            for point in family.waiting.pop(process):
+                yield _give(places[number], _labels(key[1], number), point)
+
+
+def _replace(family: Family, place: _Place, process: Labels, time: int) -> None:
+    family.replaced[place.process or ()] = place.newest
+    if len(family.replaced) > _MOST_REPLACED:
+        del family.replaced[next(iter(family.replaced))]
+    place.process, place.since, place.newest = process, time, time
+
+
+def _labels(kept: Labels, number: int) -> Labels:
+    return tuple(sorted((*kept, (NUMBER_LABEL, str(number + 1))))) if number else kept
+
+
+def _give(place: _Place, labels: Labels, point: Point) -> Point:
+    time, values = point
+    if time > place.newest:
+        place.step, place.newest = time - place.newest, time
+    return time, [(Source(s.name, labels, s.channel, s.kind), value) for s, value in values]
+
+
+def _batch(points: list[Point]) -> Batch:
+    places: dict[Source, int] = {}
+    rows = [
+        (places.setdefault(source, len(places)), time, value, at == 0)
+        for time, values in points
+        for at, (source, value) in enumerate(values)
+    ]
+    columns = np.array(rows, [("index", "i8"), ("time", "i8"), ("value", "f8"), ("first", "?")])
+    return Batch([*places], *(columns[name].copy() for name in ("index", "time", "value", "first")))
