@@ -1,6 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 DATA ?= ../shared/data
+# uv installs far faster than pip, but reads none of its settings. So it is told pip's index, if one is set.
+PIP_INDEX = $${PIP_INDEX_URL:-$$($(BIN)/pip config get global.index-url 2>/dev/null)}
+UV = index=$(PIP_INDEX); env $${index:+UV_DEFAULT_INDEX=$$index} $(BIN)/uv
 
 .PHONY: demo test lint broker docs bench model
 
@@ -38,5 +41,6 @@ $(BIN)/pip:
 	touch $@
 
 .venv/.dev: pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install --quiet --editable '.[dev]'
+	$(BIN)/pip install --quiet uv
+	$(UV) pip install --quiet --python $(BIN)/python --editable '.[dev]'
 	touch $@ .venv/.plain

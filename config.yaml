@@ -35,8 +35,38 @@ kafka:
     password: null
     # A file that holds it instead.
     password_file: null
-    # `PLAIN`, `SCRAM-SHA-256` or `SCRAM-SHA-512`.
+    # `PLAIN`, `SCRAM-SHA-256`, `SCRAM-SHA-512`, `OAUTHBEARER` or `AWS_MSK_IAM`.
     mechanism: null
+    # For `AWS_MSK_IAM`, if the brokers' names do not show it.
+    aws_region: null
+    oauth:
+      # The OAuth server's token endpoint.
+      token_url: null
+      # The client to log in as.
+      client_id: null
+      # Its secret; set it in the environment.
+      client_secret: null
+      # A file that holds it instead.
+      client_secret_file: null
+      # Scopes to ask for, with spaces between.
+      scope: null
+      # The audience to ask for, where the server wants one.
+      audience: null
+      # SASL extensions, such as `logicalCluster`.
+      extensions: {}
+      tls:
+        # PEM file of authorities to trust, not the system's.
+        ca_file: null
+        # PEM certificate of this client, for mutual TLS.
+        cert_file: null
+        # Its PEM key, unless `cert_file` holds that too.
+        key_file: null
+        # Unlocks the key; set it in the environment.
+        key_password: null
+        # A file that holds it instead.
+        key_password_file: null
+        # Require that a certificate names its host.
+        verify_hostname: true
 
 input:
   # The topic of points, or a list of them.

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 
 from streamdetect import __version__
 from streamdetect.cli.arguments import add_commands
+from streamdetect.cli.stdout import checked_stdout
 from streamdetect.types.errors import StreamdetectError
 
 if TYPE_CHECKING:
@@ -53,21 +54,20 @@ def _read_config(arguments: argparse.Namespace) -> "Config":
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    arguments = build_parser().parse_args(argv)
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", datefmt="%Y-%m-%d %H:%M:%S")
     logging.getLogger("streamdetect").setLevel(logging.INFO)
     try:
-        arguments.read_config = partial(_read_config, arguments)
-        arguments.command(arguments, arguments.read_config())
-        sys.stdout.flush()
+        with checked_stdout():
+            arguments = build_parser().parse_args(argv)
+            arguments.read_config = partial(_read_config, arguments)
+            arguments.command(arguments, arguments.read_config())
     except StreamdetectError as error:
         from streamdetect.outputs.terminal import printable
 
         print("streamdetect:", "\n".join(map(printable, str(error).split("\n"))), file=sys.stderr)
         return error.exit_status
     except BrokenPipeError:
-        # The reader, such as `head`, has enough. Python would fail again flushing at exit.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        pass  # The reader, such as `head`, has enough.
     except KeyboardInterrupt:
         return 130
     return 0

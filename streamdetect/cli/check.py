@@ -13,14 +13,15 @@ from streamdetect.engine.preprocessing import counters
 from streamdetect.engine.rulebook import Rulebook, channel_kind
 from streamdetect.inputs.formats import Decoder, RegistryUnavailableError
 from streamdetect.kafka.cluster import KafkaCluster
-from streamdetect.kafka.inspect import Access, Inspector, diagnose
-from streamdetect.kafka.port import BrokerError, Cluster, Record, partitions_of
+from streamdetect.kafka.inspect import Access, Inspector, Survey, survey
+from streamdetect.kafka.port import BrokerError, Cluster, Record, TopicSpec, partitions_of
 from streamdetect.kafka.security import load_security
 from streamdetect.outputs.terminal import printable
 from streamdetect.types.errors import StreamdetectError
 from streamdetect.types.points import Source
 from streamdetect.types.times import to_datetime
 
+_FAILOVER_SECONDS = 20  # Kafka gives a broker up after 9 s; with ZooKeeper, after 18.
 _SAMPLE_MESSAGES = 500
 _SAMPLE_VALUES = 200_000
 _SAMPLE_SECONDS = 10
@@ -54,11 +55,17 @@ def _examine(config: Config) -> Iterator[Finding]:
     own, decoder = Topics.named_by(config), Decoder(config.input)
     protocol, cluster = load_security(config.kafka).protocol, KafkaCluster(config.kafka)
     yield Finding("ok", "config", f"group {config.kafka.group_id}, input format {config.input.format}")
-    if cause := diagnose(config.kafka):
-        yield Finding("FAIL", "broker", cause)
+    at_first = survey(config.kafka)
+    brokers = _settled(at_first, config)
+    if brokers.failures:
+        yield from (Finding("FAIL", "broker", cause) for cause in brokers.failures)
         return
-    with closing(Inspector(config.kafka)) as inspector, closing(cluster):
-        yield Finding("ok", "broker", f"{', '.join(inspector.brokers())} ({protocol}, {config.kafka.client})")
+    with closing(Inspector(config.kafka, brokers.answering[0])) as inspector, closing(cluster):
+        yield Finding("ok", "broker", f"{', '.join(brokers.answering)} ({protocol}, {config.kafka.client})")
+        for number, address in (at_first.silent | inspector.stopped_brokers()).items():
+            if address not in brokers.answering:
+                yield Finding("note", "broker", f"broker {number} at {address} is stopped; the others go on")
+        yield from (Finding("note", "broker", cause) for cause in brokers.unused)
         access = inspector.access([*config.input.topics, *(spec.name for spec in own.specs())])
         yield from _own_topics(config, own, access, inspector, cluster)
         yield from _rights(config, own, access, inspector)
@@ -74,6 +81,15 @@ def _examine(config: Config) -> Iterator[Finding]:
                 yield Finding("FAIL", "input", f"{name}: {error}")
 
 
+def _settled(brokers: Survey, config: Config) -> Survey:
+    """A broker that has just died is listed for some seconds more. One with a wrong address stays."""
+    deadline = time.monotonic() + _FAILOVER_SECONDS
+    while brokers.answering and brokers.failures and time.monotonic() < deadline:
+        time.sleep(1)
+        brokers = survey(config.kafka)
+    return brokers
+
+
 def _no_such_topic(name: str, names: list[str]) -> Finding:
     guess = "".join(f" (did you mean {each}?)" for each in get_close_matches(name, names, 1))
     return Finding("FAIL", "input", f"the topic {name} does not exist{guess}; create it, or set input.topic")
@@ -84,7 +100,7 @@ def _own_topics(
 ) -> Iterator[Finding]:
     names = [spec.name for spec in own.specs()]
     missing = [name for name in names if not access[name].partitions]
-    if refused := [name for name in missing if not inspector.may_create(name)]:
+    if refused := [name for name in missing if cluster.objection(TopicSpec(name, 1))]:
         fix = "allow Create on them, or start `run`, which prints the commands for an administrator"
         yield Finding("FAIL", "topics", f"this user can neither see nor create {', '.join(refused)}; {fix}")
     elif missing:

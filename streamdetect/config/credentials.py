@@ -22,7 +22,7 @@ def read_secret(given: SecretStr | None, path: Path | None, setting: str) -> str
     except ValueError:
         raise UsageError(f"{setting}_file is not UTF-8 text; save it as that") from None
     if not secret:
-        raise UsageError(f"{setting}_file is empty; put the password in it")
+        raise UsageError(f"{setting}_file is empty; put the secret in it")
     return secret
 
 

@@ -63,10 +63,50 @@ class Login(Section):
         return self
 
 
+class OAuthConfig(Section):
+    token_url: str | None = Field(None, description="The OAuth server's token endpoint.")
+    client_id: str | None = Field(None, description="The client to log in as.")
+    client_secret: SecretStr | None = Field(None, description="Its secret; set it in the environment.")
+    client_secret_file: Path | None = Field(None, description="A file that holds it instead.")
+    scope: str | None = Field(None, description="Scopes to ask for, with spaces between.")
+    audience: str | None = Field(None, description="The audience to ask for, where the server wants one.")
+    extensions: dict[str, str] = Field({}, description="SASL extensions, such as `logicalCluster`.")
+    tls: Certificates = Certificates()
+
+    @field_validator("token_url")
+    @classmethod
+    def _check_url(cls, url: str | None) -> str | None:
+        if url is not None:
+            check_address(url.replace("?", "/", 1))  # Some servers need a query, or a final slash.
+        return url
+
+    @field_validator("extensions")
+    @classmethod
+    def _check_extensions(cls, extensions: dict[str, str]) -> dict[str, str]:
+        for name, value in extensions.items():
+            if name == "auth" or not re.fullmatch("[A-Za-z]+", name) or not re.fullmatch("[ -~]+", value):
+                raise ValueError("write each as name: value in ASCII, with a name of letters other than auth")
+        return extensions
+
+    @model_validator(mode="after")
+    def _one_secret(self) -> Self:
+        if self.client_secret and self.client_secret_file:
+            raise ValueError("client_secret and client_secret_file are both set; keep one")
+        return self
+
+
 class SaslConfig(Login):
-    mechanism: Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"] | None = Field(
-        None, description="`PLAIN`, `SCRAM-SHA-256` or `SCRAM-SHA-512`."
+    mechanism: Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "OAUTHBEARER", "AWS_MSK_IAM"] | None = (
+        Field(None, description="`PLAIN`, `SCRAM-SHA-256`, `SCRAM-SHA-512`, `OAUTHBEARER` or `AWS_MSK_IAM`.")
     )
+    aws_region: str | None = Field(
+        None, pattern="^[a-z0-9-]+$", description="For `AWS_MSK_IAM`, if the brokers' names do not show it."
+    )
+    oauth: OAuthConfig = OAuthConfig()
+
+    @property
+    def uses_tokens(self) -> bool:
+        return self.mechanism in ("OAUTHBEARER", "AWS_MSK_IAM")
 
     @field_validator("mechanism", mode="before")
     @classmethod
@@ -75,8 +115,18 @@ class SaslConfig(Login):
 
     @model_validator(mode="after")
     def _mechanism_has_a_login(self) -> Self:
+        oauth = self.oauth
+        if self.mechanism != "OAUTHBEARER" and oauth != OAuthConfig():
+            raise ValueError("the settings under oauth need their mechanism; set it to OAUTHBEARER")
+        if self.mechanism != "AWS_MSK_IAM" and self.aws_region:
+            raise ValueError("aws_region needs its mechanism; set it to AWS_MSK_IAM")
+        has_secret = oauth.client_secret or oauth.client_secret_file
+        if self.mechanism == "OAUTHBEARER" and not (oauth.token_url and oauth.client_id and has_secret):
+            raise ValueError("OAUTHBEARER needs a client; set oauth.token_url, .client_id and .client_secret")
+        if self.uses_tokens and self.username:
+            raise ValueError(f"{self.mechanism} takes no username or password; leave them out")
         if self.username and not self.mechanism:
             raise ValueError("a login needs a mechanism; set it to PLAIN, SCRAM-SHA-256 or SCRAM-SHA-512")
-        if self.mechanism and not self.username:
+        if self.mechanism and not self.username and not self.uses_tokens:
             raise ValueError(f"{self.mechanism} needs a login; set username, and password or password_file")
         return self

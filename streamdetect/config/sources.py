@@ -94,7 +94,7 @@ def _assign(tree: dict[str, Any], key: str, text: str) -> None:
         if not isinstance(tree.get(section), dict):
             tree[section] = {}
         tree = tree[section]
-    is_structure = text[:1] + text[-1:] in ("[]", "{}") and not last.endswith("password")
+    is_structure = text[:1] + text[-1:] in ("[]", "{}") and not last.endswith(("password", "secret"))
     tree[last] = _parse(text, key) if is_structure or text == "null" else text
 
 

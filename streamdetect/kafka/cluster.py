@@ -57,16 +57,20 @@ class KafkaCluster:
         return found
 
     def create(self, specs: Sequence[TopicSpec]) -> None:
-        with self._session.connected() as admin:
-            for name, refusal in admin.create(specs, min(_REPLICAS, admin.brokers())).items():
-                if refusal.code != Code.TOPIC_EXISTS:
-                    kind = BrokerError if refusal.can_pass else TopicDeniedError
-                    raise kind(f"cannot create the topic {name}: {refusal.cause}")
+        for name, refusal in self._refusals(specs, pretend=False).items():
+            raise TopicDeniedError(f"cannot create the topic {name}: {refusal.cause}")
         deadline = time.monotonic() + REQUEST_SECONDS
         while len(self.topics([spec.name for spec in specs])) < len(specs):  # Brokers hear of them later.
             if time.monotonic() > deadline:
                 raise BrokerError("the new topics are not ready yet")
             time.sleep(0.05)
+
+    def objection(self, spec: TopicSpec) -> str | None:
+        return next((refusal.cause for refusal in self._refusals([spec], pretend=True).values()), None)
+
+    def replicas(self) -> int:
+        with self._session.connected() as admin:
+            return min(_REPLICAS, admin.brokers())
 
     def setting(self, topic: str, name: str) -> str | None:
         with self._session.connected() as admin:
@@ -113,6 +117,18 @@ class KafkaCluster:
         if producer:
             producer.close()
         self._session.close()
+
+    def _refusals(self, specs: Sequence[TopicSpec], pretend: bool) -> dict[str, Refusal]:
+        """Asks for all replicas first: a stopped broker may not be listed, yet can hold one."""
+        with self._session.connected() as admin:
+            for replicas in range(_REPLICAS, 0, -1):
+                refusals = admin.create(specs, replicas, pretend)
+                if all(refusal.code != Code.INVALID_REPLICAS for refusal in refusals.values()):
+                    break
+            for name, refusal in refusals.items():
+                if refusal.can_pass:
+                    raise BrokerError(f"cannot create the topic {name}: {refusal.cause}")
+        return {name: refusal for name, refusal in refusals.items() if refusal.code != Code.TOPIC_EXISTS}
 
     def _offsets(self, partitions: Collection[Partition], bound: Bound) -> dict[Partition, int]:
         with self._session.connected() as admin:

@@ -24,6 +24,7 @@ class Code(IntEnum):
     UNSUPPORTED_MECHANISM = 33
     UNSUPPORTED_VERSION = 35
     TOPIC_EXISTS = 36
+    INVALID_REPLICAS = 38
     INVALID_CONFIG = 40
     NOT_CONTROLLER = 41
     INVALID_REQUEST = 42
@@ -57,7 +58,7 @@ _FIXES: dict[int, str] = {
     Code.TOPIC_DENIED: RIGHTS,
     Code.GROUP_DENIED: RIGHTS,
     Code.CLUSTER_DENIED: RIGHTS,
-    Code.LOGIN_FAILED: "check kafka.sasl.username and its password",
+    Code.LOGIN_FAILED: "check the login under kafka.sasl",
     Code.UNSUPPORTED_MECHANISM: "set kafka.sasl.mechanism to one that the broker offers",
     Code.INVALID_SESSION_TIMEOUT: _SHORTER_OR_LONGER,
     Code.INVALID_TRANSACTION_TIMEOUT: _SHORTER_OR_LONGER,

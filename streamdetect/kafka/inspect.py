@@ -9,20 +9,17 @@ from contextlib import closing
 from typing import Any, NamedTuple
 
 from kafka import KafkaAdminClient, errors
-from kafka.net.manager import KafkaConnectionManager
-from kafka.net.selector import NetworkSelector
 from kafka.protocol.consumer import HeartbeatRequest
-from kafka.protocol.metadata import MetadataRequest
 from kafka.protocol.producer import EndTxnRequest
 from kafka.protocol.sasl import SaslHandshakeRequest
 
 from streamdetect.config.daemon import KafkaConfig
 from streamdetect.kafka.kafka_python.connection import open_client, security_options, translated
+from streamdetect.kafka.kafka_python.probe import TIMEOUT_MS, ask, ask_for_brokers
 from streamdetect.kafka.kafka_python.producer import Producer
 from streamdetect.kafka.member import new_transactional_id
-from streamdetect.types.errors import UsageError
+from streamdetect.types.errors import StreamdetectError
 
-_TIMEOUT_MS = 4_000
 _LOCATION = re.compile(r"\.? ?\(_ssl\.c:\d+\)")
 
 
@@ -31,41 +28,59 @@ class Access(NamedTuple):
     allowed: frozenset[str] | None  # Such as READ and WRITE; None if the broker does not say.
 
 
-def diagnose(config: KafkaConfig) -> str | None:
-    """The cause and fix of a failure to connect, which the clients report as a timeout; None if all works."""
+class Survey(NamedTuple):
+    answering: list[str]  # The addresses of the brokers that work.
+    silent: dict[int, str]  # Those of the others that the cluster counts on, by broker id.
+    failures: list[str]  # Their causes and fixes; or why no broker can be reached.
+    unused: list[str]  # The same for bootstrap addresses, where another one works.
+
+
+def survey(config: KafkaConfig) -> Survey:
+    """Tries every address. The clients would report any failure as a timeout."""
     try:
         options = security_options(config)
-    except UsageError as error:
-        return str(error)
-    causes = []
-    for address in config.bootstrap_servers.split(","):
-        try:
-            brokers = _ask(address, options, _brokers_request()).brokers
-        except errors.KafkaError as error:
-            causes.append(_explain(address, options, error))
-        else:
-            return _check_advertised(brokers, options)
-    return causes[0]
+    except StreamdetectError as error:
+        return Survey([], {}, [str(error)], [])
+    addresses = list(dict.fromkeys(config.bootstrap_servers.split(",")))
+    answers = dict(ask_for_brokers(addresses, options))
+    causes = [_explain(each, options, answers[each]) for each in addresses if _failed(answers[each])]
+    listed = next((answer for answer in answers.values() if not _failed(answer)), None)
+    if listed is None:
+        return Survey([], {}, causes, [])
+    brokers = {_address(each.host, each.port): each.node_id for each in listed}
+    answers.update(ask_for_brokers([each for each in brokers if each not in answers], options))
+    silent = {number: address for address, number in brokers.items() if _failed(answers[address])}
+    failures = [
+        f"the cluster sends its clients on to broker {number}, but "
+        + _explain(address, options, answers[address], "the broker's advertised.listeners")
+        for number, address in silent.items()
+    ]
+    return Survey([each for each in brokers if not _failed(answers[each])], silent, failures, causes)
+
+
+def diagnose(config: KafkaConfig) -> str | None:
+    """The cause and fix of a failure to connect; None if all works."""
+    return next(iter(survey(config).failures), None)
 
 
 def broker_can_fence(config: KafkaConfig) -> bool:
-    with closing(Producer(config, _TIMEOUT_MS / 1000, None)) as producer:
+    with closing(Producer(config, TIMEOUT_MS / 1000, None)) as producer:
         return producer.can_fence()
 
 
 class Inspector:
-    def __init__(self, config: KafkaConfig) -> None:
-        self._config = config
+    def __init__(self, config: KafkaConfig, broker: str) -> None:
+        self._config, self._broker = config, broker
         self._admin = open_client(KafkaAdminClient, config)
 
     def close(self) -> None:
         self._admin.close()
 
-    def brokers(self) -> list[str]:
+    def stopped_brokers(self) -> dict[int, str]:
+        """Those that the cluster knows and does without. Only Kafka 4 tells."""
         with translated("list the brokers"):
-            return [
-                _address(each["host"], each["port"]) for each in self._admin.describe_cluster()["brokers"]
-            ]
+            brokers = self._admin.describe_cluster()["brokers"]
+        return {b["broker_id"]: _address(b["host"], b["port"]) for b in brokers if b.get("is_fenced")}
 
     def topic_names(self) -> list[str]:
         with translated("list the topics"):
@@ -83,12 +98,6 @@ class Inspector:
             )
         return found
 
-    def may_create(self, name: str) -> bool:
-        wanted = {name: {"num_partitions": 1, "replication_factor": min(3, len(self.brokers()))}}
-        with translated("ask about creating topics"):
-            [answer] = self._admin.create_topics(wanted, validate_only=True, raise_errors=False)["topics"]
-        return errors.for_code(answer["error_code"]) in (errors.NoError, errors.TopicAlreadyExistsError)
-
     # A broker checks the right before it finds that the member or the producer is unknown. Looking up
     # the coordinator first, as the clients do, would make a new cluster create its internal topics.
 
@@ -103,44 +112,15 @@ class Inspector:
 
     def _answer(self, request: Any) -> Any:
         with translated("ask about rights"):
-            return errors.for_code(
-                _ask(self.brokers()[0], security_options(self._config), request).error_code
-            )
+            return errors.for_code(ask(self._broker, security_options(self._config), request).error_code)
 
 
-def _ask(address: str, options: dict[str, Any], request: Any = None) -> Any:
-    """Opens a connection and sends the request, if any, with no retry to hide the error."""
-    with (
-        closing(NetworkSelector()) as network,
-        closing(KafkaConnectionManager(network, bootstrap_servers=address, **options)) as manager,
-    ):
-
-        async def exchange() -> Any:
-            node = manager.cluster.bootstrap_brokers()[0].node_id
-            connection = manager.get_connection(node, refresh_metadata_on_err=False)
-            await connection
-            return None if request is None else await connection.send_request(request)
-
-        return network.run(manager.wait_for, manager.call_soon(exchange), _TIMEOUT_MS)
-
-
-def _brokers_request() -> Any:
-    return MetadataRequest(topics=[], allow_auto_topic_creation=False)
+def _failed(answer: object) -> bool:
+    return isinstance(answer, Exception)
 
 
 def _address(host: str, port: int) -> str:
     return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
-
-
-def _check_advertised(brokers: list[Any], options: dict[str, Any]) -> str | None:
-    for broker in brokers:
-        address = _address(broker.host, broker.port)
-        try:
-            _ask(address, options, _brokers_request())
-        except errors.KafkaError as error:
-            cause = _explain(address, options, error, "the broker's advertised.listeners")
-            return f"the cluster sends its clients on to broker {broker.node_id}, but {cause}"
-    return None
 
 
 def _explain(
@@ -171,7 +151,7 @@ def _explain_hangup(address: str, options: dict[str, Any], origin: str) -> str:
     """The client drops a broker's last words if the hang-up comes with them. So retrace the steps."""
     anonymous = options | {"security_protocol": options["security_protocol"].removeprefix("SASL_")}
     try:
-        _ask(address, anonymous)
+        ask(address, anonymous)
     except errors.KafkaError:
         if "ssl_context" in options:
             return (
@@ -181,10 +161,10 @@ def _explain_hangup(address: str, options: dict[str, Any], origin: str) -> str:
         return f"{address} hung up at once; if it expects TLS set kafka.tls.enabled=true, else check {origin}"
     mechanism = options.get("sasl_mechanism")
     if not mechanism:
-        return f"{address} wants a login; set kafka.sasl.mechanism, kafka.sasl.username and its password"
+        return f"{address} wants a login; set kafka.sasl.mechanism and the login that goes with it"
     try:
         answer = errors.for_code(
-            _ask(address, anonymous, SaslHandshakeRequest(mechanism=mechanism)).error_code
+            ask(address, anonymous, SaslHandshakeRequest(mechanism=mechanism)).error_code
         )
     except errors.KafkaError:
         answer = errors.UnsupportedSaslMechanismError
@@ -192,4 +172,9 @@ def _explain_hangup(address: str, options: dict[str, Any], origin: str) -> str:
         return f"{address} takes no login; use the broker's SASL port, or leave kafka.sasl out"
     if answer is not errors.NoError:
         return f"{address} does not offer {mechanism}; set another kafka.sasl.mechanism"
+    if mechanism == "OAUTHBEARER":
+        return (
+            f"{address} refused the token; check kafka.sasl.oauth.scope, .audience and .extensions, "
+            "or on MSK the region and the right kafka-cluster:Connect"
+        )
     return f"{address} refused the {mechanism} login; check kafka.sasl.username and its password"

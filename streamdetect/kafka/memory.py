@@ -39,6 +39,12 @@ class MemoryCluster:
                 self._logs[Partition(spec.name, number)] = []
                 self._starts[Partition(spec.name, number)] = 0
 
+    def objection(self, spec: TopicSpec) -> None:
+        return None
+
+    def replicas(self) -> int:
+        return 1
+
     def setting(self, topic: str, name: str) -> str | None:
         return self._specs[topic].settings.get(name)
 

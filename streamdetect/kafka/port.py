@@ -147,6 +147,12 @@ class Cluster(Protocol):
         """Those of the named topics that exist."""
 
     def create(self, specs: Sequence[TopicSpec]) -> None: ...
+    def objection(self, spec: TopicSpec) -> str | None:
+        """Why the broker would not create this topic; None if it would. Changes nothing."""
+
+    def replicas(self) -> int:
+        """How many a new topic should have."""
+
     def setting(self, topic: str, name: str) -> str | None:
         """None if this user may not see it."""
 

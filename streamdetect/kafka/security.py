@@ -5,12 +5,15 @@ from typing import NamedTuple
 
 from streamdetect.config.credentials import read_secret, tls_context
 from streamdetect.config.daemon import KafkaConfig
+from streamdetect.kafka.tokens import Tokens, tokens_for
 
 
 class Security(NamedTuple):
     protocol: str
     tls: ssl.SSLContext | None
+    mechanism: str | None  # As the broker knows it.
     password: str
+    tokens: Tokens | None
 
 
 def load_security(config: KafkaConfig) -> Security:
@@ -21,5 +24,7 @@ def load_security(config: KafkaConfig) -> Security:
     return Security(
         ("SASL_" if sasl.mechanism else "") + ("SSL" if encrypted else "PLAINTEXT"),
         tls_context(tls, "kafka.tls") if encrypted else None,
+        "OAUTHBEARER" if sasl.uses_tokens else sasl.mechanism,
         read_secret(sasl.password, sasl.password_file, "kafka.sasl.password"),
+        tokens_for(config) if sasl.uses_tokens else None,
     )

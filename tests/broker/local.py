@@ -18,6 +18,7 @@ from kafka import KafkaProducer
 from kafka.errors import KafkaError
 
 POM = Path(__file__).with_name("pom.xml")
+PLUGINS = Path(__file__).with_name("Plugins.java")
 CACHE = Path(__file__).parents[2] / ".cache"
 
 SINGLE_NODE = {
@@ -100,9 +101,10 @@ class LocalBroker:
 
     `listeners` maps further listener names to security protocols, and `addresses` says where each one is.
     `address` is a PLAINTEXT listener, whose user is ANONYMOUS. `format_options` go to Kafka's storage tool.
+    Properties may name the classes of Plugins.java. With `joining`, it joins that broker's cluster.
     """
 
-    def __init__(self, properties=None, listeners=None, format_options=(), port=None):
+    def __init__(self, properties=None, listeners=None, format_options=(), port=None, joining=None):
         protocols = {"PLAINTEXT": "PLAINTEXT", "CONTROLLER": "PLAINTEXT", **(listeners or {})}
         self.addresses = {name: f"127.0.0.1:{free_port()}" for name in protocols}
         self.address = self.addresses["PLAINTEXT"] = f"127.0.0.1:{port or free_port()}"
@@ -115,19 +117,36 @@ class LocalBroker:
             "log.dirs": "data",
             **(properties or {}),
         }
+        self._cluster = (
+            joining._cluster if joining else base64.urlsafe_b64encode(uuid.uuid4().bytes).decode().rstrip("=")
+        )
+        if joining:
+            self._properties |= {
+                "process.roles": "broker",
+                "controller.quorum.voters": joining._properties["controller.quorum.voters"],
+                "listeners": self._properties["advertised.listeners"],
+            }
         self._format_options = format_options
         self._process = None
 
     def __enter__(self):
         # The quick compiler alone halves the start-up time on a small machine.
         tuning = ["-Xmx768m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1"]
-        self._java = ["java", *tuning, "-cp", f"{fetch_jars()}/*"]
+        jars, written = f"{fetch_jars()}/*", list(map(str, self._properties.values()))
+        self._java = ["java", *tuning, "-cp", f"{jars}:."]
+        if files := [value for value in written if value.startswith("file:")]:
+            self._java.append(f"-Dorg.apache.kafka.sasl.oauthbearer.allowed.urls={','.join(files)}")
         self.directory = Path(tempfile.mkdtemp(prefix="kafka-"))
         try:
             lines = (f"{key}={value}\n" for key, value in self._properties.items())
             (self.directory / "server.properties").write_text("".join(lines))
-            cluster = base64.urlsafe_b64encode(uuid.uuid4().bytes).decode().rstrip("=")
-            options = [f"--cluster-id={cluster}", "--config=server.properties", *self._format_options]
+            compiler = ["com.sun.tools.javac.Main", "-proc:none", "-d", "."]
+            if (
+                any(value.startswith("Plugins$") for value in written)
+                and self._spawn(*compiler, PLUGINS).wait()
+            ):
+                raise RuntimeError(f"the plugins do not compile:\n{self.log()[-4000:]}")
+            options = [f"--cluster-id={self._cluster}", "--config=server.properties", *self._format_options]
             if self._spawn("kafka.tools.StorageTool", "format", *options).wait():
                 raise RuntimeError(f"Kafka's storage tool failed:\n{self.log()[-4000:]}")
             self.start()

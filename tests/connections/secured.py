@@ -3,6 +3,8 @@
 import trustme
 from cryptography.hazmat.primitives import serialization
 
+from tests.connections.token_server import AUDIENCE
+
 PASSWORD = "right-s3cret"
 KEY_PASSWORD = "key-s3cret"
 LISTENERS = {"TLS": "SSL", "MTLS": "SSL", "MISNAMED": "SSL", "LOGIN": "SASL_SSL", "CLEAR": "SASL_PLAINTEXT"}
@@ -38,6 +40,7 @@ def broker_arguments(folder):
     modules = "org.apache.kafka.common.security"
     plain = f'{modules}.plain.PlainLoginModule required user_admin="{PASSWORD}" user_guest="{PASSWORD}";'
     scram = f"{modules}.scram.ScramLoginModule required;"
+    oauth = f"{modules}.oauthbearer.OAuthBearerLoginModule required;"
     properties = {
         "auto.create.topics.enable": "true",  # So that a careless client would show.
         "authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
@@ -49,7 +52,14 @@ def broker_arguments(folder):
         "ssl.truststore.location": folder / "ca.pem",
         "listener.name.mtls.ssl.client.auth": "required",
         "listener.name.misnamed.ssl.keystore.location": folder / "misnamed.pem",
-        "listener.name.login.sasl.enabled.mechanisms": "PLAIN,SCRAM-SHA-256,SCRAM-SHA-512",
+        "create.topic.policy.class.name": "Plugins$StrictTopics",
+        "listener.name.login.sasl.enabled.mechanisms": "PLAIN,SCRAM-SHA-256,SCRAM-SHA-512,OAUTHBEARER",
+        "listener.name.login.oauthbearer.sasl.jaas.config": oauth,
+        "listener.name.login.oauthbearer.sasl.server.callback.handler.class": "Plugins$OneCluster",
+        "listener.name.login.oauthbearer.connections.max.reauth.ms": 3_600_000,  # Or when the token expires.
+        "sasl.oauthbearer.jwks.endpoint.url": f"file:{folder}/keys.json",
+        "sasl.oauthbearer.expected.audience": AUDIENCE,
+        "sasl.oauthbearer.clock.skew.seconds": 0,
         "listener.name.login.plain.sasl.jaas.config": plain,
         "listener.name.login.scram-sha-256.sasl.jaas.config": scram,
         "listener.name.login.scram-sha-512.sasl.jaas.config": scram,

@@ -1,6 +1,11 @@
 """TLS, SASL and access control on a real broker."""
 
+import base64
 import contextlib
+import os
+import socket
+import sys
+import time
 
 import pytest
 from kafka import KafkaAdminClient
@@ -14,9 +19,12 @@ from kafka.admin import (
 )
 
 from streamdetect.config.daemon import KafkaConfig
+from streamdetect.config.sources import load_config
 from streamdetect.kafka.cluster import KafkaCluster
-from streamdetect.kafka.port import BrokerError
+from streamdetect.kafka.port import BrokerError, Commit, Mark, Outgoing, Partition
+from streamdetect.kafka.security import load_security
 from tests.broker import free_port
+from tests.conftest import CLIENTS
 from tests.connections.commands import (
     check,
     create_topic,
@@ -29,6 +37,8 @@ from tests.connections.commands import (
     with_spike,
 )
 from tests.connections.secured import KEY_PASSWORD, PASSWORD, broker_arguments, write_certificates
+from tests.connections.token_server import CLIENT_SECRET, TokenServer
+from tests.daemon.sites import wait_for
 from tests.formats import producers
 
 TRUST = {"kafka.tls.ca_file": "ca.pem"}
@@ -52,7 +62,27 @@ def folder(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def secured(start_broker, folder):
+def token_server(folder):
+    with TokenServer(folder) as server:
+        yield server
+
+
+@pytest.fixture
+def oauth(token_server, monkeypatch):
+    monkeypatch.setattr("streamdetect.kafka.tokens._shared", [])
+    monkeypatch.setattr(token_server, "forms", [])
+    return TRUST | {
+        "kafka.sasl.mechanism": "oauthbearer",
+        "kafka.sasl.oauth.token_url": token_server.url,
+        "kafka.sasl.oauth.client_id": "admin",
+        "kafka.sasl.oauth.client_secret": CLIENT_SECRET,
+        "kafka.sasl.oauth.extensions.logicalCluster": "lkc-1",
+        "kafka.sasl.oauth.tls.ca_file": "ca.pem",
+    }
+
+
+@pytest.fixture(scope="module")
+def secured(start_broker, folder, token_server):
     return start_broker(*broker_arguments(folder))
 
 
@@ -164,6 +194,124 @@ def test_a_broker_that_is_away(capsys):
     assert "no broker answers at 127.0.0.1" in output
 
 
+def test_a_bootstrap_address_that_hangs_is_named_and_passed_over(via, capsys, monkeypatch):
+    monkeypatch.setattr("streamdetect.kafka.kafka_python.probe.TIMEOUT_MS", 2_000)
+    settings = via("PLAINTEXT")
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        hanging = f"127.0.0.1:{silent.getsockname()[1]}"
+        settings["kafka.bootstrap_servers"] = f"{hanging}," * 5 + settings["kafka.bootstrap_servers"]
+        status, output = check(capsys, settings)
+    assert (status, output.count(f"note  broker    no broker answers at {hanging}")) == (0, 1), output
+
+
+def test_oauth_asks_once_for_all_connections(via, oauth, token_server, capsys):
+    asked = {"scope": "read write", "audience": "kafka"}
+    status, output = check(capsys, via("LOGIN") | oauth | {f"kafka.sasl.oauth.{k}": asked[k] for k in asked})
+    assert (status, "s3cret" in output) == (0, False), output
+    assert token_server.forms == [{"grant_type": "client_credentials", **asked}]
+
+
+@pytest.mark.parametrize("client", ["confluent"])
+@pytest.mark.parametrize(
+    ("settings", "answer", "status", "words"),
+    [
+        ({"client_secret": "wrong-s3cret"}, None, 1, "check kafka.sasl.oauth.client_id and its secret"),
+        ({"tls.ca_file": "foreign-ca.pem"}, None, 1, "check kafka.sasl.oauth.tls.ca_file"),
+        ({"token_url": f"http://127.0.0.1:{free_port()}/?s3cret"}, None, 1, "cannot be reached"),
+        ({"audience": "other"}, None, 1, "refused the token"),
+        ({"extensions.logicalCluster": "lkc-2"}, None, 1, "refused the token"),
+        ({}, (400, {"error": "invalid_scope"}), 1, "check kafka.sasl.oauth.scope"),
+        ({}, (200, {"access_token": "s3cret\x01"}), 1, "with no token"),
+        ({}, (404, "s3cret"), 1, "answers HTTP 404"),
+        ({"client_id": "null"}, None, 2, "needs a client"),
+        ({"client_secret": "null", "client_secret_file": "s3cret"}, None, 2, "cannot read"),
+        ({"extensions.auth": "s3cret"}, None, 2, "other than auth"),
+    ],
+    ids=range(11),
+)
+def test_an_oauth_mistake_gets_its_cause(
+    via, oauth, token_server, capsys, monkeypatch, settings, answer, status, words
+):
+    monkeypatch.setattr(token_server, "answer", answer)
+    found, output = check(
+        capsys, via("LOGIN") | oauth | {f"kafka.sasl.oauth.{k}": settings[k] for k in settings}
+    )
+    assert (found, words in output, "s3cret" in output) == (status, True, False), output
+
+
+def kafka_config(settings):
+    return load_config(None, {}, [f"{key}={value}" for key, value in settings.items()]).kafka
+
+
+def test_connections_outlive_their_tokens(secured, via, oauth, token_server, monkeypatch):
+    monkeypatch.setattr(token_server, "lifetime", 5)
+    partition = Partition(create_topic(secured.address), 0)
+    with contextlib.ExitStack() as stack:
+        cluster = stack.enter_context(contextlib.closing(KafkaCluster(kafka_config(via("LOGIN") | oauth))))
+        member = stack.enter_context(contextlib.closing(cluster.join(partition.topic)))
+        reader = stack.enter_context(contextlib.closing(cluster.reader(patience=0.01)))
+        reader.seek(partition, 0)
+        lease, until = wait_for(member.lease), time.monotonic() + 8
+        while time.monotonic() < until:
+            marks = {partition: Mark(cluster.ends([partition])[partition])}
+            member.commit(Commit([Outgoing(partition.topic, None, b"event")], marks=marks), lease)
+            wait_for(lambda: reader.poll([partition], 0.1), 30)
+            time.sleep(0.2)
+        assert (member.lease(), len(token_server.forms) > 1) == (lease, True)
+
+
+def test_the_old_token_serves_while_the_server_is_away(oauth, token_server, monkeypatch, caplog):
+    tokens, now = load_security(kafka_config(oauth)).tokens, time.time()
+    first = tokens.current()
+    monkeypatch.setattr(token_server, "answer", (503, ""))
+    monkeypatch.setattr(time, "time", lambda: now + 400)
+    assert (tokens.current(), "HTTP 503" in caplog.text) == (first, True)
+    monkeypatch.setattr(time, "time", lambda: now + 700)
+    with pytest.raises(BrokerError, match="HTTP 503"):
+        tokens.current()
+    token_server.answer = None
+    monkeypatch.setattr(time, "time", lambda: now + 710)
+    assert tokens.current().expires == now + 710 + token_server.lifetime
+
+
+@pytest.fixture
+def msk(monkeypatch, tmp_path):
+    """Made-up keys, and no other place where AWS's library could look for any."""
+    for name in [name for name in os.environ if name.startswith("AWS_")]:
+        monkeypatch.delenv(name)
+    for name in ("AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE", "BOTO_CONFIG"):
+        monkeypatch.setenv(name, str(tmp_path / "absent"))
+    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+    monkeypatch.setenv("AWS_ACCESS_KEY_ID", "MADEUP")
+    monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "aws-s3cret")
+    monkeypatch.setattr("streamdetect.kafka.tokens._shared", [])
+    return TRUST | {"kafka.sasl.mechanism": "AWS_MSK_IAM"}
+
+
+@pytest.mark.parametrize("host", ["b-1.a.c2.kafka.eu-west-3", "boot-a.c1.kafka-serverless.eu-west-3"])
+def test_an_msk_token_is_signed_for_the_brokers_region(msk, host):
+    security = load_security(kafka_config(msk | {"kafka.bootstrap_servers": f"{host}.amazonaws.com:9098"}))
+    token = security.tokens.current()  # Signing contacts nobody.
+    url = base64.urlsafe_b64decode(token.value + "==").decode()
+    assert (security.protocol, security.mechanism) == ("SASL_SSL", "OAUTHBEARER")
+    assert all(part in url for part in ("kafka-cluster%3AConnect", "MADEUP", "%2Feu-west-3%2F"))
+    assert token.expires == pytest.approx(time.time() + 900, abs=60)
+
+
+@pytest.mark.parametrize("client", ["confluent"])
+def test_an_msk_mistake_gets_its_cause(via, msk, capsys, monkeypatch):
+    def says(region, words):
+        status, output = check(capsys, via("LOGIN") | msk | {"kafka.sasl.aws_region": region})
+        return status and words in output and "s3cret" not in output
+
+    assert says("null", "set kafka.sasl.aws_region")
+    assert says("eu-west-3", "kafka-cluster:Connect")  # It reaches the broker, which is not MSK.
+    monkeypatch.delenv("AWS_ACCESS_KEY_ID")
+    assert says("eu-west-1", "no usable AWS credentials")
+    monkeypatch.setitem(sys.modules, "aws_msk_iam_sasl_signer", None)
+    assert says("eu-west-1", "streamdetect[msk]")
+
+
 def assert_scores_in_secret(daemon, secured, settings):
     wait_for_points(daemon, 700)
     read_topic(secured.address, settings["output.topic"], spiking)
@@ -214,3 +362,14 @@ def test_the_rights_that_check_asks_for_are_needed_and_enough(secured, via, fold
         assert_scores_in_secret(daemon, secured, settings)
     status, output = check(capsys, settings)
     assert status == 0, output
+
+
+def test_a_stopped_broker_is_named_and_the_others_go_on(secured, start_broker, topic, capsys):
+    """The last of these tests: the cluster remembers that broker."""
+    second = start_broker({"node.id": 2}, joining=secured)
+    second.stop(kill=True)
+    for client in CLIENTS:  # The first, while the cluster still counts on it.
+        settings = own_names(client) | {"input.topic": topic}
+        status, output = check(capsys, settings | {"kafka.bootstrap_servers": secured.address})
+        assert (status, f"ok    broker    {secured.address} (" in output) == (0, True), output
+        assert f"note  broker    broker 2 at {second.address} is stopped" in output

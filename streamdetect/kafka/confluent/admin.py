@@ -49,10 +49,10 @@ class Admin:
             answers = self._answers(asked)
         return {name: each if isinstance(each, Refusal) else _topic(each) for name, each in answers.items()}
 
-    def create(self, specs: Sequence[TopicSpec], replicas: int) -> dict[str, Refusal]:
+    def create(self, specs: Sequence[TopicSpec], replicas: int, pretend: bool) -> dict[str, Refusal]:
         wanted = [NewTopic(name, count, replicas, config=dict(settings)) for name, count, settings in specs]
         asked = self._client.create_topics(
-            wanted, request_timeout=REQUEST_SECONDS, operation_timeout=REQUEST_SECONDS
+            wanted, validate_only=pretend, request_timeout=REQUEST_SECONDS, operation_timeout=REQUEST_SECONDS
         )
         with translated("create topics"):
             return {name: refusal for name, refusal in self._answers(asked).items() if refusal}

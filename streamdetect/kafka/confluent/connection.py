@@ -58,12 +58,12 @@ def offsets_of(marks: Mapping[Partition, Mark]) -> list[TopicPartition]:
     return [TopicPartition(*partition, *mark) for partition, mark in marks.items()]
 
 
-def _security_options(config: KafkaConfig) -> dict[str, str]:
+def _security_options(config: KafkaConfig) -> dict[str, Any]:
     security, tls = load_security(config), config.tls
     system = ssl.get_default_verify_paths()  # librdkafka's own OpenSSL may look elsewhere.
     options = {
         "security.protocol": security.protocol,
-        "sasl.mechanism": config.sasl.mechanism,
+        "sasl.mechanism": security.mechanism,
         "sasl.username": config.sasl.username,
         "sasl.password": security.password,
         "ssl.ca.location": tls.ca_file or system.cafile or system.capath,
@@ -72,4 +72,8 @@ def _security_options(config: KafkaConfig) -> dict[str, str]:
         "ssl.key.password": read_secret(tls.key_password, tls.key_password_file, "kafka.tls.key_password"),
         "ssl.endpoint.identification.algorithm": "https" if tls.verify_hostname else "none",
     }
-    return {name: str(value) for name, value in options.items() if value}
+    given: dict[str, Any] = {name: str(value) for name, value in options.items() if value}
+    if tokens := security.tokens:
+        tokens.current()  # The client would hide the cause of a failure.
+        given["oauth_cb"] = lambda _: (*tokens.current(), CLIENT_ID, config.sasl.oauth.extensions)
+    return given

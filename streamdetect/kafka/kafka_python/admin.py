@@ -32,13 +32,13 @@ class Admin:
             for topic in topics
         }
 
-    def create(self, specs: Sequence[TopicSpec], replicas: int) -> dict[str, Refusal]:
+    def create(self, specs: Sequence[TopicSpec], replicas: int, pretend: bool) -> dict[str, Refusal]:
         wanted = {
             name: {"num_partitions": partitions, "replication_factor": replicas, "configs": settings}
             for name, partitions, settings in specs
         }
         with translated("create topics"):
-            topics = self._client.create_topics(wanted, raise_errors=False)["topics"]
+            topics = self._client.create_topics(wanted, validate_only=pretend, raise_errors=False)["topics"]
         return {topic["name"]: refusal for topic in topics if (refusal := _refusal(topic))}
 
     def setting(self, topic: str, name: str) -> str | None:

@@ -7,12 +7,15 @@ from typing import Any
 
 from kafka import OffsetAndMetadata, TopicPartition, errors
 from kafka.net.compat import KafkaNetClient
+from kafka.net.sasl.oauth import AbstractTokenProvider
 
 from streamdetect.config.daemon import KafkaConfig
 from streamdetect.kafka.client import CLIENT_ID, CONNECT_SECONDS, REQUEST_SECONDS
 from streamdetect.kafka.failures import failure
-from streamdetect.kafka.port import Mark, OutOfRangeError, Partition
+from streamdetect.kafka.kafka_python.probe import ask_for_brokers
+from streamdetect.kafka.port import BrokerError, Mark, OutOfRangeError, Partition
 from streamdetect.kafka.security import load_security
+from streamdetect.kafka.tokens import Tokens
 from streamdetect.types.errors import StreamdetectError
 
 # The client logs every retry as an error. We report each failure once, in our own words.
@@ -30,15 +33,32 @@ def translated(doing: str) -> Iterator[None]:
         raise failure(doing, error, *codes) from None
 
 
+class _TokenProvider(AbstractTokenProvider):  # type: ignore[misc]
+    def __init__(self, tokens: Tokens, extensions: dict[str, str]) -> None:
+        self._tokens, self._extensions = tokens, extensions
+
+    def token(self) -> str:
+        try:
+            return self._tokens.current().value
+        except BrokerError as error:
+            raise errors.KafkaConnectionError(str(error)) from None  # So that the client tries again.
+
+    def extensions(self) -> dict[str, str]:
+        return self._extensions
+
+
 def security_options(config: KafkaConfig) -> dict[str, Any]:
     security = load_security(config)
     options: dict[str, Any] = {"security_protocol": security.protocol}
     if security.tls:
         options["ssl_context"] = security.tls
-    if config.sasl.mechanism:
-        options["sasl_mechanism"] = config.sasl.mechanism
+    if security.mechanism:
+        options["sasl_mechanism"] = security.mechanism
         options["sasl_plain_username"] = config.sasl.username
         options["sasl_plain_password"] = security.password
+    if security.tokens:
+        security.tokens.current()  # The client would hide the cause of a failure.
+        options["sasl_oauth_token_provider"] = _TokenProvider(security.tokens, config.sasl.oauth.extensions)
     return options
 
 
@@ -49,8 +69,9 @@ def open_client(kind: Any, config: KafkaConfig, **options: Any) -> Any:
         networks.append(KafkaNetClient(**settings))
         return networks[-1]
 
+    security = security_options(config)
     shared = {
-        "bootstrap_servers": config.bootstrap_servers.split(","),
+        "bootstrap_servers": _answering(config.bootstrap_servers.split(","), security),
         "client_id": CLIENT_ID,
         "bootstrap_timeout_ms": CONNECT_SECONDS * 1000,
         "request_timeout_ms": REQUEST_SECONDS * 1000,
@@ -59,11 +80,21 @@ def open_client(kind: Any, config: KafkaConfig, **options: Any) -> Any:
     }
     try:
         with translated("connect"):
-            return kind(**shared | security_options(config) | options)
+            return kind(**shared | security | options)
     except StreamdetectError:
         for network in networks:  # A client that fails to start leaves its thread and sockets behind.
             network.close()
         raise
+
+
+def _answering(addresses: list[str], security: dict[str, Any]) -> str:
+    """The client picks an address by chance, and spends all its time on one that hangs."""
+    if len(addresses) == 1:
+        return addresses[0]
+    for address, answer in ask_for_brokers(addresses, security):
+        if not isinstance(answer, Exception):
+            return address
+    raise failure("connect", answer)
 
 
 def offsets_of(marks: Mapping[Partition, Mark]) -> dict[Any, Any]:
