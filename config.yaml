@@ -5,7 +5,7 @@ kafka:
   bootstrap_servers: 'localhost:9092'
   # Consumer group; also names the daemon's own topics.
   group_id: streamdetect
-  # The client library; `confluent` is faster, and needs its extra.
+  # The client library; `confluent` writes faster, and needs its extra.
   client: kafka-python
   # `at_least_once` is for brokers without transactions.
   guarantee: exactly_once

@@ -27,7 +27,7 @@ class KafkaConfig(Section):
         "streamdetect", description="Consumer group; also names the daemon's own topics."
     )
     client: Literal["kafka-python", "confluent"] = Field(
-        "kafka-python", description="The client library; `confluent` is faster, and needs its extra."
+        "kafka-python", description="The client library; `confluent` writes faster, and needs its extra."
     )
     guarantee: Literal["exactly_once", "at_least_once"] = Field(
         "exactly_once", description="`at_least_once` is for brokers without transactions."
