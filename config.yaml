@@ -214,6 +214,8 @@ files:
   time_column: null
   # How to read 01/02/03 (dmy, mdy or ymd), where no date shows it.
   date_order: null
+  # The year of the first date, if dates name none.
+  year: null
   # For unusual times: a strptime pattern such as %d%m%Y %H%M, epoch or spreadsheet.
   time_format: null
   # The zone of a table's times that name none; else UTC.

@@ -19,6 +19,9 @@ class FilesConfig(Section):
     date_order: Literal["dmy", "mdy", "ymd"] | None = Field(
         None, description="How to read 01/02/03 (dmy, mdy or ymd), where no date shows it."
     )
+    year: int | None = Field(
+        None, ge=1000, le=9000, description="The year of the first date, if dates name none."
+    )
     time_format: str | None = Field(
         None, description="For unusual times: a strptime pattern such as %d%m%Y %H%M, epoch or spreadsheet."
     )

@@ -23,6 +23,9 @@ Format = Literal[
     "otlp_proto",
     "otlp_json",
     "graphite",
+    "prometheus_text",
+    "collectd",
+    "metricbeat",
     "connect",
     "avro",
 ]
@@ -37,7 +40,7 @@ Fields = Annotated[tuple[Text, ...], BeforeValidator(_split)]
 
 
 class Mapping(Section):
-    """Where the parts of a point stand in other JSON or Avro. `a.b` is the field b inside a."""
+    """Where the parts of a point stand in other JSON or Avro. `a.b` is b inside a; `a.*.b`, inside each of a."""
 
     series: Text | None = Field(None, description="The field that names the series.")
     name: Text | None = Field(None, description="Or one fixed name; with neither, the key, else the topic.")

@@ -26,6 +26,7 @@ class Kind(IntEnum):
     COUNTER = 2  # A running total that can reset: scored as a rate.
     UNTYPED = 3  # From a producer that mixes counters and gauges unmarked: its values decide.
     CHANGE = 4  # To be added to a level.
+    HITS = 5  # A message for each thing that happened: added up by the minute.
 
 
 class Source(msgspec.Struct, frozen=True, cache_hash=True):

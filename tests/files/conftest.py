@@ -45,6 +45,6 @@ def read(tmp_path):
 def small_blocks(monkeypatch):
     """Makes a small file span many blocks, pages and batches."""
     monkeypatch.setattr("streamdetect.inputs.tables.files.inputs.BLOCK_BYTES", 256)
-    monkeypatch.setattr("streamdetect.inputs.tables.files.parquet._BLOCK_CELLS", 80)
+    monkeypatch.setattr("streamdetect.inputs.tables.files.grid.BLOCK_CELLS", 80)
     monkeypatch.setattr("streamdetect.inputs.tables.files.spool._PAGE_ROWS", 4)
     monkeypatch.setattr("streamdetect.inputs.tables.files.spool._BATCH_PAGES", 2)

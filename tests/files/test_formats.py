@@ -86,7 +86,7 @@ def test_messages_are_sorted_and_a_bad_one_is_reported(read, small_blocks, name,
 @pytest.mark.parametrize(
     ("content", "fix"),
     [
-        (json.dumps([{"timestamp": 1, "value": 2}], indent=1), "one point a line"),
+        (json.dumps([{"timestamp": 1, "value": 2}], indent=1)[:-3], "cut short"),
         ('{"at": "2024-03-12", "box": "a", "load": 2}', r"input\.mapping"),
         ('{"value": 2}', "no timestamp"),
     ],

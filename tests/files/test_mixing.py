@@ -32,7 +32,7 @@ def test_all_columns_that_it_takes_are_named(read):
 
 
 def test_a_long_table_is_judged_by_a_sample(read, small_blocks, monkeypatch):
-    monkeypatch.setattr("streamdetect.inputs.tables.files.mixing._SAMPLE_CELLS", 200)
+    monkeypatch.setattr("streamdetect.inputs.tables.mixing._SAMPLE_CELLS", 200)
     with pytest.raises(StreamdetectError, match="'host'"):
         read(fleet(host=[1, 2]).to_csv(index=False))
 

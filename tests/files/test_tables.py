@@ -147,7 +147,7 @@ def test_a_column_that_starts_late_is_still_a_channel(read, small_blocks):
     [
         ("Total,a,12", "bad_timestamp", "'Total'"),
         (",a,12", "bad_timestamp", "''"),
-        ("time,host,value", "bad_timestamp", "'time'"),
+        ("s,none,°C", "bad_timestamp", "'s'"),
         ("40,a,1,5", "bad_row", "more cells"),
         ("40,a", "bad_row", "fewer cells"),
         ('40,"a,5', "bad_row", "quote"),
@@ -193,7 +193,7 @@ def test_a_file_without_rows_gets_a_warning(read, caplog, content):
         ("time" + ",c" * 5000 + "\n1" + ",1" * 5000 + "\n", "over 2,000 columns"),
         ("time,value\n10:00,1\n10:01,2\n", "files.time_format"),
         (CLEAN.encode("utf-16"), "files.encoding"),
-        (b"PK\x03\x04\x14\x00\x06\x00", "Save a workbook as CSV"),
+        (b"PK\x03\x04\x14\x00\x06\x00", "no .xlsx workbook"),
         (b"\x1f\x8b\x08\x00cut", "cut short"),
         (b"PAR1 and no more", "cannot read it"),
     ],
@@ -210,10 +210,10 @@ def test_other_encodings(read, encoding):
     assert read(content, encoding=encoding).rows == [("Zürich", "", NOON, 1.5)]
 
 
-def test_bytes_that_are_not_utf8_stay_distinct_and_visible(read, caplog):
-    result = read("series,time,value\nü,1,1\nä,1,2\n".encode("cp1252"))
-    assert [row[0] for row in result.rows] == ["\\xfc", "\\xe4"]
-    assert "files.encoding" in caplog.text
+def test_bytes_that_are_not_utf8_matter_only_in_a_name(read):
+    assert read("Größe\ntime,°C,note\n1,2,ü\n".encode("cp1252")).values == [2]
+    with pytest.raises(StreamdetectError, match=r"files\.encoding=cp1252"):
+        read("series,time,value\nü,1,1\nä,1,2\n".encode("cp1252"))
 
 
 PIECES = st.sampled_from(

@@ -86,7 +86,7 @@ def test_bad_messages(registry):
     decoded = decode(POINT[:-1], POINT + b"x", POINT[:3], unknown, unknown, POINT, **using(registry))
     assert [reject.reason for reject in decoded.rejects] == ["bad_avro"] * 3 + ["unknown_schema"] * 2
     assert decoded.message.tolist() == [5]
-    assert registry.requests.count("/schemas/ids/9") == 1
+    assert registry.requests.count("/schemas/ids/9") == 2  # With the subject, and without.
 
 
 @pytest.mark.parametrize(

@@ -86,7 +86,7 @@ def test_labels_of_other_types_do_not_merge_or_split_series():
         (b'{"series":"a","val', "bad_json"),
         (b'[\n{"series":"a","value":1}\n', "bad_json"),
         (b'{"series":"\xff","value":1}', "bad_text"),
-        (b'{"series":"\\ud800","value":1}', "bad_text"),
+        (b'{"series":"\\ud800","value":1}', "bad_json"),
         (POINT | {"value": "12,5"}, "bad_value"),
         (POINT | {"value": True}, "bad_value"),
         (POINT | {"values": {"a": 1}}, "bad_field"),

@@ -351,19 +351,16 @@ MISTAKES = {
     "cannot read the state": lambda _: Detector.load("absent"),
     "keep_scores=True": lambda d: d.take_scores(),
     "'yesterday' is not a time": lambda d: d.update_many("cpu", [1, "yesterday"], [1, 2]),
-    "'01/02/2026' is not a time": lambda d: d.update_frame(FRAME.assign(timestamp="01/02/2026")),
+    "'01/02/2026' does not show.*`date_order`": lambda d: d.update_frame(
+        FRAME.assign(timestamp="01/02/2026")
+    ),
     "not in the years": lambda d: d.update("cpu", np.datetime64(584_554 + 30, "Y"), 1),
     "timedelta64.*is not a time": lambda d: d.update_many("cpu", np.arange(2).astype("m8[ns]"), [1, 2]),
     "too few digits": lambda d: d.update_many("cpu", SECONDS.astype(np.float32), spiky()),
     "'high' is not a number": lambda d: d.update_many("cpu", [1, 2], [1, "high"]),
     "is not a number": lambda d: d.update("cpu", 1, np.arange(3)),
-    "'mem': the value '45%'": lambda d: d.update_frame(FRAME.assign(mem=["45%", "46%"])),
-    "'mem': the value '1,200'": lambda d: d.update_frame(FRAME.assign(mem=["900", "1,200"])),
-    "'mem': the value '#REF!'": lambda d: d.update_frame(
-        FRAME.loc[[0, 1, 1]].assign(mem=["1", "2", "#REF!"])
-    ),
-    "20260301 looks like a date": lambda d: d.update_frame(FRAME.assign(timestamp=[20260301, 20260302])),
-    "46106 looks like a date": lambda d: d.update_frame(FRAME.assign(timestamp=[46106, 46106.5])),
+    "the mark in '1,200'.*`decimal`": lambda d: d.update_frame(FRAME.assign(mem=["900", "1,200"])),
+    "'#REF!' in column 'mem'": lambda d: d.update_frame(FRAME.loc[[0, 1, 1]].assign(mem=["1", "2", "#REF!"])),
     "`labels` lists columns": lambda d: d.update_frame(FRAME, labels={"host": "a"}),
     "have one name": lambda d: d.update_many("cpu", [1, 2], FRAME[["value", "value"]]),
     "only real numbers": lambda d: d.update_many("cpu", spiky(), MOMENTS),

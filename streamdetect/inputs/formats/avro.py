@@ -19,7 +19,7 @@ from streamdetect.inputs.formats.messages import (
     RegistryUnavailableError,
     UnreadableError,
 )
-from streamdetect.inputs.formats.registry import Reference, Registered, Registry
+from streamdetect.inputs.formats.schema_registry import Reference, Registered, Registry
 from streamdetect.inputs.formats.values import read_decimal
 
 # Each costs a request, so a flood of stray bytes is worked off over several tries, not in one long call.
@@ -38,19 +38,19 @@ class AvroReader:
     def __init__(self, config: RegistryConfig) -> None:
         self._registry = Registry(config)
         self._parser = lru_cache(maxsize=1024)(self._load)
-        self._refused: dict[bytes, tuple[str, str]] = {}
+        self._refused: dict[tuple[bytes, str], tuple[str, str]] = {}
 
     def forget_refusals(self) -> None:
         """A schema that is missing now may be registered later."""
         self._refused.clear()
 
-    def parse(self, schema_id: bytes, body: bytes) -> Any:
-        if schema_id in self._refused:
-            raise UnreadableError(*self._refused[schema_id])
+    def parse(self, schema_id: bytes, body: bytes, topic: str) -> Any:
+        if (schema_id, topic) in self._refused:
+            raise UnreadableError(*self._refused[schema_id, topic])
         try:
-            parser = self._parser(schema_id)
+            parser = self._parser(schema_id, topic)
         except UnreadableError as error:
-            self._refused[schema_id] = error.reason, error.detail
+            self._refused[schema_id, topic] = error.reason, error.detail
             if len(self._refused) % _REFUSALS_AT_A_TIME == 0:
                 raise RegistryUnavailableError(
                     f"{len(self._refused):,} schema ids in the input cannot be used; check that it is Avro"
@@ -58,14 +58,21 @@ class AvroReader:
             raise
         return parser(body)
 
-    def _load(self, schema_id: bytes) -> Callable[[bytes], Any]:
+    def _load(self, schema_id: bytes, topic: str) -> Callable[[bytes], Any]:
         is_guid = len(schema_id) == 16
         path = (
             f"/schemas/guids/{UUID(bytes=schema_id)}"
             if is_guid
             else f"/schemas/ids/{int.from_bytes(schema_id)}"
         )
-        registered = self._registry.fetch(path)
+        # An id is unique only within a context, and the subject leads the registry to the right one.
+        subject = "" if is_guid or not topic else f"?subject={quote_url(topic, safe='')}-value"
+        try:
+            registered = self._registry.fetch(path + subject)
+        except UnreadableError:
+            if not subject:
+                raise
+            registered = self._registry.fetch(path)  # Its subjects are not named after topics.
         if registered.schema_type == "JSON":
             return parse_json
         if registered.schema_type != "AVRO":

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from functools import cache
 
 from streamdetect.config.input import InputConfig
-from streamdetect.inputs.formats import graphite, native, telegraf
+from streamdetect.inputs.formats import native, prometheus_text
 from streamdetect.inputs.formats.documents import DocumentReader
 from streamdetect.inputs.formats.limits import MAX_MESSAGE_BYTES, check_size
 from streamdetect.inputs.formats.messages import (
@@ -16,13 +16,10 @@ from streamdetect.inputs.formats.messages import (
     quote,
     schema_id_in_header,
 )
+from streamdetect.inputs.formats.registry import TEXTS
 from streamdetect.inputs.formats.rows import Rows
 
-# After any comments, the second word is `field=` in line protocol, and a number in Graphite.
-_OPENING = re.compile(
-    rb"\s*+(?:(?P<json>[{\[]|null\s*+$)|(?:#[^\n]*+\s*+)*+(?:[^\\\s]++|\\.)++[ \t]++"
-    rb"(?:(?P<influx>(?:[^\\\s=]++|\\.)++=)|(?P<graphite>(?:[-+.\d]|(?i:nan|inf))\S*+[ \t]++[-\d])))"
-)
+_JSON = re.compile(rb"\s*+(?:[{\[]|null\s*+$)")
 
 
 class Decoder:
@@ -40,8 +37,7 @@ class Decoder:
             self._avro = AvroReader(config.registry)
         self._readers: dict[str | None, Callable[[bytes, Record, Rows], None]] = {
             "auto": self._read_any,
-            "influx": telegraf.read_lines,
-            "graphite": graphite.read_lines,
+            **{name: format.read for name, format in TEXTS.items()},
             "otlp_proto": self._read_protobuf,
             "avro": self._read_framed,
         }
@@ -90,17 +86,20 @@ class Decoder:
         lead = data[:1]
         if lead == b"\0" or (record.headers and schema_id_in_header(record)):
             self._read_framed(data, record, rows)
-        elif lead == b"{":
+        elif lead == b"{" and (data[1:2] == b'"' or not prometheus_text.recognises(data)):
             self._documents.read_json(data, record, rows)
         elif lead == b"\n" and _otlp_reader()(data, record, rows):  # Protobuf's tag for its first field.
             pass
-        elif opening := _OPENING.match(data):
-            self._readers.get(opening.lastgroup, self._documents.read_json)(data, record, rows)
+        elif lead != b"{" and _JSON.match(data):
+            self._documents.read_json(data, record, rows)
         else:
+            for format in TEXTS.values():
+                if format.recognises(data):
+                    return format.read(data, record, rows)
             raise UnreadableError(
                 "unknown_format",
-                f"{quote(data[:200])} is not JSON, line protocol, Graphite, OTLP or framed Avro; "
-                "check the producer and input.topic",
+                f"{quote(data[:200])} is not JSON, line protocol, Graphite, Prometheus' text, OTLP or framed "
+                "Avro; check the producer and input.topic",
             )
 
     def _read_protobuf(self, data: bytes, record: Record, rows: Rows) -> None:
@@ -118,7 +117,7 @@ class Decoder:
             )
         if self._avro is None:
             raise UnreadableError("needs_registry", "the message looks like Avro; set input.registry.url")
-        self._documents.read(self._avro.parse(schema_id, body), record, rows)
+        self._documents.read(self._avro.parse(schema_id, body, record.topic), record, rows)
 
 
 @cache

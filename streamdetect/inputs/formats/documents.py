@@ -1,28 +1,34 @@
 """Parses JSON, and hands each document to the reader of its format."""
 
-import json
-from collections.abc import Callable
+import re
 from typing import Any
 
 import msgspec
 
 from streamdetect.config.input import InputConfig
-from streamdetect.inputs.formats import connect, native, otlp_json, prometheus, telegraf, vector
+from streamdetect.inputs.formats import connect, otlp_json
 from streamdetect.inputs.formats.advice import needs_mapping
 from streamdetect.inputs.formats.limits import MAX_NESTING, check_json_nesting, check_line_count
 from streamdetect.inputs.formats.mapped import MappedReader
 from streamdetect.inputs.formats.messages import Record, UnreadableError, quote
+from streamdetect.inputs.formats.registry import DOCUMENTS, Reader
 from streamdetect.inputs.formats.rows import Rows
 
-Reader = Callable[[Any, Record, Rows], None]
-
-_READERS: dict[str, Reader] = {
-    "telegraf_json": telegraf.read_json,
-    "prometheus": prometheus.read,
-    "vector": vector.read,
-    "otlp_json": otlp_json.read,
-}
 _decode = msgspec.json.Decoder().decode
+_STRING_OR_NO_NUMBER = re.compile(
+    rb'("(?:[^"\\]++|\\.)*+"?)|-?Infinity|NaN|-?[\d.]++(?:[eE]\+?\d{3,}+)?', re.DOTALL
+)
+
+
+def without_bare_nan(data: bytes) -> bytes:
+    """Python writes NaN and Infinity, which JSON lacks. In quotes, they are read as numbers in a string."""
+    if not re.search(rb"NaN|Infinity|\d[eE]\+?\d{3}", data):
+        return data
+    return _STRING_OR_NO_NUMBER.sub(lambda found: found[1] or _quoted(found[0]), data)
+
+
+def _quoted(number: bytes) -> bytes:
+    return b'"%b"' % number if re.search(rb"(?i)n|e\+?[3-9]\d\d", number) else number
 
 
 def parse_json(data: bytes) -> Any:
@@ -30,25 +36,21 @@ def parse_json(data: bytes) -> Any:
         check_json_nesting(data)
     try:
         return _decode(data)
-    except ValueError:
-        pass
-    try:
-        return json.loads(data.decode())  # It also takes the bare NaN and Infinity that Python writes.
-    except UnicodeError:
-        raise
-    except ValueError as error:
+    except msgspec.DecodeError as error:
+        if (mended := without_bare_nan(data)) != data:
+            return parse_json(mended)
         raise UnreadableError(
-            "bad_json", f"{quote(data[:200].decode(errors='replace'))} is not JSON: {error}"
+            "bad_json", f"{quote(data.decode()[:200])} is not JSON: {error!s:.100}"
         ) from None
 
 
 class DocumentReader:
     def __init__(self, config: InputConfig) -> None:
         self._mapped = MappedReader(config.mapping) if config.mapping.is_set else None
-        self._fixed = _READERS.get(config.format)
+        self._fixed = DOCUMENTS[config.format].read if config.format in DOCUMENTS else None
         self._may_be_otlp = config.format == "otlp_json" or (config.format == "auto" and not self._mapped)
-        if config.format == "json":
-            self._fixed = self._mapped.read if self._mapped else native.read
+        if config.format == "json" and self._mapped:
+            self._fixed = self._mapped.read
 
     def read_json(self, data: bytes, record: Record, rows: Rows) -> None:
         """One document, an array of them, or one on each line."""
@@ -83,27 +85,9 @@ class DocumentReader:
     def _recognise(self, document: dict[str, Any]) -> Reader:
         if self._mapped and self._mapped.recognises(document):
             return self._mapped.read
-        if "name" in document:
-            if "fields" in document and document.keys() <= telegraf.KEYS:
-                return telegraf.read_json
-            if "value" in document and document.keys() <= prometheus.KEYS:
-                return prometheus.read
-            if document.get("kind") in ("absolute", "incremental"):
-                return vector.read
-        if len(document) == 1:
-            [(key, inner)] = document.items()
-            if key == "metrics" and type(inner) is list and all(_has(each, "fields") for each in inner[:1]):
-                return telegraf.read_json
-            if (key == "metric" and _has(inner, "kind")) or (key in ("log", "trace") and type(inner) is dict):
-                return vector.read
-        if "resourceMetrics" in document:
-            return otlp_json.read
-        if native.recognises(document):
-            return native.read
+        for recognises, read in DOCUMENTS.values():
+            if recognises(document):
+                return read
         if self._mapped:
             return self._mapped.read  # It says which field it misses.
         raise needs_mapping(document)
-
-
-def _has(node: object, key: str) -> bool:
-    return type(node) is dict and key in node

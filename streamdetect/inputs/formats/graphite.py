@@ -1,11 +1,15 @@
 """Graphite's plain text: a path, a value and a time on each line."""
 
+import re
+
 from streamdetect.inputs.formats.limits import MAX_LABELS, check_line_count
-from streamdetect.inputs.formats.messages import Record, UnreadableError, quote
+from streamdetect.inputs.formats.messages import FIRST_WORD, Record, UnreadableError, quote
 from streamdetect.inputs.formats.rows import Rows
 from streamdetect.inputs.formats.times import read_time
 from streamdetect.inputs.formats.values import read_number, sorted_labels
 from streamdetect.types.points import Kind
+
+recognises = re.compile(FIRST_WORD + rb"(?:[-+.\d]|(?i:nan|inf))\S*+[ \t]++[-\d]").match
 
 
 def read_lines(data: bytes, record: Record, rows: Rows) -> None:

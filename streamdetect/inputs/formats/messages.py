@@ -14,6 +14,9 @@ from streamdetect.types.points import Batch
 
 Headers = Sequence[tuple[str, bytes | None]]
 
+COMMENTS = rb"\s*+(?:#[^\n]*+\s*+)*+"  # A pattern for what may open a message of lines.
+FIRST_WORD = COMMENTS + rb"(?:[^\\\s]++|\\.)++[ \t]++"
+
 HISTORY_HEADER = "streamdetect-history"  # Marks a message whose points teach their series and page nobody.
 
 

@@ -121,6 +121,10 @@ class _Json:
         return attributes
 
 
+def recognises(document: dict[str, Any]) -> bool:
+    return "resourceMetrics" in document
+
+
 def read(document: object, record: Record, rows: Rows) -> None:
     # Not strict: 64-bit integers come as strings.
     otlp.read(msgspec.convert(document, _Whole, strict=False).resource_metrics, _Json, record, rows)

@@ -10,7 +10,7 @@ from streamdetect.inputs.formats.times import read_time
 from streamdetect.inputs.formats.values import read_number
 from streamdetect.types.points import Kind
 
-KEYS = frozenset({"name", "labels", "timestamp", "value"})
+_KEYS = frozenset({"name", "labels", "timestamp", "value"})
 _UNTYPED = Kind.UNTYPED
 
 
@@ -19,6 +19,10 @@ class _Sample(msgspec.Struct, gc=False):
     value: Any
     labels: dict[str, Any] = {}
     timestamp: Any = None
+
+
+def recognises(document: dict[str, Any]) -> bool:
+    return "name" in document and "value" in document and document.keys() <= _KEYS
 
 
 def read(document: object, record: Record, rows: Rows) -> None:

@@ -8,24 +8,31 @@ from typing import Any
 import msgspec
 
 from streamdetect.inputs.formats.limits import MAX_LABELS, MAX_POINTS, check_line_count, check_points
-from streamdetect.inputs.formats.messages import Record, UnreadableError, quote
+from streamdetect.inputs.formats.messages import COMMENTS, FIRST_WORD, Record, UnreadableError, quote
 from streamdetect.inputs.formats.rows import Rows
 from streamdetect.inputs.formats.times import read_time
 from streamdetect.inputs.formats.values import read_number, sorted_labels
 from streamdetect.types.points import Kind, Labels
 
 # Possessive throughout, so that no input makes these backtrack.
-_HEAD = r"(?:[^\\ \n]++|\\.)++"
-_KEY = r"(?:[^\\ ,=\n]++|\\.)++"
+# Telegraf escapes no backslash. One that ends a tag's value, as in C:\, shows by the bare `key=` after it.
+_NAME = r"(?:[^\\ ,\n]++|\\[ ,]?+)++"
+_KEY = r"(?:[^\\ ,=\n]++|\\[ ,=]?+)++"
+_TEXT = r"(?:[^\\ ,\n]++|\\(?:[ ,](?![^\\ ,=\n]++=))?+)++"
+_HEAD = rf"{_NAME}(?:,{_KEY}={_TEXT})*+"
 _VALUE = r'"(?:[^\\"]++|\\[\s\S])*+"|[^ ,"\r\n]++'
 _FIELD = re.compile(f"({_KEY})=({_VALUE})")
 _LINE = re.compile(rf"({_HEAD}) ++((?:{_KEY}=(?:{_VALUE}),?+)++)(?: ++(-?\d++))?+[ \r]*+$", re.MULTILINE)
 _NO_POINT = re.compile(r"\s++|#.*+")
-_PART = re.compile(r"(?:[^\\,]++|\\.)++")
-_TAG = re.compile(r"((?:[^\\=]++|\\.)++)=(.+)")
-_ESCAPE = re.compile(r"\\([ ,=\\])")
+_PARTS = re.compile(f"({_NAME})((?:,{_KEY}={_TEXT})*+)")
+_TAG = re.compile(f",({_KEY})=({_TEXT})")
+_ESCAPE = re.compile(r"\\([ ,=])")
 
-KEYS = frozenset({"name", "fields", "tags", "timestamp"})
+_KEYS = frozenset({"name", "fields", "tags", "timestamp"})
+
+recognises_lines = re.compile(
+    FIRST_WORD + rb"(?:[^\\\s=]++|\\.)++=|" + COMMENTS + rb"[^\s,]++,\S++(?<=\\) [^\s=]++="
+).match
 
 _BOOLEANS = dict.fromkeys(("t", "T", "true", "True", "TRUE"), 1.0)
 _BOOLEANS |= dict.fromkeys(("f", "F", "false", "False", "FALSE"), 0.0)
@@ -37,6 +44,12 @@ class _Metric(msgspec.Struct, gc=False):
     fields: dict[str, Any]
     tags: dict[str, str] = {}
     timestamp: Any = None
+
+
+def recognises_json(document: dict[str, Any]) -> bool:
+    if len(document) == 1 and type(batch := document.get("metrics")) is list:
+        return all(type(each) is dict and "fields" in each for each in batch[:1])
+    return "fields" in document and "name" in document and document.keys() <= _KEYS
 
 
 def read_json(document: Any, record: Record, rows: Rows) -> None:
@@ -108,11 +121,10 @@ def _number(text: str) -> float:
 
 
 def _parse_head(head: str) -> tuple[str, Labels]:
-    parts = [part[0] for part in islice(_PART.finditer(head), MAX_LABELS + 2)]
-    tags = [tag for tag in map(_TAG.fullmatch, parts[1:]) if tag]
-    if len(tags) != len(parts) - 1 or (len(tags) <= MAX_LABELS and ",".join(parts) != head):
+    if not (parts := _PARTS.fullmatch(head)):
         raise _bad_line(head)
-    return _unescape(parts[0]), sorted_labels([(_unescape(tag[1]), _unescape(tag[2])) for tag in tags])
+    tags = islice(_TAG.finditer(parts[2]), MAX_LABELS + 1)
+    return _unescape(parts[1]), sorted_labels([(_unescape(tag[1]), _unescape(tag[2])) for tag in tags])
 
 
 def _unescape(text: str) -> str:

@@ -1,6 +1,6 @@
 """Timestamps in any spelling, as microseconds. Digits below a microsecond are dropped."""
 
-from datetime import datetime
+from datetime import date, datetime
 from decimal import Decimal
 from math import floor
 
@@ -63,8 +63,10 @@ def read_time(written: object, record: Record) -> int:
             raise UnreadableError("no_timestamp", "the point has no timestamp; add one")
         written = record.timestamp
         micros = written * 1000
+    elif isinstance(written, date):
+        micros = to_micros(written if isinstance(written, datetime) else datetime(*written.timetuple()[:3]))
     else:
-        micros = to_micros(written) if isinstance(written, datetime) else NO_TIME
+        micros = NO_TIME
     if EARLIEST <= micros <= LATEST:
         return micros
     raise UnreadableError(

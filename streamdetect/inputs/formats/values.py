@@ -1,12 +1,12 @@
 """Labels and numbers, however a format spells them."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from math import inf, nan
 from typing import Any
 
 import msgspec
 
-from streamdetect.inputs.formats.limits import check_label_count, check_lengths
+from streamdetect.inputs.formats.limits import MAX_TEXT, check_label_count, check_lengths
 from streamdetect.inputs.formats.messages import UnreadableError, quote
 from streamdetect.types.points import Labels
 
@@ -20,6 +20,19 @@ def sorted_labels(pairs: Collection[tuple[str, Any]]) -> Labels:
             [key for key, _ in pairs] + [v for k, v in pairs if type(v) is str and labels.get(k) != v]
         )
     return tuple(sorted(labels.items()))
+
+
+def leaves(node: Any, prefix: str = "", into_lists: bool = False) -> Iterator[tuple[str, Any]]:
+    """The values of a nested object, each with its dotted path."""
+    for key, value in node.items() if type(node) is dict else enumerate(node if type(node) is list else ()):
+        if len(path := f"{prefix}{key}") > MAX_TEXT // 16:
+            raise UnreadableError(
+                "label_too_long", f"the field {quote(path)} has a path of over 512 characters"
+            )
+        if type(value) is dict or (into_lists and type(value) is list):
+            yield from leaves(value, f"{path}.", into_lists)
+        else:
+            yield path, value
 
 
 def as_text(value: object) -> str:

@@ -45,7 +45,9 @@ class _Metric(msgspec.Struct, gc=False):
     kind: Literal["absolute", "incremental"]
     namespace: str | None = None
     tags: dict[str, Any] | None = None
+    host: Any = None  # `metric_to_log` moves it here from the tags.
     timestamp: Any = None
+    interval_ms: Any = None
     gauge: _Value | None = None
     counter: _Value | None = None
     aggregated_histogram: _Totals | None = None
@@ -55,18 +57,31 @@ class _Metric(msgspec.Struct, gc=False):
     sketch: _Sketch | None = None
 
 
+def recognises(document: dict[str, Any]) -> bool:
+    if len(document) != 1:
+        return "name" in document and document.get("kind") in ("absolute", "incremental")
+    [(key, inner)] = document.items()
+    return type(inner) is dict and (key in ("log", "trace") or (key == "metric" and "kind" in inner))
+
+
 def read(document: Any, record: Record, rows: Rows) -> None:
     if type(document) is dict and len(document) == 1:
-        if "log" in document or "trace" in document:
+        if type(log := document.get("log")) is dict and "name" in log and recognises(log):
+            document = log  # From `metric_to_log`.
+        elif "log" in document or "trace" in document:
             raise UnreadableError("not_a_metric", "this is a log or a trace; send those to another topic")
         document = document.get("metric", document)
     metric = msgspec.convert(document, _Metric)
     name = f"{metric.namespace}_{metric.name}" if metric.namespace else metric.name
     labels, time = metric.tags or {}, read_time(metric.timestamp, record)
+    if metric.host and labels.get("host") != metric.host:
+        labels = {**labels, "vector.host" if labels.get("host") else "host": metric.host}
     if metric.gauge:
         rows.add(rows.source(name, labels, _GAUGES[metric.kind]), time, read_number(metric.gauge.value))
     elif metric.counter:
-        rows.add(rows.source(name, labels, _COUNTERS[metric.kind]), time, read_number(metric.counter.value))
+        count = read_number(metric.counter.value)
+        is_hit = count == 1 and metric.kind == "incremental" and not metric.interval_ms
+        rows.add(rows.source(name, labels, Kind.HITS if is_hit else _COUNTERS[metric.kind]), time, count)
     elif metric.set:
         rows.add(rows.source(name, labels, Kind.GAUGE), time, len(metric.set.values))
     else:

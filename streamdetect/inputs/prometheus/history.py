@@ -10,6 +10,7 @@ import numpy as np
 
 from streamdetect.inputs.prometheus.client import Client, TooMuchError
 from streamdetect.inputs.prometheus.query import Query
+from streamdetect.inputs.prometheus.replies import batch_of
 from streamdetect.types.errors import StreamdetectError
 from streamdetect.types.points import Batch, Source
 from streamdetect.types.recorded import Floats, Integers
@@ -100,18 +101,13 @@ class History:
 
     def _join(self, found: list[tuple[Source, Integers, Floats]], reached: int) -> Batch:
         """Without what an earlier page or another query gave. The order does not depend on the pages."""
-        sources, times, values = [], [np.empty(0, np.int64)], [np.empty(0)]
+        fresh = []
         for source, moments, numbers in sorted(found, key=lambda one: (one[0].name, one[0].labels)):
             if (new := moments > self._newest.get(source, self._start)).any():
                 self._newest[source] = int(moments.max())
-                sources.append(source)
-                times.append(moments[new])
-                values.append(numbers[new])
+                fresh.append((source, moments[new], numbers[new]))
         self._newest = {
             source: newest for source, newest in self._newest.items() if newest > reached - _OVERLAP
         }
-        index = np.repeat(np.arange(len(sources)), [len(each) for each in times[1:]])
-        batch = Batch(
-            sources, index, np.concatenate(times), np.concatenate(values), np.ones(len(index), bool)
-        )
+        batch = batch_of(fresh)
         return batch[np.argsort(batch.time, kind="stable")]

@@ -4,8 +4,9 @@ import logging
 import re
 from collections.abc import Iterator, Mapping
 
+from streamdetect.inputs.formats.prometheus_text import kind_of
 from streamdetect.inputs.prometheus.client import Client
-from streamdetect.inputs.prometheus.replies import Reply, kind_of
+from streamdetect.inputs.prometheus.replies import Reply
 from streamdetect.types.errors import StreamdetectError, UsageError
 from streamdetect.types.points import Kind, Source
 from streamdetect.types.recorded import Floats, Integers

@@ -1,11 +1,11 @@
 """What Prometheus' API answers, from a server or saved in a file."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Sequence
 
 import msgspec
 import numpy as np
 
-from streamdetect.types.points import Kind
+from streamdetect.types.points import Batch, Source
 from streamdetect.types.recorded import Floats, Integers
 
 
@@ -33,7 +33,11 @@ class Series(msgspec.Struct, gc=False):
         ):
             if pairs:
                 seconds, values = (np.fromiter(map(float, part), float) for part in zip(*pairs, strict=True))
-                yield suffix, np.rint(seconds.clip(-1e12, 1e12) * 1000).astype(np.int64) * 1000, values
+                yield (
+                    suffix,
+                    np.rint(np.nan_to_num(seconds).clip(0, 2e11) * 1000).astype(np.int64) * 1000,
+                    values,
+                )
 
 
 class _Data(msgspec.Struct):
@@ -46,14 +50,9 @@ class Reply(msgspec.Struct, rename="camel"):
     is_partial: bool = False  # From a VictoriaMetrics cluster.
 
 
-def kind_of(name: str, types: Mapping[str, str]) -> Kind:
-    """`types` is by family, as `# TYPE` lines and the metadata API give them."""
-    if types.get(name) in ("gauge", "summary"):  # A summary's own name has its quantiles.
-        return Kind.GAUGE
-    family, _, suffix = name.rpartition("_")
-    parts = ("total", "count", "sum", "bucket")
-    if types.get(name) == "counter" or (
-        suffix in parts and types.get(family) in ("counter", "histogram", "summary")
-    ):
-        return Kind.COUNTER
-    return Kind.GAUGE if types.get(family) == "gaugehistogram" else Kind.UNTYPED
+def batch_of(found: Sequence[tuple[Source, Integers, Floats]]) -> Batch:
+    """Series after series."""
+    times = np.concatenate([np.empty(0, np.int64), *(each[1] for each in found)])
+    values = np.concatenate([np.empty(0), *(each[2] for each in found)])
+    index = np.repeat(np.arange(len(found)), [len(each[1]) for each in found])
+    return Batch([each[0] for each in found], index, times, values, np.ones(len(index), bool))

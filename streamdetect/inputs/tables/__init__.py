@@ -1,1 +1,1 @@
-"""Points from tables: files, and arrays and DataFrames in Python."""
+"""Tables as points. `files` and `frames` make blocks of typed columns, and `reader` reads them all alike."""

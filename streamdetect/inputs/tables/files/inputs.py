@@ -4,9 +4,10 @@ import codecs
 import gzip
 import io
 import os
+import shlex
 import sys
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -20,7 +21,7 @@ OnProgress = Callable[[str, int, int], None]  # The work, how much is done, and 
 Units = dict[str, tuple[str, ...]]  # What earlier files' columns were read in, by heading.
 
 STANDARD_INPUT = "-"
-BLOCK_BYTES = 2 << 20
+BLOCK_BYTES = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -40,19 +41,15 @@ class Input:
     rejects: int = 0
     first_reject: str | None = None
 
-    @property
-    def live(self) -> bool:
-        return self.path == STANDARD_INPUT
+    def __post_init__(self) -> None:
+        self.is_stream = self.path == STANDARD_INPUT
+        self.title = "standard input" if self.is_stream else as_text(self.path)
+        packed = Path("stdin" if self.is_stream else self.title)
+        plain = Path(packed.stem) if packed.suffix.lower() == ".gz" else packed
+        self.name, self.suffix = plain.stem, plain.suffix.lower()
 
-    @property
-    def title(self) -> str:
-        return "standard input" if self.live else as_text(self.path)
-
-    @property
-    def plain_name(self) -> Path:
-        """The file's name, as it would be when unpacked."""
-        name = Path("stdin" if self.live else self.title)
-        return Path(name.stem if name.suffix.lower() == ".gz" else name.name)
+    def setting(self, key: str, value: str = "") -> str:
+        return f"--set {shlex.quote(f'files.{key}={value}')}" if value else f"files.{key}"
 
     def reject(self, reason: str, line: int, cause: str) -> None:
         self.rejects += 1
@@ -62,18 +59,23 @@ class Input:
     def error(self, cause_and_fix: str) -> StreamdetectError:
         return StreamdetectError(f"{self.title}: {cause_and_fix}")
 
-    def lines(self, encoding: str) -> Iterator[Lines]:
+    def text(self, encoding: str) -> Iterator[str]:
         """Standard input is handed on as it arrives. Undecodable bytes become lone surrogates."""
         decoder = io.IncrementalNewlineDecoder(
             codecs.getincrementaldecoder(encoding)("surrogateescape"), True
         )
-        read = self.content.read1 if self.live else self.content.read
+        read = self.content.read1 if self.is_stream else self.content.read
         size = os.fstat(self.raw.fileno()).st_size if self.raw.seekable() else 0
-        number, rest, too_long = 1, "", False
         while chunk := read(BLOCK_BYTES):
             if size:
                 self.on_progress(f"Reading {self.title}", self.raw.tell(), size)
-            text = (rest + decoder.decode(chunk)).removeprefix("\ufeff")
+            yield decoder.decode(chunk).removeprefix("\ufeff")
+        yield decoder.decode(b"", True)
+
+    def lines(self, chunks: Iterable[str]) -> Iterator[Lines]:
+        number, rest, too_long = 1, "", False
+        for chunk in chunks:
+            text = rest + chunk
             if too_long:
                 text = "".join(text.partition("\n")[1:])
                 too_long = not text
@@ -87,7 +89,7 @@ class Input:
                     "line_too_long", number, f"it is over {MAX_MESSAGE_BYTES >> 20} MiB; write a point a line"
                 )
                 rest, too_long = "", True
-        if rest := (rest + decoder.decode(b"", True)).rstrip("\n"):
+        if rest:
             yield Lines(number, rest + "\n")
 
 

@@ -2,12 +2,14 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from itertools import islice
 
 from streamdetect.config.input import InputConfig
-from streamdetect.inputs.formats import Decoded, Decoder, Message
+from streamdetect.inputs.formats import Decoder, Message
+from streamdetect.inputs.formats.prometheus_text import TYPE, kind_of
 from streamdetect.inputs.tables.files.inputs import BLOCK_BYTES, Input, Lines
-from streamdetect.types.points import Batch
+from streamdetect.types.points import Batch, Source
 
 _CONTENT = re.compile(r"(?m)^[ \t]*+[^#\s].*")
 # Three words pass for Graphite, but its time comes last.
@@ -28,7 +30,7 @@ def opening(text: Iterator[Lines], config: InputConfig) -> Lines | None:
 
 def holds_messages(start: Lines, config: InputConfig) -> bool:
     sample = _sample(start)
-    if config.format != "auto" or start.text.lstrip().startswith(("{", "[")):
+    if config.format != "auto" or start.text.lstrip().startswith(("{", "[")) or TYPE.search(start.text):
         return True
     if all(map(_EPOCH_NOT_LAST.fullmatch, sample)):
         return False
@@ -39,14 +41,22 @@ def holds_messages(start: Lines, config: InputConfig) -> bool:
 
 
 def read_messages(source: Input, text: Iterable[Lines], config: InputConfig) -> Iterator[Batch]:
-    decoder, topic = Decoder(config), source.plain_name.stem
+    decoder, types = Decoder(config), {}
     for lines in text:
+        # In Prometheus' text, a line's type stands in an earlier one.
+        if "# TYPE " in lines.text and config.format in ("auto", "prometheus_text"):
+            if not types and TYPE.search(lines.text):
+                decoder = Decoder(config.model_copy(update={"format": "prometheus_text"}))
+            types |= dict(TYPE.findall(lines.text))
         written = _bytes(lines.text).split(b"\n")
         places = [place for place, line in enumerate(written) if line.strip() and line[:1] != b"#"]
-        decoded: Decoded = decoder.decode([Message(written[place], topic=topic) for place in places])
+        decoded = decoder.decode([Message(written[place], topic=source.name) for place in places])
         for reject in decoded.rejects:
             source.reject(reject.reason, lines.first + places[reject.message], reject.detail)
-        yield decoded.batch
+        sources = [
+            Source(s.name, s.labels, "", kind_of(s.name, types)) for s in decoded.batch.sources if types
+        ]
+        yield replace(decoded.batch, sources=sources) if types else decoded.batch
 
 
 def _sample(start: Lines) -> list[str]:

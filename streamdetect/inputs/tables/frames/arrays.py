@@ -7,9 +7,9 @@ import numpy as np
 
 from streamdetect.inputs.formats.messages import quote
 from streamdetect.inputs.formats.times import NO_TIME
+from streamdetect.inputs.tables.blocks import distinct
 from streamdetect.inputs.tables.frames.cells import (
     as_column,
-    distinct,
     named_columns,
     numbers_of,
     source_of,
@@ -50,12 +50,10 @@ def read_arrays(series: Any, timestamps: Any, values: Any, labels: Mapping[str, 
     for row in map(iter, rows):
         name, *texts = (cells if np.isscalar(cells) or cells is None else next(row) for cells in naming)
         sources += [source_of(name, dict(zip(labels or {}, texts, strict=True)), each) for each in channels]
-    return assemble(sources, places, times, numbers)
+    return _assemble(sources, places, times, numbers)
 
 
-def assemble(
-    sources: Sequence[Source], places: Integers, times: Integers, numbers: list[Floats], apart: bool = False
-) -> Points:
+def _assemble(sources: Sequence[Source], places: Integers, times: Integers, numbers: list[Floats]) -> Points:
     """`sources` has a run of channels for each series, and `places` each row's series."""
     order, width = np.argsort(times, kind="stable"), len(numbers)
     order = order[times[order] != NO_TIME]
@@ -64,7 +62,7 @@ def assemble(
         (places[order, None] * width + np.arange(width)).ravel(),
         np.repeat(times[order], width),
         np.column_stack(numbers)[order].ravel(),
-        np.tile((np.arange(width) == 0) | apart, order.size),
+        np.tile(np.arange(width) == 0, order.size),
     )
     return Points(batch, times.size - order.size)
 

@@ -2,11 +2,10 @@
 
 from collections.abc import Iterator, KeysView, Mapping, ValuesView
 from contextlib import contextmanager
-from datetime import date, datetime
+from datetime import datetime
 from decimal import Decimal
-from enum import Enum
 from math import nan
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +14,7 @@ from streamdetect.inputs.formats.limits import check_lengths
 from streamdetect.inputs.formats.messages import Message, UnreadableError, quote
 from streamdetect.inputs.formats.times import NO_TIME, epoch_micros_array, read_time
 from streamdetect.inputs.formats.values import read_number, sorted_labels
+from streamdetect.inputs.tables.blocks import Column, is_missing, text_of
 from streamdetect.types.errors import UsageError
 from streamdetect.types.points import Source
 from streamdetect.types.recorded import Floats, Integers
@@ -23,17 +23,6 @@ from streamdetect.types.times import EARLIEST, LATEST
 _PLAIN_NUMBERS = (float, bool)
 _NO_RECORD = Message(None)
 _FIRST_DAY, _LAST_DAY = np.array([EARLIEST, LATEST], "M8[us]").astype("M8[D]")
-
-
-class Column(NamedTuple):
-    cells: NDArray[Any]  # Where one is missing, it may hold anything.
-    missing: NDArray[np.bool_]
-    is_category: bool = False
-
-    @property
-    def first(self) -> Any:
-        """The first cell that is not missing, else None."""
-        return None if self.missing.all() else self.cells[self.missing.argmin()]
 
 
 def as_column(given: Any, what: str) -> Column:
@@ -49,10 +38,12 @@ def as_column(given: Any, what: str) -> Column:
         missing = np.zeros(cells.shape, bool)
     if cells.ndim != 1:
         raise UsageError(f"{what} must be a list, array or column with a cell for each point")
+    kind = getattr(given, "dtype", None)
+    zone = getattr(kind, "tz", None) or getattr(kind, "time_zone", None)
     if cells.dtype.kind == "O":
-        is_category = str(getattr(given, "dtype", "")) == "category"
+        is_category = str(kind) == "category"
         return Column(cells, missing | np.fromiter(map(is_missing, cells), bool, cells.size), is_category)
-    return Column(cells, missing | (cells != cells))
+    return Column(cells, missing | (cells != cells), is_zoned=bool(zone))
 
 
 def named_columns(table: Any) -> list[tuple[Any, Any]] | None:
@@ -75,16 +66,6 @@ def _from_pandas(column: Any) -> NDArray[Any]:
     return np.asarray(cells.to_timestamp() if hasattr(cells, "to_timestamp") else cells)
 
 
-def is_missing(cell: Any) -> bool:
-    """None, NaN, NaT and pandas' NA."""
-    try:
-        return cell is None or bool(cell != cell)
-    except TypeError:  # NA is neither true nor false.
-        return True
-    except ValueError:  # Nor is an array.
-        return False
-
-
 def time_of(cell: Any) -> int:
     """Microseconds since 1970; NO_TIME if the cell is missing. A time that names no zone is UTC."""
     if type(cell) not in (int, datetime) and not (type(cell) is float and cell == cell):
@@ -98,8 +79,6 @@ def time_of(cell: Any) -> int:
             cell = cell.item()
         elif isinstance(cell, Decimal):
             cell = str(cell)
-        elif type(cell) is date:
-            cell = datetime(cell.year, cell.month, cell.day)
         elif hasattr(cell, "to_pydatetime"):  # Arithmetic on pandas' Timestamp is slow.
             cell = cell.to_pydatetime(warn=False)
     try:
@@ -117,7 +96,7 @@ def times_of(column: Column) -> Integers:
             days = cells.astype("M8[D]")
             unread |= (days < _FIRST_DAY) | (days > _LAST_DAY)
     elif cells.dtype.kind in "iuf":
-        _check_precision(cells)
+        check_precision(cells)
         epochs: NDArray[Any] = cells.astype(np.float64 if cells.dtype.kind == "f" else np.int64)
         read = epoch_micros_array(epochs)
         unread = read == NO_TIME
@@ -130,7 +109,7 @@ def times_of(column: Column) -> Integers:
     return times
 
 
-def _check_precision(epochs: NDArray[Any]) -> None:
+def check_precision(epochs: NDArray[Any]) -> None:
     if epochs.dtype.kind == "f" and epochs.itemsize < 8 and (np.abs(epochs) > 2**24).any():
         raise UsageError(f"{epochs.dtype} has too few digits for epoch times; read them as int64 or float64")
 
@@ -145,7 +124,7 @@ def number_of(cell: Any) -> float:
         raise UsageError(error.detail) from None
 
 
-def numbers_of(column: Column, what: str, advice: str = "convert it first") -> Floats:
+def numbers_of(column: Column, what: str) -> Floats:
     """A duration is its seconds."""
     cells, numbers = column.cells[~column.missing], np.full(column.cells.size, nan)
     if cells.dtype.kind in "Mc":
@@ -155,41 +134,8 @@ def numbers_of(column: Column, what: str, advice: str = "convert it first") -> F
     try:
         numbers[~column.missing] = cells if cells.dtype.kind in "biuf" else [*map(number_of, cells.tolist())]
     except UsageError as error:
-        raise UsageError(f"{what}: {error}; {advice}") from None
+        raise UsageError(f"{what}: {error}; convert it first") from None
     return numbers
-
-
-def text_of(cell: Any) -> str:
-    """As a name or label. 80.0 is 80: one missing cell turns a column of whole numbers into floats."""
-    if isinstance(cell, np.datetime64):
-        return str(cell)
-    cell = cell.item() if isinstance(cell, np.generic) else cell.value if isinstance(cell, Enum) else cell
-    if isinstance(cell, bytes):
-        return cell.decode(errors="surrogateescape")
-    if is_missing(cell):
-        return ""
-    if isinstance(cell, float) and cell.is_integer():
-        return str(int(cell))
-    return str(cell).lower() if isinstance(cell, bool) else str(cell)
-
-
-def distinct(columns: list[Column], size: int) -> tuple[list[tuple[str, ...]], Integers]:
-    """The different rows of these columns as text, and each row's place among them."""
-    rows: list[tuple[str, ...]] = [()]
-    places = np.zeros(size, np.int64)
-    for cells, missing, _ in columns:
-        found: dict[Any, int] = {None: 0}
-        keys = np.where(missing, np.array(None), cells).tolist()
-        try:
-            codes = np.fromiter((found.setdefault(key, len(found)) for key in keys), np.int64, size)
-        except TypeError:
-            raise UsageError(
-                "a name or label holds a list or a dict; give each label its own column"
-            ) from None
-        texts = list(map(text_of, found))
-        pairs, places = np.unique(places * len(texts) + codes, return_inverse=True)
-        rows = [(*rows[pair // len(texts)], texts[pair % len(texts)]) for pair in pairs.tolist()]
-    return rows, places
 
 
 def source_of(name: Any, labels: Mapping[Any, Any], channel: Any = "") -> Source:

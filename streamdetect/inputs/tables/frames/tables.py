@@ -1,52 +1,60 @@
 """Batches from DataFrames. A column means what it would mean in a file, but its type counts too."""
 
-import re
 from collections.abc import Mapping
-from pathlib import Path
-from typing import Any, cast
+from decimal import Decimal
+from numbers import Real
+from typing import Any
 
 import numpy as np
 from msgspec.structs import replace
 
 from streamdetect.config.files import FilesConfig
 from streamdetect.config.sources import checked as checked_settings
-from streamdetect.inputs.formats.times import NO_TIME
-from streamdetect.inputs.tables.files.columns import Columns
-from streamdetect.inputs.tables.files.header import Header, is_called, name_columns, word
-from streamdetect.inputs.tables.files.inputs import Input
-from streamdetect.inputs.tables.files.mixing import Mixing
-from streamdetect.inputs.tables.frames import COLUMN_KEYS, roles
-from streamdetect.inputs.tables.frames.arrays import Points, assemble, check_channel_count
+from streamdetect.inputs.tables.blocks import Block, Column, text_of
+from streamdetect.inputs.tables.frames import COLUMN_KEYS
+from streamdetect.inputs.tables.frames.arrays import Points
 from streamdetect.inputs.tables.frames.cells import (
-    Column,
     as_column,
+    check_precision,
     checked,
-    distinct,
     named_columns,
-    numbers_of,
-    text_of,
     times_of,
 )
+from streamdetect.inputs.tables.header import is_called, typed_header, word
+from streamdetect.inputs.tables.mixing import Sample
+from streamdetect.inputs.tables.reader import TableReader
 from streamdetect.types.errors import UsageError
-from streamdetect.types.recorded import Floats, Integers
+from streamdetect.types.points import Batch
 
 _MOST_LAYOUTS = 64
-_SAMPLE = 500
-_DATE_AS_DIGITS = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d(\d{4}|\d{6})?")
-_SPREADSHEET_DAYS = re.compile(r"[345]\d{4}(\.\d+)?")
 
 
-class _AsFile:
-    """What `Columns` asks of its file."""
+class _Frame:
+    """A frame's `Context`. A bad cell is an error, as its caller can mend it."""
 
-    title, plain_name, error = "the data", Path("series"), UsageError
+    title, name, is_stream = "the data", "series", False
+
+    def __init__(self) -> None:
+        self.units: dict[str, tuple[str, ...]] = {}
+
+    def error(self, cause_and_fix: str) -> UsageError:
+        return UsageError(cause_and_fix)
+
+    def reject(self, reason: str, line: int, cause: str) -> None:
+        advice = "; convert it, or name it in `labels` or `ignore`" * (reason == "bad_value")
+        raise UsageError(f"row {line}: {cause}{advice}")
+
+    def setting(self, key: str, value: str = "") -> str:
+        if key in COLUMN_KEYS:
+            return f"`{key}`" + f" set to {value}" * bool(value)
+        return "tz_localize" if key == "timezone" else "pd.to_datetime"
 
 
 class FrameReader:
     """A column that has been a label or a channel stays one, in later frames with the same columns."""
 
     def __init__(self) -> None:
-        self._known: dict[tuple[object, ...], Columns] = {}
+        self._known: dict[tuple[object, ...], tuple[TableReader, type | None]] = {}
 
     def read(self, data: Any, keywords: Mapping[str, Any], series: Any = None) -> Points:
         config = _settings(keywords)
@@ -54,38 +62,77 @@ class FrameReader:
         size = table[0].cells.size if table else 0
         if any(column.cells.size != size for column in table):
             raise UsageError("the data's columns differ in length; give each a cell for every row")
-        header = _header(names, table, config)
-        times = _times(header, table)
-        for key, wanted in (("labels", config.labels), ("ignore", config.ignore)):
-            if absent := [one for one in wanted if not any(is_called(name, one) for name in names)]:
-                raise UsageError(f"{key} names {absent[0]!r}, but the data's columns are {names[:20]}")
         if len(self._known) > _MOST_LAYOUTS:
             self._known.clear()
-        layout = (config, *names)
-        if is_new := layout not in self._known:
-            _check_epochs(names[header.time], table[header.time])
-        columns = self._known.pop(layout, None) or Columns(cast(Input, _AsFile), header, config)
-        roles.decide(columns, table, times)
-        if not columns.channels and (not size or columns.undecided):
-            return assemble([], times[:0], times[:0], [np.empty(0)])
-        columns.check("`ignore`")
-        if not columns.apart:
-            check_channel_count(len(columns.channels))
-        if not is_new:  # A new layout is kept only once it is known to mix no series.
-            self._known[layout] = columns
-
-        rows, places = distinct([table[column] for column in columns.keys], size)
-        sources = columns.sources([[cell.strip() for cell in row] for row in rows])
-        if columns.series is not None or columns.apart:
+        known = self._known.get(layout := (config, *names))
+        reader, spelled = known or (_open(names, table, config), None)
+        stamp = reader.header.stamp
+        if (spelling := type(_first(table[stamp[0]]))) != spelled:
+            reader.forget_spellings()
+        if known:  # Until this frame has proved sound.
+            self._known[layout] = reader, None
+        if len(stamp) == 1:
+            table[stamp[0]] = _as_times(table[stamp[0]])
+        timed = np.flatnonzero(~np.any([table[column].missing for column in stamp], axis=0))
+        if not timed.size:
+            return Points(Batch([], timed, timed, np.empty(0), np.empty(0, bool)), size)
+        block = Block([column[timed] for column in table] if timed.size < size else table, timed)
+        _mark_codes(block.columns, reader)
+        reader.roles.sample = Sample()  # The last frame may have been another series at the same times.
+        reader.study(block)
+        batch = reader.convert(block)
+        reader.check_mixing()
+        sources = batch.sources
+        if reader.roles.series is not None or config.number_columns == "series":
             if series is not None:
                 raise UsageError("the data names its series itself; leave `series` out")
         elif name := text_of(series) or _name_of(data):
             sources = [replace(source, name=name) for source in sources]
-        numbers = [_numbers(names[column], table[column]) for column in columns.channels]
-        if is_new:
-            _refuse_mixed_series(columns.channel_names, places, times, numbers)
-            self._known[layout] = columns
-        return assemble(list(map(checked, sources)), places, times, numbers, columns.apart)
+        batch = Batch(list(map(checked, sources)), batch.index, batch.time, batch.value, batch.first)
+        self._known[layout], reader.sample = (reader, spelling), None  # It is known to mix no series.
+        return Points(batch[np.argsort(batch.time, kind="stable")], size - timed.size)
+
+
+def _open(names: list[str], table: list[Column], config: FilesConfig) -> TableReader:
+    if not (header := typed_header(names, table, config.time_column)):
+        wanted = config.time_column or "timestamp"
+        raise UsageError(f"the data needs a column `{wanted}` or a DatetimeIndex; it has {names[:20]}")
+    for key, named in (("labels", config.labels), ("ignore", config.ignore)):
+        if absent := [one for one in named if not any(is_called(name, one) for name in names)]:
+            raise UsageError(f"{key} names {absent[0]!r}, but the data's columns are {names[:20]}")
+    first = table[header.time].head(200)
+    # In a program, whole numbers such as 40000 are seconds more often than a spreadsheet's days.
+    if all(cell.isdigit() and len(cell) == 5 for cell in first) and "date" not in word(names[header.time]):
+        config = config.model_copy(update={"time_format": "epoch"}) if first else config
+    return TableReader(_Frame(), header, config)
+
+
+def _first(column: Column) -> Any:
+    return None if column.missing.all() else column.cells[column.missing.argmin()]
+
+
+def _as_times(column: Column) -> Column:
+    """Python's objects for times get a type. Text and numbers are left to the table's reader."""
+    check_precision(column.cells)
+    if isinstance(_first(column), str):
+        blank = np.array([not text.strip() for text in column.texts], bool)[column.coded[1]]
+        return Column(column.cells, column.missing | blank) if blank.any() else column
+    if column.cells.dtype.kind in "iuf" or all(type(cell) is int for cell in column.cells):
+        return column
+    times = times_of(column).view("M8[us]")
+    return Column(
+        times, np.isnat(times), is_zoned=column.is_zoned or bool(getattr(_first(column), "tzinfo", None))
+    )
+
+
+def _mark_codes(table: list[Column], reader: TableReader) -> None:
+    """Beside true numbers, mere digits as text are a label, such as a status code."""
+    numbers = (isinstance(_first(table[place]), Real | Decimal | np.bool_) for place in reader.roles.open)
+    for place in reader.roles.open if reader.roles.channels or any(numbers) else ():
+        if isinstance(_first(column := table[place]), str):
+            column.holds_names |= all(
+                text.isdigit() or text.lower() in ("true", "false", "") for text in column.texts
+            )
 
 
 def _settings(keywords: Mapping[str, Any]) -> FilesConfig:
@@ -133,52 +180,3 @@ def _index_of(index: Any, taken: list[Any]) -> list[tuple[Any, Any]]:
             name = level.name if level.name is not None else f"level_{place}" if place or is_key else "index"
             levels.append((name, level.astype("category") if is_key else level))
     return [(name, level) for name, level in levels if name not in taken]
-
-
-def _header(names: list[str], table: list[Column], config: FilesConfig) -> Header:
-    examples = [
-        "2000-01-01 00:00" if column.cells.dtype.kind == "M" else text_of(column.first) or "0"
-        for column in table
-    ]
-    if header := name_columns(names, [examples], config.time_column):
-        return header
-    wanted = config.time_column or "timestamp"
-    raise UsageError(f"the data needs a column `{wanted}` or a DatetimeIndex; it has {names[:20]}")
-
-
-def _times(header: Header, table: list[Column]) -> Integers:
-    if not header.stamp[1:]:
-        return times_of(table[header.time])
-    parts = [[text_of(cell).zfill(2) for cell in table[column].cells] for column in header.stamp]
-    missing = np.any([table[column].missing for column in header.stamp], axis=0)
-    return times_of(Column(np.array(list(map(header.template.format, *parts)), object), missing))
-
-
-def _check_epochs(name: str, column: Column) -> None:
-    """A file's reader takes these for dates. As epochs, days would become seconds of 1970."""
-    texts = list(map(text_of, column.cells[~column.missing][:_SAMPLE]))
-    are_days = all(map(_SPREADSHEET_DAYS.fullmatch, texts)) and (
-        "." in "".join(texts) or "date" in word(name)
-    )
-    if texts and (are_days or all(map(_DATE_AS_DIGITS.fullmatch, texts))):
-        raise UsageError(
-            f"the column {name!r}: {texts[0]} looks like a date, not an epoch; convert it with pd.to_datetime"
-        )
-
-
-def _numbers(name: str, column: Column) -> Floats:
-    if column.cells.dtype.kind in "OU":
-        gaps = np.array([isinstance(cell, str) and roles.is_gap(cell) for cell in column.cells], bool)
-        column = Column(column.cells, column.missing | gaps)
-    return numbers_of(column, f"the column {name!r}", "convert it, or name it in `labels` or `ignore`")
-
-
-def _refuse_mixed_series(names: list[str], places: Integers, times: Integers, numbers: list[Floats]) -> None:
-    mixing, timed = Mixing(names), times != NO_TIME
-    mixing.add(places[timed], times[timed], np.column_stack(numbers)[timed])
-    if labels := mixing.hidden_labels():
-        raise UsageError(
-            f"rows with the same time differ in {', '.join(map(repr, labels))}, which seems to "
-            "name series rather than measure; add that to `labels`, or to `ignore`"
-        )
-    mixing.warn_of_shared_times("`labels`")

@@ -2,11 +2,14 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
-from dataclasses import dataclass
-from itertools import takewhile
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from itertools import accumulate, chain, repeat, takewhile, zip_longest
 
+from streamdetect.config.files import FilesConfig
 from streamdetect.inputs.formats.advice import is_time_field
+from streamdetect.inputs.tables.blocks import Column
+from streamdetect.inputs.tables.numbers import is_gap, unit_of
 
 Row = Sequence[str]
 
@@ -19,14 +22,16 @@ _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 # Not 1.2.10, which is a version.
 _NUMERIC = r"(?:\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4}|\d\d?[-/]\d\d?[-/]\d\d|\d\d\.\d\d\.\d\d)"
 DATE = re.compile(
-    rf"(?:[a-z]{{3,9}},? )?(?:{_NUMERIC}(?![.\d])|\d{{4}}-\d\d$|\d{{8}}T\d{{4}}"
+    rf"(?:[a-z]{{3,9}},? )?(?:{_NUMERIC}(?![.\d])|\d{{4}}-\d\d$|\d{{8}}T\d{{4}}|\d\d?[-/.]\d\d?\.? \d\d?:\d\d"
     rf"|\d\d?[-/. ]*{_MONTH}[-/., ]*\d\d|{_MONTH}[-/. ]+\d\d?[-/, ]+\d\d)[^;|\t]*$",
     re.IGNORECASE,
 )
 CLOCK = re.compile(r"\d\d?:\d\d(:\d\d([.,]\d+)?)?( ?[ap]m)?( ?(z|utc|[-+][\d:]+))?$", re.IGNORECASE)
 _EPOCH = re.compile(r"1\d{9}(\d{3}){0,3}([.,]\d+)?$")
-_TIME_HINTS = ("time", "date", "epoch", "when", "created")  # Also within a word: the cells decide.
+_TIME_HINTS = ("time", "date", "epoch", "when", "created", "clock", "stamp")  # Also within a word.
+_AMOUNT = re.compile("(?i)byte|size|count|total|sum|mem|disk|free|used|value|id$|^column")
 _ZONED = re.compile(r":\d\d[.\d]* ?([-+]|(?![AP]M)[A-Z])")
+_MIDNIGHT = re.compile(r"(\d{4}-\d\d-\d\d)[T ]00:00(:00(\.0+)?)?")
 _DIGIT = re.compile(r"\d")
 
 
@@ -36,7 +41,8 @@ class Header:
     stamp: list[int]  # The columns that make up a timestamp: mostly one.
     template: str  # How they are put together, with {} for each.
     rows_above: int  # Above the first row of data.
-    texts: frozenset[int] = frozenset()  # Columns that the file itself marks as text.
+    title: str = ""  # What stands above it.
+    delimiter: str = ","
 
     @property
     def time(self) -> int:
@@ -54,14 +60,67 @@ def is_called(name: str, *wanted: str) -> bool:
 
 def find_header(rows: Sequence[Row], time_column: str | None) -> Header | None:
     """The widest row that names a time column above a number, else the row above the first timestamp."""
-    filled = [place for place, row in enumerate(rows) if _width(row) > 1 and not row[0].startswith("#")]
+    if not (header := _find_header(rows, time_column)):
+        return None
+    above = rows[: header.rows_above]
+    names, place = header.names, next((n for n, row in enumerate(above) if row == header.names), 0)
+    if place and len({*names}) < len(names) - names.count("") and names.count(names[header.time]) == 1:
+        groups = accumulate(chain(above[place - 1], repeat("")), lambda last, group: group or last)
+        names = [
+            f"{group} {name}".strip() if name and names.count(name) > 1 else name
+            for name, group in zip(names, groups, strict=False)
+        ]
+    return replace(header, names=names, title="\n".join(" ".join(row)[:1000] for row in above[:place]))
+
+
+def later_header(
+    header: Header, rows: Callable[[int], Sequence[Row]], is_set_off: bool, config: FilesConfig
+) -> Header | None:
+    """Whether a row among the data heads another table. `rows` gives so many, beginning with that one."""
+    [names] = rows(1)
+    if names == header.names:
+        return header
+    if _width(names) < 2 or any(
+        is_time(name) or unit_of(name) == "" or (name and is_gap(name)) for name in names
+    ):
+        return None
+    is_named = any(word(name) in _TIME_NAMES or name == header.names[header.time] != "" for name in names)
+    below = rows(10)[1:] if is_named or (is_set_off and not names[0].startswith("#")) else []
+    below = [*below[:1], *takewhile(lambda row: any(map(is_time, row)), below[1:])]
+    if not below or len(below[0]) != len(names):
+        return None
+    found = name_columns(names, below, config.time_column) or name_columns(names, below, None)
+    if not found or not (found.stamp == header.stamp or is_time(below[0][found.time])):
+        return None
+    return replace(found, delimiter=header.delimiter)
+
+
+def typed_header(names: Row, columns: Sequence[Column], time_column: str | None) -> Header | None:
+    """For a table that states its columns' names."""
+    cells = [
+        [without_midnight(cell) for cell in column[~column.missing].head(20)] or ["0"] for column in columns
+    ]
+    return name_columns(names, list(zip_longest(*cells, fillvalue="")), time_column)
+
+
+def without_midnight(text: str) -> str:
+    """A typed date comes with a time of day, which may stand in another column."""
+    return found[1] if (found := _MIDNIGHT.fullmatch(text)) else text
+
+
+def _find_header(rows: Sequence[Row], time_column: str | None) -> Header | None:
+    filled = [
+        place
+        for place, row in enumerate(rows)
+        if len(row) > 1 and not row[0].startswith("#") and (_width(row) > 1 or _begins_empty(rows, place))
+    ]
     found = []
     for place, row in enumerate(rows):
-        if _width(row) > 1 and not any(map(_is_time, row)):
+        if _width(row) > 1 and not any(map(is_time, row)):
             below = [rows[later] for later in filled if later > place]
             if header := name_columns(row, below, time_column, place + 1, by_name=True):
                 found.append(header)
-    widest = max((len(rows[place]) for place in filled if any(map(_is_time, rows[place]))), default=0)
+    widest = max((len(rows[place]) for place in filled if any(map(is_time, rows[place]))), default=0)
     if found:
         # Of rows above one another, the last is the header. A later one repeats it among the data.
         best = max(found, key=lambda header: _width(header.names))
@@ -74,7 +133,7 @@ def find_header(rows: Sequence[Row], time_column: str | None) -> Header | None:
         return best
     for above, place in zip([None, *filled], filled, strict=False):
         below = [rows[later] for later in filled if later >= place]
-        if any(map(_is_time, below[0])) and len(below[0]) in (widest, *map(len, below[1:2])):
+        if any(map(is_time, below[0])) and len(below[0]) in (widest, *map(len, below[1:2])):
             names = [f"column{number + 1}" for number in range(len(rows[place]))]
             if above is not None and len(rows[above]) >= _width(rows[place]):
                 names = list(rows[above])
@@ -91,6 +150,10 @@ def name_columns(
         cells = [row[column] for row in data if _is_data(row, column)]
         return 2 * sum(bool(pattern.match(cell)) for cell in cells) > len(cells)
 
+    def rises(column: int) -> bool:
+        cells = [row[column] for row in data if _is_data(row, column)]
+        return len({*cells}) > 2 and cells == sorted(cells)
+
     columns = [column for column in range(len(names)) if any(_is_data(row, column) for row in data)]
     words = {word(names[column]): column for column in reversed(columns)}
     dates = [column for column in columns if holds(column, DATE)]
@@ -104,6 +167,8 @@ def name_columns(
         hinted = [column for column in columns if column in (0, *named) or _hints_at_time(names[column])]
         epochs = [column for column in hinted if holds(column, _EPOCH)]
         choices = [column for column in named if column in dates + epochs] or dates or epochs
+        if not choices and not named:  # Whatever it is called, if it only rises and is no amount.
+            choices = [c for c in columns if holds(c, _EPOCH) and not _AMOUNT.search(names[c]) and rises(c)]
     stamp, template = choices[:1] or named[:1] * (not time_column), "{}"
     if not choices and not time_column and {"year", "month", "day"} <= words.keys():
         stamp, template = [words["year"], words["month"], words["day"]], "{}-{}-{}"
@@ -122,6 +187,14 @@ def name_columns(
     return Header(list(names), stamp, template, rows_above)
 
 
+def _begins_empty(rows: Sequence[Row], place: int) -> bool:
+    """A time with empty cells beside it, below a row of the same width. A title can be a date too."""
+    row, above = rows[place], rows[:place]
+    return any(_DIGIT.match(cell) or is_time(cell) for cell in row) and any(
+        _width(each) == len(row) for each in above
+    )
+
+
 def _hints_at_time(name: str) -> bool:
     return is_time_field(name) or any(hint in name.lower() for hint in _TIME_HINTS)
 
@@ -130,7 +203,7 @@ def _width(row: Row) -> int:
     return sum(map(bool, row))
 
 
-def _is_time(cell: str) -> bool:
+def is_time(cell: str) -> bool:
     return bool(DATE.match(cell) or _EPOCH.match(cell))
 
 

@@ -6,20 +6,8 @@ _DECIMAL = {"": 1.0, "k": 1e3, "K": 1e3, "M": 1e6, "G": 1e9, "T": 1e12, "P": 1e1
 _BINARY = {"Ki": 2.0**10, "Mi": 2.0**20, "Gi": 2.0**30, "Ti": 2.0**40, "Pi": 2.0**50}
 _FRACTIONS = {"m": 1e-3, "µ": 1e-6, "μ": 1e-6, "n": 1e-9}
 _SHORT = {"": 1.0, "k": 1e3, "K": 1e3, "M": 1e6, "Mil": 1e6, "Bil": 1e9, "Tri": 1e12}
-_RATES = (
-    "req/s",
-    "reqps",
-    "ops/s",
-    "ops",
-    "io/s",
-    "iops",
-    "c/s",
-    "rd/s",
-    "wr/s",
-    "rpm",
-    "req/min",
-    "ops/min",
-)
+_RATES = ["req/s", "reqps", "ops/s", "ops", "io/s", "iops", "c/s", "rd/s", "wr/s", "rpm"]
+_RATES += ["req/min", "ops/min"]
 _SECONDS = {"ns": 1e-9, "µs": 1e-6, "μs": 1e-6, "us": 1e-6, "ms": 1e-3, "s": 1.0, "sec": 1.0}
 _SPANS = {"min": 60.0, "hour": 3_600.0, "day": 86_400.0, "week": 604_800.0, "year": 31_536_000.0}
 

@@ -1,0 +1,138 @@
+"""Reads the tables of one file, and keeps those that cover the same period apart."""
+
+import logging
+import pickle
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from tempfile import SpooledTemporaryFile
+
+import numpy as np
+
+from streamdetect.config.files import FilesConfig
+from streamdetect.inputs.tables.blocks import Block
+from streamdetect.inputs.tables.files.grid import Piece
+from streamdetect.inputs.tables.files.inputs import Input
+from streamdetect.inputs.tables.header import Header
+from streamdetect.inputs.tables.reader import TableReader
+from streamdetect.types.points import Batch, Labels, Source
+
+_log = logging.getLogger(__name__)
+
+_WAITING_MEMORY = 16 << 20
+
+
+@dataclass
+class _Span:
+    channels: set[str]
+    start: int
+    end: int
+
+
+def read_tables(source: Input, pieces: Iterable[Piece], config: FilesConfig) -> Iterator[Batch]:
+    """In file order. Blocks wait on disk while a later one may still settle how they are read."""
+    readers: dict[tuple[str, ...], TableReader] = {}
+    waiting: list[tuple[TableReader, str]] = []
+    tables, judged = _Tables(source), 0
+
+    def convert(reader: TableReader, table: str, block: Block) -> Batch:
+        nonlocal judged
+        batch = tables.tell_apart(reader, table, reader.convert(block))
+        if (
+            source.is_stream and reader.sample and reader.sample.times.size > 2 * judged
+        ):  # It may have no end.
+            judged = reader.sample.times.size
+            reader.check_mixing(warn=False)
+        return batch
+
+    def release() -> Iterator[Batch]:
+        store.seek(0)
+        yield from (convert(reader, table, pickle.load(store)) for reader, table in waiting)
+        waiting.clear()
+        store.seek(0)
+
+    with SpooledTemporaryFile(_WAITING_MEMORY) as store:
+        for header, table, block in pieces:
+            reader = readers.get(key := _key(header)) or readers.setdefault(
+                key, TableReader(source, header, config)
+            )
+            reader.study(block)
+            if source.is_stream or (reader.is_settled and (not waiting or len(readers) == 1)):
+                yield from release()
+                yield convert(reader, table, block)
+            else:
+                pickle.dump(replace(block, columns=[column[:] for column in block.columns]), store)
+                waiting.append((reader, table))
+        yield from release()
+    for reader in readers.values():
+        reader.check_numbers()
+        reader.check_mixing(warn=not tables.were_parted)
+
+
+def _key(header: Header) -> tuple[str, ...]:
+    return (*header.names, header.template, *map(str, header.stamp))
+
+
+class _Tables:
+    """A later table continues a series, unless it covers the same period or measures other things."""
+
+    def __init__(self, source: Input) -> None:
+        self.were_parted = False
+        self._source = source
+        self._spans: dict[tuple[str, Labels], _Span] = {}
+        self._first_of: dict[TableReader, str] = {}
+        self._said: dict[TableReader, str] = {}
+        self._table, self._label, self._span = "", "", _Span(set(), 0, 0)
+        self._checked: set[Source] = set()
+
+    def tell_apart(self, reader: TableReader, table: str, batch: Batch) -> Batch:
+        if (reading := reader.describe()) and self._said.get(reader) != reading:
+            self._said[reader] = reading
+            _log.info("Columns of %r: %s", self._source.title, reading)
+        if not len(batch):
+            return batch
+        if not self._checked.issuperset(batch.sources):
+            self._check_text(batch)
+        if table != self._table:
+            self._begin(reader, table, batch)
+        self._span.start = min(self._span.start, int(batch.time.min()))
+        self._span.end = max(self._span.end, int(batch.time.max()))
+        return (
+            replace(batch, sources=[_labelled(each, self._label) for each in batch.sources])
+            if self._label
+            else batch
+        )
+
+    def _check_text(self, batch: Batch) -> None:
+        try:
+            for index in np.flatnonzero(np.bincount(batch.index)).tolist():
+                if (source := batch.sources[index]) not in self._checked:
+                    (source.series + source.channel).encode()
+        except UnicodeError as error:
+            raise self._source.error(
+                f"the name {error.object[:80]!r} is not in its encoding; name that, as with --set files.encoding=cp1252"
+            ) from None
+        self._checked = {*batch.sources}
+
+    def _begin(self, reader: TableReader, table: str, batch: Batch) -> None:
+        channels = {reader.roles.names[column] for column in reader.roles.channels}
+        sources = [batch.sources[index] for index in np.unique(batch.index).tolist()]
+        middle, start, end = int(np.median(batch.time)), int(batch.time.min()), int(batch.time.max())
+        for label in ("", self._first_of.setdefault(reader, table), table):
+            series = [(each.name, _labelled(each, label).labels) for each in sources]
+            earlier = [self._spans[each] for each in series if each in self._spans]
+            if not any(span.start < middle < span.end or not span.channels & channels for span in earlier):
+                break
+        if label and not self.were_parted:
+            _log.info("%r holds several tables of one series; adding a label `table`", self._source.title)
+        self._table, self._label, self._span = (
+            table,
+            label,
+            earlier[0] if earlier else _Span(channels, start, end),
+        )
+        self._spans |= dict.fromkeys(series, self._span)
+        self.were_parted |= bool(label)
+
+
+def _labelled(source: Source, table: str) -> Source:
+    labels = tuple(sorted((*source.labels, ("table", table)))) if table else source.labels
+    return Source(source.name, labels, source.channel, source.kind)

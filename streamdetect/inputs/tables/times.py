@@ -1,0 +1,217 @@
+"""Learns how a table writes its times, and reads them: typed, as text, as epochs or as spreadsheet days."""
+
+import re
+from contextlib import suppress
+from datetime import datetime
+from zoneinfo import ZoneInfo
+
+import numpy as np
+from numpy.typing import NDArray
+
+from streamdetect.config.files import FilesConfig
+from streamdetect.inputs.formats.times import NO_TIME, epoch_micros, epoch_micros_array
+from streamdetect.inputs.tables import dates
+from streamdetect.inputs.tables.blocks import Block, Column, Context, distinct
+from streamdetect.inputs.tables.header import Header, without_midnight
+from streamdetect.inputs.tables.zones import RepeatedHours, to_utc, zone_named, zone_of_heading
+from streamdetect.types.recorded import Integers
+from streamdetect.types.times import DAY, EARLIEST, LATEST, SECOND, to_micros
+
+_ISO_SHAPE = re.compile(r"0000-00-00[T ]00:00:00(\.0{1,9})?(Z?)")
+_ZEROS = str.maketrans("123456789", "000000000")
+_COMPACT = {8: "%Y%m%d", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
+_COMPACT_DATE = r"(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d(\d{4}|\d{6})?"
+_SPREADSHEET_1970 = 25_569
+_UNREAD = NO_TIME, False
+
+
+class Times:
+    def __init__(self, context: Context, header: Header, config: FilesConfig) -> None:
+        self._context, self._header, self._format = context, header, config.time_format
+        heading = " ".join(header.names[column] for column in header.stamp)
+        self._order: str | None = config.date_order or ("mdy" if heading.startswith("(PDH-") else None)
+        self._zone, self._hint = zone_of_heading(heading, header.title)
+        self._is_zone_set = bool(config.timezone)
+        self._zone = ZoneInfo(config.timezone) if config.timezone else self._zone
+        year = re.search(r"(?<![\d.])(?:19|20)\d\d(?=[-/ ,]|$)(?!.\d{3})", header.title)
+        self._year = config.year or (int(year[0]) if year else 0)
+        self._days: dict[str, int] = {}
+        self._previous: int | None = None  # The last date that named no year.
+        self._doubts: dict[str, str] = {}
+        self._repeated_hours = RepeatedHours()
+
+    @property
+    def doubt(self) -> str | None:
+        return next(iter(self._doubts.values()), None)
+
+    def column(self, block: Block) -> Column:
+        """With the parts of a time put together."""
+        parts = [block.columns[column] for column in self._header.stamp]
+        if len(parts) == 1:
+            return parts[0]
+        rows, places = distinct(parts, block.lines.size)
+        cells = [[without_midnight(cell.strip()) for cell in row] for row in rows]
+        texts = [self._header.template.format(*row) for row in cells]
+        has_clock = [
+            ":" in row[0] and ":" in text[len(row[0]) :] for row, text in zip(cells, texts, strict=True)
+        ]
+        whole = np.where(has_clock, np.array([row[0] for row in cells], object), np.array(texts, object))
+        return Column(whole[places], parts[0].missing)
+
+    def study(self, block: Block) -> None:
+        if block.columns[self._header.time].cells.dtype.kind == "M" and not self._header.stamp[1:]:
+            return
+        column = None
+        if not self._format:
+            column = self.column(block)
+            self._format = self._choose_format(
+                [cell for cell in column.head(1000) if re.search(r"\d", cell)][:200]
+            )
+        if (
+            self._format == "text"
+            and not self._order
+            and self._iso(column := column or self.column(block)) is None
+        ):
+            self._choose_order(column, block.lines)
+
+    def _choose_format(self, cells: list[str]) -> str | None:
+        numbers = [cell for cell in cells if re.fullmatch(r"-?\d+([.,]\d*)?([eE]\+?\d+)?", cell)]
+        if 2 * len(numbers) <= len(cells):
+            return "text" if cells else None
+        if all(re.fullmatch(_COMPACT_DATE, cell) for cell in numbers):
+            return _COMPACT[len(numbers[0])]
+        if all(re.fullmatch(r"[3-5]\d{4}([.,]\d*)?", cell) for cell in numbers):  # From 1982 to 2064.
+            return "spreadsheet"
+        if len(set(numbers)) < len(numbers) and all(re.fullmatch(r"1[.,]\d{1,5}E\+\d+", n) for n in numbers):
+            self._doubts["digits"] = (
+                f"times such as {numbers[0]!r} have lost their last digits in a spreadsheet; export them in "
+                f"full, or accept them with {self._context.setting('time_format', 'epoch')}"
+            )
+        return "epoch"
+
+    def _choose_order(self, column: Column, lines: Integers) -> None:
+        """Takes the order under which the most dates are valid, unless another does as well and differs."""
+        days: dict[str, int] = {}
+        for code, text in enumerate(column.texts):
+            if text[4:5] != "-" or text[2:3] in "-/." or text[1:2] in "-/.":
+                days.setdefault(dates.split(text)[0], code)
+        numeric = [day for day in days if re.match(r"\D*?\d\d?[-/. ]+\d\d?([-/. ]+\d|\.? *$)", day)]
+        if not numeric:
+            return
+        example = numeric[0].strip(" ,T_@:")
+        orders = [order for order in dates.ORDERS if order != "ymd" or "-" in example]
+        read = {order: [dates.read_date(day, order) for day in numeric] for order in orders}
+        valid = {order: sum(map(bool, read[order])) for order in orders}
+        best = [order for order in orders if valid[order] == max(valid.values())]
+        if len(best) == 1 or ("." in example and "dmy" in best):  # Nobody writes the month first with dots.
+            self._order, self._days, self._previous = best[0], {}, None
+            self._doubts.pop("order", None)
+        elif "order" not in self._doubts and any(read[order] != read[best[0]] for order in best):
+            self._doubts["order"] = (
+                f"in line {lines[np.argmax(column.coded[1] == days[numeric[0]])]}, the date {example!r} does "
+                "not show whether the day or the month comes first, nor does any other; "
+                f"say so with {self._context.setting('date_order', best[0])} or {' or '.join(best[1:])}"
+            )
+
+    def read(self, block: Block, series: Integers) -> Integers:
+        """Each row's time, or NO_TIME. `series` tells the rows' series apart."""
+        times, is_local = self.as_written(block)
+        if self._zone is not None:
+            late, early = to_utc(times[is_local], self._zone)
+            self._repeated_hours.unfold(late, early, series[is_local])
+            times[is_local] = late
+        elif self._hint and is_local.any():
+            example = self._hint if isinstance(zone_named(self._hint), ZoneInfo) else "Europe/Berlin"
+            raise self._context.error(
+                f"it says {self._hint!r}, which does not settle how its clocks are set; "
+                f"name the zone of its times, as with {self._context.setting('timezone', example)}"
+            )
+        return np.where((times >= EARLIEST) & (times <= LATEST), times, NO_TIME)
+
+    def as_written(self, block: Block) -> tuple[Integers, NDArray[np.bool_]]:
+        """The times, and which of them are on a local clock."""
+        column = self.column(block)
+        if column.cells.dtype.kind == "M":
+            times, is_local = column.cells.astype("M8[us]").view(np.int64), not column.is_zoned
+        elif self._format == "epoch" and (epochs := _epochs(column)) is not None:
+            times, is_local = epochs, False
+        elif self._format == "text" and (iso := self._iso(column)):
+            times, is_local = iso[0][column.coded[1]], iso[1]
+        else:
+            pairs = np.array([*map(self._parse, column.texts)], np.int64).reshape(-1, 2)[column.coded[1]]
+            return pairs[:, 0].copy(), pairs[:, 1] > 0
+        times = np.where(column.missing, NO_TIME, times)
+        return times, (times != NO_TIME) & is_local
+
+    @staticmethod
+    def _iso(column: Column) -> tuple[Integers, bool] | None:
+        """At once, if all the different cells have one plain ISO 8601 shape."""
+        with suppress(ValueError, TypeError, IndexError):
+            cells = column.coded[0]
+            text, shape = "\n".join(cells) + "\n", str(cells[0]).translate(_ZEROS)
+            if (iso := _ISO_SHAPE.fullmatch(shape)) and text.translate(_ZEROS) == f"{shape}\n" * len(cells):
+                moments = np.array(text.replace("Z", "").splitlines() if iso[2] else cells, "M8[us]")
+                return moments.view(np.int64), not iso[2]
+        return None
+
+    def _parse(self, text: str) -> tuple[int, bool]:
+        if self._format in ("epoch", "spreadsheet"):
+            try:
+                number = int(text) if text.strip().isdecimal() else float(text.replace(",", "."))
+                if self._format == "epoch":
+                    return epoch_micros(number), False
+                # Such days are mostly saved with too few digits to hold more than the second.
+                tick = 1000 if len(text) > 14 else SECOND
+                wall, zone = round((number - _SPREADSHEET_1970) * DAY / tick) * tick, ""
+            except (ValueError, OverflowError):
+                return _UNREAD
+        elif self._format in ("text", None):
+            date, clock, zone = dates.split(text)
+            if clock is None or (day := self._days.get(date) or self._day(date, ":" in text)) is None:
+                return _UNREAD
+            wall = day + clock
+        else:
+            wall, zone = dates.read_pattern(text, self._format or "") or (NO_TIME, "")
+        if not EARLIEST <= wall <= LATEST:
+            return _UNREAD
+        if not zone or (named := zone_named(zone)) is None:
+            return (wall, True) if not zone or self._is_zone_set else _UNREAD
+        return wall - named if isinstance(named, int) else int(to_utc(np.array([wall]), named)[0][0]), False
+
+    def _day(self, text: str, has_clock: bool) -> int | None:
+        if not (date := dates.read_date(text, self._order or "dmy")):
+            return None
+        if date.year != dates.NO_YEAR:
+            day: int | None = to_micros(date)
+        elif not (self._year and has_clock):
+            if has_clock and not self._days:
+                advice = self._context.setting("year", str(datetime.now().year))
+                self._doubts["year"] = (
+                    f"dates such as {text.strip()!r} name no year; give the first, as with {advice}"
+                )
+            return None
+        else:  # The year that puts it nearest to the date before, so that a file can cross a new year.
+            choices = {}
+            for year in (self._year,) if self._previous is None else range(self._year - 1, self._year + 2):
+                with suppress(ValueError):
+                    choices[to_micros(date.replace(year=year))] = year
+            day = self._previous = min(
+                choices, key=lambda day: abs(day - (self._previous or 0)), default=None
+            )
+        if day is not None and (has_clock or date.year != dates.NO_YEAR):
+            self._days = self._days if len(self._days) < 100_000 else {}
+            self._days[text] = day
+        return day
+
+
+def _epochs(column: Column) -> Integers | None:
+    """At once, if all are plain numbers. A float cannot hold nanoseconds, nor an integer a fraction."""
+    kind = column.cells.dtype.kind
+    if kind in "iuf":
+        return epoch_micros_array(column.cells.astype(float if kind == "f" else np.int64))
+    for parse in (int, float) if all(type(cell) is str for cell in column.coded[0]) else ():
+        with suppress(ValueError, OverflowError):
+            numbers = np.fromiter(map(parse, column.coded[0]), parse)
+            if parse is int or not (numbers > 2**53).any():
+                return epoch_micros_array(numbers)[column.coded[1]]
+    return None
