@@ -40,7 +40,7 @@ Fields = Annotated[tuple[Text, ...], BeforeValidator(_split)]
 
 
 class Mapping(Section):
-    """Where the parts of a point stand in other JSON or Avro. `a.b` is b inside a; `a.*.b`, inside each of a."""
+    """A point's parts in other JSON or Avro. `a.b` is the field b inside a; `a.*.b`, inside each of a."""
 
     series: Text | None = Field(None, description="The field that names the series.")
     name: Text | None = Field(None, description="Or one fixed name; with neither, the key, else the topic.")

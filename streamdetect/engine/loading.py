@@ -10,6 +10,7 @@ from streamdetect.engine.preprocessing import timing
 from streamdetect.engine.preprocessing.admission import SKIPS
 from streamdetect.engine.preprocessing.buckets import BUCKET
 from streamdetect.engine.preprocessing.counters import CHANNEL
+from streamdetect.engine.rulebook import with_hits
 from streamdetect.engine.snapshot import Group, unseal
 from streamdetect.engine.state import State
 from streamdetect.types.errors import DamagedStateError
@@ -23,7 +24,7 @@ def load(state: State, parts: Iterable[bytes]) -> tuple[bool, bool]:
     ranks: dict[int, int] = {}
     count = 0
     for group in groups:
-        slots = _load_group(state, group, detector, rules)
+        slots = _load_group(state, group, detector, with_hits(rules))
         ranks.update(zip(slots, group.ranks, strict=True))
         count += len(slots)
     if header.series != count:

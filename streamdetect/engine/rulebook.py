@@ -1,11 +1,12 @@
 """Finds each series' rule, and puts the rules in the form that kernels read."""
 
 import re
+from collections.abc import Sequence
 from datetime import timedelta
 
 import numpy as np
 
-from streamdetect.config.rules import Rule
+from streamdetect.config.rules import Aggregate, Rule
 from streamdetect.detector.constants import SENSITIVITY_RANGE
 from streamdetect.detector.rows import AUTO, NEVER, POLICY
 from streamdetect.engine.matching import Matcher
@@ -18,11 +19,12 @@ from streamdetect.types.times import span_micros
 _COUNTER_NAME = re.compile(r"[^{]*_(total|count|sum|bucket)(\{.*\})?")
 _DOUBTS = {"count": counters.OFTEN_A_GAUGE, "total": counters.RARELY_A_GAUGE, "sum": counters.RARELY_A_GAUGE}
 _STATED = {Kind.GAUGE: counters.GAUGE, Kind.COUNTER: counters.COUNTER, Kind.CHANGE: counters.CHANGE}
+_STATED[Kind.HITS] = counters.GAUGE
 
 
 class Rulebook:
     def __init__(self, rules: tuple[Rule, ...], sensitivity: float) -> None:
-        self.rules = (*rules, Rule())
+        self.rules = with_hits((*rules, Rule()))
         self.policies = np.zeros(len(self.rules), POLICY)
         for policy, rule in zip(self.policies, self.rules, strict=True):
             policy["strictness"] = strictness(sensitivity if rule.sensitivity is None else rule.sensitivity)
@@ -38,6 +40,21 @@ class Rulebook:
         self.with_maintenance = [number for number, rule in enumerate(self.rules) if rule.maintenance]
         self.fills_gaps = any(rule.gaps_as_zero for rule in rules)
         self.find = Matcher([rule.match for rule in rules]).first
+
+    def assign(self, source: Source) -> int:
+        """The place in `rules` by which a new series is scored."""
+        if source.kind != Kind.HITS:
+            return self.find(source)
+        self.fills_gaps = True
+        return self.find(source) + len(self.rules) // 2
+
+
+def with_hits(rules: Sequence[Rule]) -> tuple[Rule, ...]:
+    """The rules, and then each again as it applies to a series of single hits."""
+    by_minute = {"aggregate": Aggregate(interval=timedelta(minutes=1), method="sum"), "gaps_as_zero": True}
+    return *rules, *(
+        rule if rule.aggregate or rule.type else rule.model_copy(update=by_minute) for rule in rules
+    )
 
 
 def strictness(sensitivity: float) -> float:

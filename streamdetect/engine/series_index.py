@@ -16,7 +16,7 @@ from streamdetect.engine.preprocessing.buckets import BUCKET
 from streamdetect.engine.preprocessing.counters import CHANNEL
 from streamdetect.engine.preprocessing.timing import TIMING
 from streamdetect.engine.rulebook import Rulebook, channel_kind, doubt
-from streamdetect.types.points import MAX_CHANNELS, Batch, Source
+from streamdetect.types.points import MAX_CHANNELS, Batch, Kind, Source
 
 _UNKNOWN = -1
 
@@ -91,6 +91,10 @@ class SeriesIndex:
             self._ignored.append(source)
             self._channel_of[source] = -IGNORED
             return -IGNORED
+        for channel in self.channels_of.get(self.slot_of.get(source.series, _UNKNOWN), ()):
+            known = self.source_of[channel]
+            if Kind.HITS in (known.kind, source.kind) and known.channel == source.channel:
+                return channel  # One hit, and several at once, are the same series.
         if len(self.channels) >= self._limit:
             self._refuse(source)
             return -SERIES_LIMIT
@@ -114,7 +118,7 @@ class SeriesIndex:
             self.identity[slot], self.channels_of[slot] = source, ()
             self.refused.pop(series, None)
             timing = self.timings.records[slot]
-            timing["rule"], timing["life"] = self._rulebook.find(source), 1
+            timing["rule"], timing["life"] = self._rulebook.assign(source), 1
             timing["heard"] = timing["timeout"] = NEVER
             grow(self.tracks, slot + 1)
             grow(self.skips, slot + 1)

@@ -44,7 +44,9 @@ class MappedReader:
             if (outer := _find(document, self._steps[0])) is _MISSING or type(outer) not in (list, dict):
                 raise _missing(document, self._steps[0], "value")
             places = list(islice(_places(document, self._steps), 4 * MAX_POINTS + 4))
-            return rows.read_each(places, lambda place, *rest: self._read_any(document, *rest, place), record)
+            return rows.read_each(
+                places, lambda place, *_: self._read_any(document, record, rows, place), record
+            )
         try:
             found = self._fields(document) if self._fields else ()
             source = rows.known.get(key := (None, found[2:]))

@@ -93,7 +93,7 @@ class Column:
     @cached_property
     def texts(self) -> list[str]:
         """Those of the different cells."""
-        return list(map(self.spell, self.coded[0]))
+        return [cell if type(cell) is str else self.spell(cell) for cell in self.coded[0]]
 
     def head(self, rows: int) -> list[str]:
         """The first cells as text."""

@@ -21,7 +21,8 @@ _NAMED_MONTHS = [
 ]
 _CLOCK_START = re.compile(r"(?<!\d)\d\d?:\d\d|(?<=\d[Tt _])\d{6}(?!\d)")
 _CLOCK = re.compile(
-    r"(?i)(\d\d?):?([0-5]\d)(?::?([0-5]\d)(?:[.,](\d++))?)?\s*+(?:([ap])\.?m\b\.?)?\s*+([-+a-z].*?)??(?: ?\b(\d{4}))??\s*"
+    r"(?i)(\d\d?):?([0-5]\d)(?::?([0-5]\d)(?:[.,](\d++))?)?"
+    r"\s*+(?:([ap])\.?m\b\.?)?\s*+([-+a-z].*?)??(?: ?\b(\d{4}))??\s*"
 )
 _WEEKDAY = re.compile(r"(?i)^\s*(mon|tue|wed|thu|fri|sat|sun)[a-z]*,? ")
 _LONGEST = 100

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from itertools import accumulate, chain, repeat, takewhile, zip_longest
+from itertools import accumulate, takewhile, zip_longest
 
 from streamdetect.config.files import FilesConfig
 from streamdetect.inputs.formats.advice import is_time_field
@@ -65,7 +65,7 @@ def find_header(rows: Sequence[Row], time_column: str | None) -> Header | None:
     above = rows[: header.rows_above]
     names, place = header.names, next((n for n, row in enumerate(above) if row == header.names), 0)
     if place and len({*names}) < len(names) - names.count("") and names.count(names[header.time]) == 1:
-        groups = accumulate(chain(above[place - 1], repeat("")), lambda last, group: group or last)
+        groups = accumulate([*above[place - 1], *[""] * len(names)], lambda last, group: group or last)
         names = [
             f"{group} {name}".strip() if name and names.count(name) > 1 else name
             for name, group in zip(names, groups, strict=False)

@@ -80,8 +80,7 @@ class Numbers:
             row = [str(cell).translate(SHAPE) for cell in column.cells].index(shape)
             self.doubt = (
                 f"in line {block.lines[row]}, the mark in {column.cells[row]!r} may set off decimals or "
-                f"thousands; say which mark is the decimal one with {self._context.setting('decimal', 'point')} "
-                "or comma"
+                f"thousands; name the decimal mark with {self._context.setting('decimal', 'point')} or comma"
             )
 
     def read(self, column: Column, references: Sequence[str]) -> tuple[Floats, NDArray[np.bool_]]:

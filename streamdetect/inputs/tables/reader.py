@@ -78,8 +78,10 @@ class TableReader:
             values[:, place] = numbers[good]
             for row in np.flatnonzero(faults & good):
                 cell, wanted = text_of(block.columns[column].cells[row])[:60], " or ".join(units)
-                cause = f"{cell!r} in column {roles.names[column]!r} is not a number{' in ' * bool(wanted)}{wanted}"
-                self._context.reject("bad_value", block.lines[row], cause)
+                cause = f"{cell!r} in column {roles.names[column]!r} is not a number"
+                self._context.reject(
+                    "bad_value", block.lines[row], f"{cause} in {wanted}" if wanted else cause
+                )
         if self.sample:
             self.sample.add(
                 times[good], {_SERIES: hashes[good], **dict(zip(roles.channels, values.T, strict=True))}
@@ -189,8 +191,8 @@ class TableReader:
         ]:
             labels = f"[{','.join([*self._config.labels, *found])}]"
             raise self._context.error(
-                f"rows with the same time differ in {', '.join(map(repr, found))}, which seems to name series "
-                f"rather than measure; say so with {setting('labels', labels)}, or use {setting('ignore')}"
+                f"rows with the same time differ in {', '.join(map(repr, found))}, which seems to name "
+                f"series rather than measure; use {setting('labels', labels)}, or {setting('ignore')}"
             )
         if warn and roles.channels and 4 * sample.repeats([_SERIES]) > sample.times.size:
             _log.warning(

@@ -17,7 +17,7 @@ from streamdetect.inputs.tables.zones import RepeatedHours, to_utc, zone_named, 
 from streamdetect.types.recorded import Integers
 from streamdetect.types.times import DAY, EARLIEST, LATEST, SECOND, to_micros
 
-_ISO_SHAPE = re.compile(r"0000-00-00[T ]00:00:00(\.0{1,9})?(Z?)")
+_ISO_SHAPE = re.compile(r"0000-00-00[T ]00:00:00(\.0{1,9})?Z?")
 _ZEROS = str.maketrans("123456789", "000000000")
 _COMPACT = {8: "%Y%m%d", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
 _COMPACT_DATE = r"(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d(\d{4}|\d{6})?"
@@ -61,17 +61,10 @@ class Times:
     def study(self, block: Block) -> None:
         if block.columns[self._header.time].cells.dtype.kind == "M" and not self._header.stamp[1:]:
             return
-        column = None
         if not self._format:
-            column = self.column(block)
-            self._format = self._choose_format(
-                [cell for cell in column.head(1000) if re.search(r"\d", cell)][:200]
-            )
-        if (
-            self._format == "text"
-            and not self._order
-            and self._iso(column := column or self.column(block)) is None
-        ):
+            cells = self.column(block).head(1000)
+            self._format = self._choose_format([cell for cell in cells if re.search(r"\d", cell)][:200])
+        if self._format == "text" and not self._order and not _is_iso(column := self.column(block)):
             self._choose_order(column, block.lines)
 
     def _choose_format(self, cells: list[str]) -> str | None:
@@ -135,24 +128,13 @@ class Times:
             times, is_local = column.cells.astype("M8[us]").view(np.int64), not column.is_zoned
         elif self._format == "epoch" and (epochs := _epochs(column)) is not None:
             times, is_local = epochs, False
-        elif self._format == "text" and (iso := self._iso(column)):
+        elif self._format == "text" and (iso := _iso(column)):
             times, is_local = iso[0][column.coded[1]], iso[1]
         else:
             pairs = np.array([*map(self._parse, column.texts)], np.int64).reshape(-1, 2)[column.coded[1]]
             return pairs[:, 0].copy(), pairs[:, 1] > 0
         times = np.where(column.missing, NO_TIME, times)
         return times, (times != NO_TIME) & is_local
-
-    @staticmethod
-    def _iso(column: Column) -> tuple[Integers, bool] | None:
-        """At once, if all the different cells have one plain ISO 8601 shape."""
-        with suppress(ValueError, TypeError, IndexError):
-            cells = column.coded[0]
-            text, shape = "\n".join(cells) + "\n", str(cells[0]).translate(_ZEROS)
-            if (iso := _ISO_SHAPE.fullmatch(shape)) and text.translate(_ZEROS) == f"{shape}\n" * len(cells):
-                moments = np.array(text.replace("Z", "").splitlines() if iso[2] else cells, "M8[us]")
-                return moments.view(np.int64), not iso[2]
-        return None
 
     def _parse(self, text: str) -> tuple[int, bool]:
         if self._format in ("epoch", "spreadsheet"):
@@ -202,6 +184,22 @@ class Times:
             self._days = self._days if len(self._days) < 100_000 else {}
             self._days[text] = day
         return day
+
+
+def _is_iso(column: Column) -> bool:
+    """Whether all the different cells have one plain ISO 8601 shape."""
+    shapes = "\n".join([*column.texts, ""]).translate(_ZEROS)
+    shape = shapes[: shapes.find("\n")]
+    return bool(_ISO_SHAPE.fullmatch(shape)) and shapes == f"{shape}\n" * len(column.texts)
+
+
+def _iso(column: Column) -> tuple[Integers, bool] | None:
+    """At once; and whether they name no zone."""
+    with suppress(ValueError):
+        if _is_iso(column):
+            moments = np.array([text.removesuffix("Z") for text in column.texts], "M8[us]")
+            return moments.view(np.int64), not column.texts[0].endswith("Z")
+    return None
 
 
 def _epochs(column: Column) -> Integers | None:

@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from itertools import chain
 
 import numpy as np
@@ -29,11 +30,7 @@ def read_delimited(source: Input, text: Iterator[Lines], config: FilesConfig) ->
         if found := _find_header(Lines(first, "\n".join(head) + "\n"), config):
             header, line = found
             below = chain([Lines(line, start.split("\n", line - 1)[-1])], text)
-            stray = "a quote is not closed at the end of its cell"
-            rows = _rows(
-                below, header.delimiter, lambda line, cause=stray: source.reject("bad_row", line, cause)
-            )  # type: ignore[misc]
-            yield from pieces(source, header, rows, config)
+            yield from pieces(source, header, _rows(below, header.delimiter, source.reject), config)
             return
         if len(head) == HEAD_LINES:
             break
@@ -50,7 +47,7 @@ def _find_header(head: Lines, config: FilesConfig) -> tuple[Header, int] | None:
     """Under the delimiter that makes the most rows as wide as their header; and the line below it."""
     found = []
     for delimiter in config.delimiter or [mark for mark in "\t;|," if mark in head.text]:
-        parts = list(_rows([head], delimiter, lambda _: None))
+        parts = list(_rows([head], delimiter, lambda *_: None))
         rows, lines = (
             [row for part in parts for row in part.texts()],
             [n for part in parts for n in part.lines],
@@ -61,10 +58,8 @@ def _find_header(head: Lines, config: FilesConfig) -> tuple[Header, int] | None:
     return max(found, key=lambda each: each[0])[1:] if found else None
 
 
-def _rows(text: Iterable[Lines], delimiter: str, on_stray: Callable[[int], None]) -> Iterator[Rows]:
-    def split(lines: list[str]) -> "csv._reader":
-        return csv.reader(lines, delimiter=delimiter, strict=True, skipinitialspace=delimiter != " ")
-
+def _rows(text: Iterable[Lines], delimiter: str, reject: Callable[[str, int, str], None]) -> Iterator[Rows]:
+    split = partial(csv.reader, delimiter=delimiter, strict=True, skipinitialspace=delimiter != " ")
     held, padding = Lines(0, ""), re.compile(f'" ++(?={re.escape(delimiter)}|$)')
     for more in chain(text, [None]):
         first, whole = (
@@ -92,7 +87,7 @@ def _rows(text: Iterable[Lines], delimiter: str, on_stray: Callable[[int], None]
                 if more and len(lines) - at < _CELL_LINES and sum(map(len, lines[at:])) < BLOCK_BYTES:
                     held = Lines(first + at, "".join(lines[at:]))
                     break
-                on_stray(first + at)
+                reject("bad_row", first + at, "a quote is not closed at the end of its cell")
                 at += 1
         yield Rows.of(rows, numbers)
 

@@ -175,7 +175,7 @@ class _Export:
         # Without a name, it is computed, such as a rate, which may well rise for hours.
         name, kind = (name, Kind.UNTYPED) if name else (self._source.name, Kind.GAUGE)
         if series.timestamps is None:
-            yield from ((Source(name + end, labels, "", kind), *pairs) for end, *pairs in series.samples())  # type: ignore[misc]
+            yield from ((Source(name + end, labels, "", kind), *pairs) for end, *pairs in series.samples())
         else:
             times = epoch_micros_array(np.array(series.timestamps, np.int64))
             yield (

@@ -26,7 +26,7 @@ class Rows:
     lines: Integers
 
     @staticmethod
-    def of(rows: Sequence[Sequence[Any]], lines: Iterable[int]) -> "Rows":
+    def of(rows: Sequence[Any], lines: Iterable[int]) -> "Rows":
         widths = np.fromiter(map(len, rows), np.int64, len(rows))
         cells = np.fromiter(chain(chain.from_iterable(rows), [""]), object)
         return Rows(cells, widths.cumsum() - widths, widths, np.fromiter(lines, np.int64, len(rows)))
@@ -45,9 +45,9 @@ class Rows:
             self.cells[start : start + width] for start, width in zip(self.starts, self.widths, strict=True)
         ]
 
-    def texts(self) -> list[list[str]]:
-        spell = lambda cell: tidy(cell) if type(cell) is str else without_midnight(text_of(cell))  # noqa: E731
-        return [list(map(spell, row[: MAX_COLUMNS + 1])) for row in self.lists()]
+    def texts(self, count: int = HEAD_LINES) -> list[list[str]]:
+        """The first rows."""
+        return [list(map(_spell, row[: MAX_COLUMNS + 1])) for row in self[:count].lists()]
 
     def column(self, place: int) -> Column:
         missing = self.widths <= place
@@ -79,9 +79,7 @@ def pieces(context: Context, header: Header, rows: Iterable[Rows], config: Files
                 block, held = block[:row], block[row:]  # What it is depends on the rows to come.
                 break
             is_set_off = row > 0 and block.lines[row] - block.lines[row - 1] > 1
-            if found := later_header(
-                header, lambda n, r=row, b=block: b[r : r + n].texts(), is_set_off, config
-            ):  # type: ignore[misc]
+            if found := later_header(header, block[row:].texts, is_set_off, config):
                 end = row
                 while end - 1 in is_odd and end > max(start, row - _LOOK_AHEAD) and block.widths[end - 1] < 2:
                     end -= 1  # Its titles.
@@ -95,6 +93,10 @@ def pieces(context: Context, header: Header, rows: Iterable[Rows], config: Files
         has_data = has_data or len(block) - start > sum(row >= start for row in odd)
         yield from _blocks(context, header, number, block[start:])
     yield from _blocks(context, header, number, held) if held else ()
+
+
+def _spell(cell: Any) -> str:
+    return tidy(cell) if type(cell) is str else without_midnight(text_of(cell))
 
 
 def _odd_rows(rows: Rows, header: Header) -> list[int]:

@@ -41,7 +41,7 @@ def holds_messages(start: Lines, config: InputConfig) -> bool:
 
 
 def read_messages(source: Input, text: Iterable[Lines], config: InputConfig) -> Iterator[Batch]:
-    decoder, types = Decoder(config), {}
+    decoder, types = Decoder(config), dict[str, str]()
     for lines in text:
         # In Prometheus' text, a line's type stands in an earlier one.
         if "# TYPE " in lines.text and config.format in ("auto", "prometheus_text"):

@@ -107,9 +107,10 @@ class _Tables:
             for index in np.flatnonzero(np.bincount(batch.index)).tolist():
                 if (source := batch.sources[index]) not in self._checked:
                     (source.series + source.channel).encode()
-        except UnicodeError as error:
+        except UnicodeEncodeError as error:
             raise self._source.error(
-                f"the name {error.object[:80]!r} is not in its encoding; name that, as with --set files.encoding=cp1252"
+                f"the name {error.object[:80]!r} is not in the expected encoding; "
+                "name the right one, as with --set files.encoding=cp1252"
             ) from None
         self._checked = {*batch.sources}
 

@@ -41,7 +41,7 @@ def read_workbook(source: Input, path: Path, config: FilesConfig) -> Iterator[Pi
         raise
     except Exception as error:  # The library raises many kinds.
         raise source.error(
-            f"it is no .xlsx workbook, or a damaged one ({error!r:.100}); unpack an archive, or save it as CSV"
+            f"it is no .xlsx workbook, or a damaged one ({error!r:.100}); unpack it, or save it as CSV"
         ) from None
     if len(passed) == len(book.worksheets):
         raise source.error("no sheet has a column of times; name it with --set files.time_column=NAME")
