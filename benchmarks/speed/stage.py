@@ -11,7 +11,7 @@ from confluent_kafka import Producer
 from benchmarks.speed.fleet import NAME, Fleet, as_batch, host
 from benchmarks.speed.run import Run, use_measured_core, use_other_cores
 from streamdetect.config import Config
-from streamdetect.daemon.intake import wall_clock
+from streamdetect.daemon.clock import wall_clock
 from streamdetect.daemon.records import Points, pack
 from streamdetect.daemon.rows import hashes_of, name_source
 from streamdetect.types.times import to_datetime

@@ -116,8 +116,11 @@ def _own_topics(
 def _rights(
     config: Config, own: Topics, access: dict[str, Access], inspector: Inspector
 ) -> Iterator[Finding]:
-    read_back = (own.points, own.ledger, own.state, own.intake)
-    needed = {"READ": (*config.input.topics, *read_back), "WRITE": (own.events, own.dead_letters, *read_back)}
+    read_back = (own.points, own.ledger, own.state, own.checkpoints, own.evidence)
+    needed = {
+        "READ": (*config.input.topics, *read_back),
+        "WRITE": (own.events, own.incidents, own.dead_letters, *read_back),
+    }
     lacking = [
         f"{right.title()} on the topics {', '.join(denied)}"
         for right, names in needed.items()

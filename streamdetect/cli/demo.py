@@ -8,7 +8,7 @@ from streamdetect.cli.demo_fleet import HISTORY, Fleet
 from streamdetect.cli.run import started
 from streamdetect.cli.tail import Follower
 from streamdetect.config import Config
-from streamdetect.daemon.intake import wall_clock
+from streamdetect.daemon.clock import wall_clock
 from streamdetect.daemon.topics import Topics
 from streamdetect.inputs.formats import encode_points
 from streamdetect.kafka.memory import MemoryCluster
@@ -41,4 +41,6 @@ def demo(format: str, seconds: float | None, config: Config) -> None:
                 cluster.publish(Outgoing(topic, *point) for point in encode_points(fleet.points(start, due)))
             daemon.step()
             printer.write(event for event in follower.poll(0) if to_micros(event.time) > now - _RETOLD)
-            cluster.trim((own.events, own.ledger, own.state, own.intake, own.dead_letters))
+            cluster.trim(
+                (own.events, own.incidents, own.ledger, own.state, own.checkpoints, own.dead_letters)
+            )

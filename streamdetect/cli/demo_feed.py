@@ -16,7 +16,7 @@ from streamdetect.cli.demo_fleet import Fleet
 from streamdetect.cli.replay import ensure_topic
 from streamdetect.cli.tail import Outages
 from streamdetect.config import Config
-from streamdetect.daemon.intake import wall_clock
+from streamdetect.daemon.clock import wall_clock
 from streamdetect.daemon.topics import scan
 from streamdetect.inputs.formats import encode_points
 from streamdetect.kafka.cluster import KafkaCluster

@@ -59,7 +59,12 @@ class KafkaConfig(Section):
 
 class OutputConfig(Section):
     topic: TopicName = Field("anomalies", description="Where events are published.")
-    past_events: bool = Field(True, description="Also publish events from before the group's first start.")
+    incidents_topic: TopicName | None = Field(
+        None, description="Where incidents are published; by default `topic` with `-incidents` added."
+    )
+    past_events: bool = Field(
+        True, description="Also publish events and incidents from before the group's first start."
+    )
 
 
 class StateConfig(Section):
@@ -67,7 +72,7 @@ class StateConfig(Section):
         8, ge=1, le=1024, description="Partitions of the daemon's own topics; read at the first start only."
     )
     snapshot_every: Duration = Field(
-        timedelta(minutes=15),
+        timedelta(hours=1),
         ge=timedelta(seconds=1),
         le=timedelta(days=1),
         description="Longest time between snapshots of a partition.",

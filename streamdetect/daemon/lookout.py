@@ -5,8 +5,8 @@ from collections.abc import Iterable, Mapping
 from datetime import timedelta
 
 from streamdetect.config import Config
-from streamdetect.daemon.intake import wall_clock
-from streamdetect.daemon.rows import hashes_of, name_source
+from streamdetect.daemon.clock import wall_clock
+from streamdetect.daemon.rows import hash_of
 from streamdetect.daemon.shard import Shard
 from streamdetect.engine.facts import SeriesFacts
 from streamdetect.outputs.status import Status
@@ -43,7 +43,7 @@ class ShardLookout:
         if not (shard := self._shard_of(event.series)):
             return False
         with shard.lock:
-            return shard.was_dead(event, pause)
+            return shard.silence.was_dead(event.series, pause)
 
     def recent_points(self, series: str, channel: str = "") -> Scores:
         if not (shard := self._shard_of(series)):
@@ -64,7 +64,9 @@ class ShardLookout:
 
     def partition_of(self, series: str) -> int | None:
         count = self.status.of_partitions
-        return int(hashes_of([name_source(Source(series))])[0, 0]) % count if count else None
+        # Few series are at home under another key than their id.
+        known = (number for number, shard in self.shards.items() if shard.engine.newest(series) is not None)
+        return next(known, hash_of(series) % count) if count else None
 
     def _shard_of(self, series: str) -> Shard | None:
         number = self.partition_of(series)

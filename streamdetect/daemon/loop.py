@@ -4,16 +4,18 @@ import logging
 import time
 from collections import ChainMap, Counter
 from collections.abc import Callable
-from itertools import chain
 
 from streamdetect.config import Config
+from streamdetect.daemon.clock import wall_clock
 from streamdetect.daemon.lookout import ShardLookout
 from streamdetect.daemon.topics import prepare_topics
 from streamdetect.daemon.worker import Worker
-from streamdetect.kafka.port import BrokerError, Cluster
+from streamdetect.kafka.port import BrokerError, Cluster, Partition
 from streamdetect.outputs.metrics import Metrics, total
+from streamdetect.outputs.skips import SkipLog
 from streamdetect.outputs.status import Status
 from streamdetect.outputs.terminal import printable
+from streamdetect.types.times import SECOND
 
 _log = logging.getLogger(__name__)
 
@@ -32,7 +34,7 @@ class Daemon:
         self._cluster, self._diagnose = cluster, diagnose
         self._worker: Worker | None = None
         self._failing_since: float | None = None
-        self._warned = False
+        self._warned, self._began, self._skips = False, wall_clock(), SkipLog(self.metrics)
         self._logged_at, self._logged_points, self._logged_unfinished = 0.0, 0.0, False
 
     @property
@@ -57,8 +59,7 @@ class Daemon:
             self.step()
             if worker.saved:
                 break
-        unsaved = sum(shard.unsaved_points for shard in worker.shards.values())
-        if worker.saved and not unsaved:
+        if worker.saved and not any(task.has_unsaved for task in worker.tasks.values()):
             _log.info("Stopped, with all state saved")
         else:
             _log.info("Stopped; the next start will replay the points since the last snapshots")
@@ -74,6 +75,7 @@ class Daemon:
             self.close()  # Its topics were deleted.
         self._worker = self._worker or Worker(config, self._cluster, self.metrics)
         self._worker.follow(config)
+        self._worker.after_outage |= self._warned  # The producers have to catch up too.
         self._worker.step()
         if self._worker.writable:
             if self._warned:
@@ -83,8 +85,6 @@ class Daemon:
     def _stumble(self, error: BrokerError) -> None:
         _log.debug("Retrying: %s", error)
         worker, now = self._worker, time.monotonic()
-        if worker and worker.intake:
-            worker.intake.excuse()
         self._failing_since = self._failing_since or now
         if not self._warned and (not worker or now - self._failing_since > _GRACE_SECONDS):
             cause = printable(self._diagnose() or str(error))
@@ -94,7 +94,7 @@ class Daemon:
 
     def _report(self) -> None:
         worker = self._worker
-        self.lookout.shards = shards = dict(worker.shards) if worker else {}
+        self.lookout.shards = shards = worker.shards if worker else {}
         if not worker:
             self.lookout.status = Status("waiting for Kafka")
             self.metrics.show(self.status)
@@ -105,23 +105,34 @@ class Daemon:
         warmth = sum(
             engine.warm_up() * each["warming"] for engine, each in zip(engines, censuses, strict=True)
         )
-        intake = worker.intake
+        tasks = [task for log, task in worker.tasks.items() if log.topic == worker.topics.points]
+        stage = worker.tasks.get(Partition(worker.topics.evidence, 0))
+        share = worker.repartitioner.share if worker.repartitioner else None
+        through = min(
+            (shard.merge.passed_on_through or self._began for shard in shards.values()), default=None
+        )
         self.lookout.status = status = Status(
             self._phase(worker),
             partitions=sorted(worker.shards),
             of_partitions=worker.topics.partitions,
-            inputs=sorted(intake.lanes.inputs) if intake else None,
+            inputs=None if worker.inputs is None else sorted(worker.inputs),
             series=series,
             warm_up=warmth / max(series["warming"], 1),
-            unread=intake.lag() if intake else 0,
+            unread=share.lag() if share else 0,
+            blocked=[str(each) for each in share.blocked] if share else [],
+            held=sum(shard.merge.size for shard in shards.values()),
             unscored=worker.unscored,
-            behind=intake.seconds_behind() if intake else None,
-            open_events=list(chain.from_iterable(shard.open.values() for shard in shards.values())),
-            recent_events=[event for shard in shards.values() for event in shard.recent],
-            inherited=ChainMap(*(shard.inherited for shard in shards.values())),
+            behind=None if through is None else max(wall_clock() - through, 0) / SECOND,
+            open_events=[event for task in tasks for event in task.open.values()],
+            recent_events=[event for task in tasks for event in task.recent],
+            runs_incidents=bool(stage),
+            open_incidents=list(stage.open.values()) if stage else (),
+            recent_incidents=stage.recent if stage else (),
+            inherited=ChainMap(*(task.inherited for task in worker.tasks.values())),
         )
         self.metrics.show(status)
         self._log_progress(status)
+        self._skips.report(status.taken)
 
     def _phase(self, worker: Worker) -> str:
         if self._warned:

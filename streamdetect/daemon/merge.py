@@ -1,142 +1,175 @@
 """Puts the points of each series back in time order, when they come from several input partitions.
 
-A partition ("lane") need not be in time order: it may hold one series after another, from different
-years. So no clock is compared across series. Instead, a row leaves once it is *ripe*, which means that
-any earlier point of its series has been read by now, and once no such point is still unripe. A lane
-that runs ahead therefore fills up with rows that cannot leave, and is paused until the others catch up.
+A row is *ripe* once all earlier points of its series should have come: when every partition has been read
+to a while after it was sent. Times of points are compared within a series only, so the input may hold one
+series after another, from different years. All of this follows from the shard's records, as a replay must.
 """
 
+from collections import deque
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from streamdetect.daemon.rows import Rows, places_in_runs, rows_by_number
+from streamdetect.config import Config
+from streamdetect.daemon.records import Input, Merging, Progress, pack, unpack
+from streamdetect.daemon.rows import (
+    Memo,
+    Rows,
+    batch_of,
+    encode_source,
+    hash_of,
+    places_in_runs,
+    read_source,
+    slices,
+    to_batch,
+    to_columns,
+    to_rows,
+)
+from streamdetect.engine.routing import homes
+from streamdetect.types.points import Batch
+from streamdetect.types.times import SECOND
 
-Offsets = NDArray[np.int64]  # One for each lane.
-
-_ROWS = 600_000
-_LEAST_ROWS_PER_LANE = 2_000
+_LEAST_STEP = SECOND
+_LIVE = 5 * SECOND
+_MARGIN_ROWS = 600_000  # Of all shards. In a backlog the partitions' clocks are only roughly in step.
+_MOST_ROWS = 1_000_000
 _NEVER = np.iinfo(np.int64).max
-_SLOTS = 1 << 18
-_ENOUGH_REPEATS = 32
-_DOUBT_SECONDS = 600
+_MERGING = msgspec.msgpack.Decoder(Merging)
+
+
+class _Arrival(NamedTuple):
+    """A second's records whose rows may still be held."""
+
+    offset: int
+    first: int
 
 
 class Merge:
-    def __init__(self, lanes: int) -> None:
+    def __init__(self, config: Config, shards: int, saved: bytes | None = None) -> None:
+        home = homes(config)
+        self.sources, self.homes = Memo(read_source), Memo(lambda source: hash_of(home(source)))
+        self.size = 0
+        self._state = Merging() if saved is None else unpack(saved, _MERGING)
+        self._margin = _MARGIN_ROWS // shards
         self._pieces: list[Rows] = []
-        self._room = max(_ROWS // max(lanes, 1), _LEAST_ROWS_PER_LANE)
-        self.counts = np.zeros(lanes, np.int64)
+        self._oldest = _NEVER
+        self._arrivals: deque[_Arrival] = deque()
+        if held := self._state.held:
+            self._hold(to_rows(held, self.sources, self.homes))
+        self._state.held = None
 
     @property
-    def full(self) -> NDArray[np.bool_]:
-        return self.counts >= self._room
+    def read_through(self) -> int:
+        """All that could be read at this time has left, or 0."""
+        return self._state.through[0]
 
-    def add(self, rows: Rows) -> None:
+    @property
+    def complete_through(self) -> int:
+        """All that was on the input at this time has left, or 0."""
+        return self._state.through[1]
+
+    @property
+    def passed_on_through(self) -> int:
+        """All that was on the input at this time has come, or 0."""
+        return min((share.complete_through for share in self._state.shares.values()), default=0)
+
+    @property
+    def held_from(self) -> int | None:
+        """About the first record with rows that have not left."""
+        return self._arrivals[0].offset if self._arrivals else None
+
+    def save(self) -> bytes:
+        held = None
+        if self._pieces:
+            held = to_columns(Rows.join(self._pieces), encode_source)
+        return pack(msgspec.structs.replace(self._state, held=held))
+
+    def add(self, record: Input, offset: int) -> Iterator[tuple[Batch, NDArray[np.int64]]]:
+        """The points that can be scored now, with their Kafka timestamps."""
+        columns, group = record.columns, self._slowest(record.progress)
+        is_live = group is not None and group.keyed and record.now - group.read_through < _LIVE
+        if (record.wait is None or is_live) and not self._pieces:
+            if columns.sources:
+                yield to_batch(columns, self.sources), np.frombuffer(columns.sent, "<i8")
+        else:
+            if columns.sources:
+                self._hold(to_rows(columns, self.sources, self.homes))
+                if not self._arrivals or record.now > self._arrivals[-1].first + SECOND:
+                    self._arrivals.append(_Arrival(offset, record.now))
+            ripe_before = group.read_through - (record.wait or 0) if group else 0
+            if leaving := self._release(_NEVER if is_live else ripe_before, group.clock if group else 0):
+                yield from ((batch_of(rows), rows.sent) for rows in slices(leaving))
+        if group:
+            self._note_completeness(record, group)
+        left_before = (group.read_through - (record.wait or 0) if group else 0) if self._pieces else _NEVER
+        while self._arrivals and self._arrivals[0].first + SECOND < left_before:
+            self._arrivals.popleft()
+
+    def _slowest(self, progress: Progress | None) -> Progress | None:
+        """That of the whole group, once each member has told its own."""
+        if not progress:
+            return None
+        shares = self._state.shares
+        if any(share.group != progress.group for share in shares.values()):
+            shares.clear()
+        shares[progress.place] = progress
+        if len(shares) < progress.members:
+            return None
+        fields = ("clock", "read_through", "complete_through", "keyed")
+        least = {name: min(getattr(share, name) for share in shares.values()) for name in fields}
+        return msgspec.structs.replace(progress, **least)
+
+    def _note_completeness(self, record: Input, group: Progress) -> None:
+        """What the instances call complete counts here once the rows that came before it have left."""
+        state, through = self._state, (group.read_through, group.complete_through)
+        if not self._pieces:
+            state.promised = through, 0
+        if state.promised and state.promised[1] < group.read_through - (record.wait or 0):
+            # Each step costs a look at every series.
+            if abs(state.promised[0][0] - self.read_through) >= _LEAST_STEP:
+                state.through = state.promised[0]
+            state.promised = None
+        state.promised = state.promised or (through, record.now)
+
+    def _hold(self, rows: Rows) -> None:
         if rows.size:
             self._pieces.append(rows)
-            self.counts += np.bincount(rows.lane, minlength=len(self.counts))
+            self.size += rows.size
+            self._oldest = min(self._oldest, int(rows.clock.min()))
 
-    def held(self) -> Rows | None:
-        if len(self._pieces) > 1:
-            self._pieces = [Rows.join(self._pieces)]
-        return self._pieces[0] if self._pieces else None
-
-    def lows(self, positions: Offsets) -> Offsets:
-        """The first offset of each lane that has not left in full."""
-        lows = positions.copy()
-        for rows in self._pieces:
-            np.minimum.at(lows, rows.lane, rows.offset)
-        return lows
-
-    def release(self, ripe_before: Offsets, overdue_before: Offsets) -> Rows | None:
-        """Overdue rows leave in any case: a timestamp years ahead would wait for ever."""
-        rows = self.held()
-        if rows is None:
+    def _release(self, ripe_before: int, slowest: int) -> Rows | None:
+        crowded = self.size >= max(self._state.try_at, 2 * self._margin)
+        if not (crowded or self._oldest < ripe_before):
             return None
-        ripe = rows.offset < ripe_before[rows.lane]
-        if not ripe.any():
-            return None
-        spread = _Spread(rows)
-        return self._remove(rows, spread.unblocked(ripe) | (rows.offset < overdue_before[rows.lane]), spread)
-
-    def make_room(self, unread: Offsets) -> Rows | None:
-        """In a backlog, with each lane either full or read to its end: older rows count as ripe."""
-        rows = self.held()
-        assert rows is not None
-        spread, full = _Spread(rows), self.full
-        lanes = [rows.offset[own] for own in rows_by_number(rows.lane, len(self.counts))]
-        # At first in step with what each lane has left, which keeps lanes together that share few series.
-        left = unread + np.array([offsets[-1] - offsets[0] + 1 if len(offsets) else 0 for offsets in lanes])
-        shares = [left / left.max() / 2, *(np.full(len(lanes), 1 - 0.5**power) for power in range(1, 6))]
-        for share in shares:
-            wanted = (share * np.maximum(self.counts, self._room)).astype(np.int64)
-            cut = np.array([o[n] if n < len(o) else _NEVER for o, n in zip(lanes, wanted, strict=True)])
-            leaving = spread.unblocked(rows.offset < cut[rows.lane])
-            if np.count_nonzero(leaving & full[rows.lane]) >= self._room // 8:
-                return self._remove(rows, leaving, spread)
-        return self._remove(rows, np.ones(rows.size, np.bool_), spread)
-
-    def _remove(self, rows: Rows, leaving: NDArray[np.bool_], spread: "_Spread") -> Rows | None:
-        if not leaving.any():
-            return None
-        self._pieces = []
-        self.counts[:] = 0
-        self.add(rows.take(~leaving))
-        # A series that keeps to one lane keeps its order, so a late point is late whatever the timing.
-        mixed = np.flatnonzero(leaving & spread.rows)
-        mixed = mixed[np.lexsort((rows.sent[mixed], rows.time[mixed]))]
-        return rows.take(np.concatenate([np.flatnonzero(leaving & ~spread.rows), mixed]))
+        rows = Rows.join(self._pieces)
+        surplus = max(int(np.sum(rows.clock < slowest)) - self._margin, rows.size - _MOST_ROWS)
+        if surplus > 0:
+            ripe_before = max(ripe_before, int(np.partition(rows.clock, surplus - 1)[surplus - 1]) + 1)
+        leaving = _in_order(rows, rows.clock < ripe_before)
+        self._pieces, self.size, self._oldest = [], 0, _NEVER
+        staying = np.ones(rows.size, np.bool_)
+        staying[leaving] = False
+        self._hold(rows.take(staying))
+        self._state.try_at = self.size + self._margin
+        return rows.take(leaving) if len(leaving) else None
 
 
-class _Spread:
-    """Which rows belong to a series that is in more than one lane."""
-
-    def __init__(self, rows: Rows) -> None:
-        distinct, self._series = np.unique(rows.series, return_inverse=True)
-        self._time, self._lane, self._first, self._count = rows.time, rows.lane, rows.first, len(distinct)
-        some_lane = np.empty(self._count, np.int64)
-        some_lane[self._series] = rows.lane
-        spread = np.zeros(self._count, np.bool_)
-        spread[self._series[rows.lane != some_lane[self._series]]] = True
-        self.rows = spread[self._series]
-
-    def unblocked(self, ripe: NDArray[np.bool_]) -> NDArray[np.bool_]:
-        if not self.rows.any():
-            return ripe
-        earliest_unripe = np.full(self._count, _NEVER)
-        # Only a series' next two rows in each lane count: with all, one dated 1970 would block the rest.
-        unripe = np.flatnonzero(self.rows & ~ripe & self._first)
-        groups = self._lane[unripe] * self._count + self._series[unripe]
-        order = np.argsort(groups.astype(np.min_scalar_type(groups.max(initial=0))), kind="stable")
-        blocking = unripe[order][places_in_runs(groups[order]) < 2]
-        np.minimum.at(earliest_unripe, self._series[blocking], self._time[blocking])
-        return ripe & (self._time < earliest_unripe[self._series])
-
-
-class Keying:
-    """Learns whether each series keeps to one lane, so that nothing needs to wait.
-
-    A key alone proves nothing, since it may be random.
-    """
-
-    def __init__(self) -> None:
-        self._series = np.zeros(_SLOTS, np.uint64)
-        self._lane = np.zeros(_SLOTS, np.int64)
-        self._repeats = 0
-        self._doubted_until = 0.0
-
-    def observe(self, rows: Rows, unkeyed: bool, now: float) -> None:
-        if unkeyed:
-            self._doubted_until = now + _DOUBT_SECONDS
-        if unkeyed or not rows.size:
-            return
-        slots = (rows.series >> np.uint64(40)).astype(np.int64) % _SLOTS
-        new = self._series[slots] != rows.series
-        self._series[slots[new]], self._lane[slots[new]] = rows.series[new], rows.lane[new]
-        if np.any((self._series[slots] == rows.series) & (self._lane[slots] != rows.lane)):
-            self._doubted_until = now + _DOUBT_SECONDS
-        if self._repeats < _ENOUGH_REPEATS:
-            self._repeats += max(0, int(np.count_nonzero(rows.place == 0)) - len(np.unique(rows.series[new])))
-
-    def holds(self, now: float) -> bool:
-        return self._repeats >= _ENOUGH_REPEATS and now >= self._doubted_until
+def _in_order(rows: Rows, ripe: NDArray[np.bool_]) -> NDArray[np.intp]:
+    """The rows that leave. A series that keeps to one partition keeps its order, as a file does."""
+    distinct, series = np.unique(rows.series, return_inverse=True)
+    some_partition = np.empty(len(distinct), np.int64)
+    some_partition[series] = rows.partition
+    is_spread = np.zeros(len(distinct), np.bool_)
+    is_spread[series[rows.partition != some_partition[series]]] = True
+    spread = np.flatnonzero(is_spread[series])
+    spread = spread[np.lexsort((rows.sent[spread], rows.time[spread]))]
+    # Of any other, as many leave as are ripe, but its earliest. So one dated years ahead takes none along.
+    by_series = spread[np.argsort(series[spread], kind="stable")]
+    ripe_counts = np.bincount(series[ripe], minlength=len(distinct))
+    leaves = ripe.copy()
+    leaves[by_series] = places_in_runs(series[by_series]) < ripe_counts[series[by_series]]
+    leaves = leaves[np.flatnonzero(rows.first)[rows.first.cumsum() - 1]]
+    return np.concatenate([np.flatnonzero(leaves & ~is_spread[series]), spread[leaves[spread]]])

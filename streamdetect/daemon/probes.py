@@ -3,21 +3,25 @@
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from streamdetect.daemon.merge import Offsets
+from streamdetect.types.times import SECOND
+
+Offsets = NDArray[np.int64]  # One for each partition of a share.
 
 _MOST = 256
+_BLOCKED_AFTER = 10 * SECOND
 
 
 class Probe(NamedTuple):
     time: int  # Taken before the broker was asked.
+    readable: Offsets  # Up to the first transaction that was open.
     ends: Offsets
 
 
 class Probes:
-    def __init__(self, lanes: int) -> None:
+    def __init__(self) -> None:
         self._probes: list[Probe] = []
-        self._nothing = np.zeros(lanes, np.int64)
 
     @property
     def latest(self) -> Probe | None:
@@ -28,10 +32,28 @@ class Probes:
             del self._probes[1 : _MOST // 2 : 2]  # The older they are, the fewer are needed.
         self._probes.append(probe)
 
-    def reached(self, offsets: Offsets) -> int | None:
-        """The latest time whose records all come before these offsets."""
-        return next((time for time, ends in reversed(self._probes) if (ends <= offsets).all()), None)
+    def read_through(self, offsets: Offsets) -> int:
+        """The latest time at which all that could be read comes before these offsets, or 0."""
+        return next((each.time for each in reversed(self._probes) if (each.readable <= offsets).all()), 0)
 
-    def ends_at(self, time: int) -> Offsets:
-        """All records before these offsets were on the broker at this time."""
-        return next((probe.ends for probe in reversed(self._probes) if probe.time <= time), self._nothing)
+    def complete_through(self, offsets: Offsets) -> int:
+        """The same for all records, those behind an open transaction included."""
+        return next((each.time for each in reversed(self._probes) if (each.ends <= offsets).all()), 0)
+
+    def around(self, place: int, offset: int) -> tuple[int, Probe | None]:
+        """For one partition: the time through which it is read, and the first probe that saw more."""
+        ahead = None
+        for probe in reversed(self._probes):
+            if probe.readable[place] <= offset:
+                return probe.time, ahead
+            ahead = probe
+        return 0, ahead
+
+    def blocked(self) -> list[int]:
+        """The partitions on which one transaction has been open for long."""
+        if not (latest := self.latest):
+            return []
+        old = next(
+            (each for each in reversed(self._probes) if each.time < latest.time - _BLOCKED_AFTER), None
+        )
+        return np.flatnonzero(latest.readable < old.ends).tolist() if old else []

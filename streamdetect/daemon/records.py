@@ -5,46 +5,96 @@ from typing import TypeVar
 import msgspec
 import zstandard
 
+from streamdetect.daemon.format_1 import Lane
+from streamdetect.incidents.evidence import Evidence
 from streamdetect.types.errors import DamagedStateError, NewerStateError
 
-FORMAT = 1
+FORMAT = 2
 _MAGIC = b"sd"
 
 _Record = TypeVar("_Record")
 
 
-class Points(msgspec.Struct, tag=True):
-    """A Batch for one partition. Its arrays are little-endian."""
+class Columns(msgspec.Struct):
+    """Rows of points. The arrays are little-endian; `rows.py` says what they mean."""
+
+    sources: list[bytes] = []
+    index: bytes = b""
+    time: bytes = b""
+    value: bytes = b""
+    first: bytes = b""
+    partition: bytes = b""
+    sent: bytes = b""
+    clock: bytes = b""
+
+
+class Progress(msgspec.Struct):
+    """How far one instance has passed on its share of the input."""
+
+    group: int  # A digest of the members, among whom the input was dealt.
+    members: int
+    place: int
+    clock: int  # That of its slowest partition.
+    read_through: int  # All that could be read at this time comes before.
+    complete_through: int  # And all that was on the input at this one, also behind an open transaction.
+    keyed: bool  # Each series keeps to one partition.
+
+
+class Input(msgspec.Struct, tag=True):
+    """What one instance passes to one shard. It holds all that the shard needs to act alike in a replay."""
 
     now: int
+    first_start: int
     publish_from: int | None  # Events from before this time are kept off the output.
-    sources: list[bytes]
-    index: bytes
-    time: bytes
-    value: bytes
-    first: bytes
-    first_start: int = 0
-    history: bytes = b""  # The places of the sources whose points were all sent before `first_start`.
+    wait: int | None  # How long a point waits for earlier ones; None where the input is one partition.
+    columns: Columns
+    progress: Progress | None = None
+    after_outage: bool = False  # The broker or the machine was away, so the silence so far means nothing.
+    is_history: bool = False  # Its points teach, and raise nothing.
 
 
-class Tick(msgspec.Struct, tag=True):
-    """Every point that was on the input at `now` comes before this record."""
+class Replaced(msgspec.Struct, tag=True):
+    """From the incident stage to a shard: series that others have replaced, and when."""
 
-    now: int
+    series: dict[str, int]
+
+
+class Model(msgspec.Struct, tag=True):
+    """From one shard to another: a series that belongs there now."""
+
+    part: bytes
+
+
+class Report(msgspec.Struct):
+    """From a shard to the incident stage."""
+
+    shard: int
+    log: str  # The id of the points topic,
+    place: tuple[int, int]  # and there the offset that gave it, and which of that record's reports it is.
+    read_through: int
     publish_from: int | None
+    evidence: Evidence
 
 
-class Excuse(msgspec.Struct, tag=True):
-    """The broker or the daemon was away until `now`, so the silence so far means nothing."""
+class Merging(msgspec.Struct):
+    """The second part of a snapshot: the rows that a shard holds back, and what it knows of the input."""
 
-    now: int
+    shares: dict[int, Progress] = {}
+    through: tuple[int, int] = (
+        0,
+        0,
+    )  # As `read_through` and `complete_through`, for the rows that have left.
+    promised: tuple[tuple[int, int], int] | None = None  # The next `through`, and when it was told.
+    try_at: int = 0  # The number of held rows at which to look for a surplus again.
+    held: Columns | None = None
 
 
-class Unheard(msgspec.Struct):
-    """The first part of a snapshot: the newest point of each series known only from before `first_start`."""
+class Silences(msgspec.Struct):
+    """The first part of a snapshot."""
 
     first_start: int = 0
-    newest: dict[str, int] = {}
+    newest: dict[str, int] = {}  # The newest point of each series known only from before `first_start`.
+    swept: int = 0
 
 
 class Manifest(msgspec.Struct):
@@ -55,6 +105,7 @@ class Manifest(msgspec.Struct):
     offset: int  # The first record of the points topic that it does not include.
     start: int  # No piece comes before this offset of the state topic.
     parts: list[int]  # How many pieces each part was cut into.
+    format: int = 1
 
 
 class Head(msgspec.Struct):
@@ -62,27 +113,20 @@ class Head(msgspec.Struct):
 
     offset: int = 0
     unsent: int = 0
-    points_id: str = ""
+    points_id: str = ""  # Of the topic that `offset` is in.
     snapshots: list[Manifest] = []  # The newest first.
 
 
-class Lane(msgspec.Struct):
-    """One input partition. All before `position` is on the points topic, but for the rows in `held`."""
+class Checkpoint(msgspec.Struct):
+    """One input partition: all before `offset` is on the points topic."""
 
-    topic: str
-    partition: int
     topic_id: str
-    position: int
-    low: int  # The offset of the first held row, or else `position`.
-    held: bytes = b""
-
-
-class IntakeHead(msgspec.Struct):
     first_start: int
-    lanes: list[Lane] = []
+    offset: int
+    unfinished: Lane | None = None
 
 
-def pack(record: msgspec.Struct) -> bytes:
+def pack(record: object) -> bytes:
     frame = zstandard.ZstdCompressor(level=1, write_checksum=True).compress(msgspec.msgpack.encode(record))
     return _MAGIC + bytes([FORMAT]) + frame
 

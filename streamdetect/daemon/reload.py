@@ -57,4 +57,5 @@ def reload(daemon: Daemon, load: Callable[[], Config]) -> None:
 def _fixed_settings(config: Config) -> dict[str, object]:
     kafka = {f"kafka.{key}": value for key, value in config.kafka if key != "reorder_wait"}
     http = {f"http.{key}": value for key, value in config.http if key in ("host", "port")}
-    return kafka | http | {"output.topic": config.output.topic, "state.partitions": config.state.partitions}
+    topics = {f"output.{key}": value for key, value in config.output if key.endswith("topic")}
+    return kafka | http | topics | {"state.partitions": config.state.partitions}

@@ -2,38 +2,39 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from hashlib import blake2b
+from itertools import pairwise
 from typing import Any, NamedTuple, TypeVar
 
 import msgspec
 import numpy as np
+from msgspec.structs import replace
 from numpy.typing import NDArray
 
-from streamdetect.daemon.records import Points, pack
-from streamdetect.types.points import Batch, Kind, Labels, Source
+from streamdetect.daemon.records import Columns, Input, pack
+from streamdetect.types.points import MAX_CHANNELS, Batch, Kind, Labels, Source
 
 _ROWS_PER_RECORD = 16_384
 _BYTES_PER_RECORD = 768 << 10
 _MOST_REMEMBERED = 500_000
 _HASH_BYTES = 16
-_NO_HASHES = bytes(_HASH_BYTES)
+_STORED = "<i8", "<f8", "?", "<i8", "<i8", "<i8"  # The leading columns of `Rows`.
 
 _Key = TypeVar("_Key")
 _Value = TypeVar("_Value")
 
 
 class Rows(NamedTuple):
-    """Columns with a row for each value. Within a lane, rows are in the order of their offsets."""
+    """Columns with a row for each value. Those of one input partition are in the order of their offsets."""
 
-    lane: NDArray[np.int64]  # Which input partition.
-    offset: NDArray[np.int64]
-    place: NDArray[np.int64]  # Which row of its message.
-    sent: NDArray[np.int64]  # Kafka's timestamp.
-    series: NDArray[np.uint64]  # A hash, which also chooses the partition.
-    source: NDArray[np.uint64]  # A hash.
-    name: NDArray[np.object_]  # The source, as `name_source` writes it.
     time: NDArray[np.int64]
     value: NDArray[np.float64]
     first: NDArray[np.bool_]
+    partition: NDArray[np.int64]  # A hash of the input partition.
+    sent: NDArray[np.int64]  # Kafka's timestamp.
+    clock: NDArray[np.int64]  # The partition's, as `pacing.py` keeps it.
+    series: NDArray[np.uint64]  # The hash of its home, which is mostly its id.
+    source: NDArray[np.uint64]  # A hash.
+    name: NDArray[np.object_]  # The source: as `name_source` writes it, or in a shard the Source itself.
 
     @property
     def size(self) -> int:
@@ -86,46 +87,101 @@ class Memo(dict[_Key, _Value]):
             self.clear()
 
 
-def name_source(source: Source) -> bytes:
-    """The hash of the series, the hash of the source, and the source itself."""
-    encoded = msgspec.msgpack.encode((source.name, source.labels, source.channel, source.kind))
-    series = blake2b(source.series.encode(), digest_size=8).digest()
-    return series + blake2b(encoded, digest_size=8).digest() + encoded
+def hash_of(home: str) -> int:
+    """It picks the shard, so another would part series from their models."""
+    return int.from_bytes(blake2b(home.encode(), digest_size=8).digest(), "little")
+
+
+def encode_source(source: Source) -> bytes:
+    return msgspec.msgpack.encode((source.name, source.labels, source.channel, source.kind))
+
+
+def name_source(source: Source, home: str) -> bytes:
+    """The hash of its home, its own hash, and the source itself."""
+    encoded = encode_source(source)
+    return hash_of(home).to_bytes(8, "little") + blake2b(encoded, digest_size=8).digest() + encoded
 
 
 def hashes_of(names: list[bytes]) -> NDArray[np.uint64]:
-    """A row for each name: its series' hash and its own."""
+    """A row for each name: its home's hash and its own."""
     return np.array(names, dtype=f"S{_HASH_BYTES}").view("<u8").reshape(-1, 2)
 
 
 _SOURCE_FIELDS = msgspec.msgpack.Decoder(tuple[str, Labels, str, Kind])
 
 
-def read_source(name: bytes) -> Source:
-    return Source(*_SOURCE_FIELDS.decode(name[_HASH_BYTES:]))
+def read_source(encoded: bytes) -> Source:
+    return Source(*_SOURCE_FIELDS.decode(encoded))
 
 
-def pack_rows(rows: Rows, now: int, publish_from: int | None, first_start: int) -> Iterator[bytes]:
-    """Records that each fit a Kafka message, and that part no point's channels."""
-    if rows.size <= _ROWS_PER_RECORD:
-        examples, index = _first_of_each(rows.source)
-        columns = index.astype("<i4"), rows.time.astype("<i8"), rows.value.astype("<f8"), rows.first
-        # No reader needs the hashes, and they would be half of a record in which each series comes once.
-        names = [_NO_HASHES + name[_HASH_BYTES:] for name in rows.name[examples].tolist()]
-        places, times, values, firsts = (column.tobytes() for column in columns)
-        points = Points(now, publish_from, names, places, times, values, firsts)
-        if (old := (rows.sent >= 0) & (rows.sent < first_start // 1000)).any():
-            points.first_start = first_start
-            has_new = np.bincount(index[~old], minlength=len(names))
-            points.history = np.flatnonzero(has_new == 0).astype("<i4").tobytes()
-        packed = pack(points)
-        if len(packed) <= _BYTES_PER_RECORD or not rows.first[1:].any():
-            yield packed
-            return
+def without_hashes(name: bytes) -> bytes:
+    return name[_HASH_BYTES:]
+
+
+def to_columns(rows: Rows, encode: Callable[[Any], bytes] = without_hashes) -> Columns:
+    examples, index = _first_of_each(rows.source)
+    arrays = (column.astype(kind, copy=False).tobytes() for column, kind in zip(rows, _STORED, strict=False))
+    return Columns(list(map(encode, rows.name[examples].tolist())), index.astype("<i4").tobytes(), *arrays)
+
+
+def to_batch(columns: Columns, sources: Memo[bytes, Source]) -> Batch:
+    # Copies, because the kernels are compiled for writable arrays.
+    return Batch(
+        list(map(sources.__getitem__, columns.sources)),
+        np.frombuffer(columns.index, "<i4").astype(np.int64),
+        np.frombuffer(columns.time, "<i8").astype(np.int64),
+        np.frombuffer(columns.value, "<f8").astype(np.float64),
+        np.frombuffer(columns.first, np.bool_).copy(),
+    )
+
+
+def to_rows(columns: Columns, sources: Memo[bytes, Source], homes: Memo[Source, int]) -> Rows:
+    batch = to_batch(columns, sources)
+    series = np.fromiter(map(homes.__getitem__, batch.sources), np.uint64)[batch.index]
+    source = np.fromiter(map(hash, batch.sources), np.int64).view(np.uint64)[batch.index]
+    partition, sent, clock = (
+        np.frombuffer(column, "<i8") for column in (columns.partition, columns.sent, columns.clock)
+    )
+    name = np.fromiter(batch.sources, object, len(batch.sources))[batch.index]
+    return Rows(batch.time, batch.value, batch.first, partition, sent, clock, series, source, name)
+
+
+def batch_of(rows: Rows) -> Batch:
+    examples, index = _first_of_each(rows.source)
+    return Batch(rows.name[examples].tolist(), index, rows.time, rows.value, rows.first)
+
+
+def slices(rows: Rows, most: int = _ROWS_PER_RECORD) -> Iterator[Rows]:
+    """Pieces of about this many rows, which part no point's channels."""
     starts = np.flatnonzero(rows.first)
-    middle = starts[len(starts) // 2]
-    yield from pack_rows(rows.take(slice(middle)), now, publish_from, first_start)
-    yield from pack_rows(rows.take(slice(middle, None)), now, publish_from, first_start)
+    cuts = np.unique(starts[np.searchsorted(starts, np.arange(0, rows.size, most), "right") - 1]).tolist()
+    return (rows.take(slice(start, end)) for start, end in pairwise([*cuts, rows.size]))
+
+
+def pack_rows(rows: Rows, envelope: Input) -> Iterator[bytes]:
+    """Records that each fit a Kafka message. The last carries the envelope's progress."""
+    pieces = list(slices(rows))[::-1]
+    while pieces:
+        piece = pieces.pop()
+        packed = pack(
+            replace(envelope, columns=to_columns(piece), progress=None if pieces else envelope.progress)
+        )
+        if len(packed) <= _BYTES_PER_RECORD or not piece.first[1:].any():
+            yield packed
+        else:
+            starts = np.flatnonzero(piece.first)
+            middle = starts[len(starts) // 2]
+            pieces += piece.take(slice(middle, None)), piece.take(slice(middle))
+
+
+def oversized(rows: Rows, longest_name: int) -> Iterator[slice]:
+    """The points that would not fit a record even alone."""
+    if longest_name * MAX_CHANNELS > _BYTES_PER_RECORD:
+        for start, end in pairwise([*np.flatnonzero(rows.first).tolist(), rows.size]):
+            point = slice(start, end)
+            might = (end - start) * longest_name > _BYTES_PER_RECORD
+            if might and len(pack(to_columns(rows.take(point)))) > _BYTES_PER_RECORD:
+                yield point
 
 
 def _first_of_each(keys: NDArray[np.uint64]) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
@@ -136,14 +192,3 @@ def _first_of_each(keys: NDArray[np.uint64]) -> tuple[NDArray[np.intp], NDArray[
     is_first = np.zeros(len(keys), np.bool_)
     is_first[firsts] = True
     return np.flatnonzero(is_first), (is_first.cumsum() - 1)[firsts[group]]
-
-
-def to_batch(points: Points, sources: Memo[bytes, Source]) -> Batch:
-    # Copies, because the kernels are compiled for writable arrays.
-    return Batch(
-        list(map(sources.__getitem__, points.sources)),
-        np.frombuffer(points.index, "<i4").astype(np.int64),
-        np.frombuffer(points.time, "<i8").astype(np.int64),
-        np.frombuffer(points.value, "<f8").astype(np.float64),
-        np.frombuffer(points.first, np.bool_).copy(),
-    )

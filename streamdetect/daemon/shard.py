@@ -1,176 +1,185 @@
-"""The second stage: one partition of the points topic, its engine, and what it has to publish."""
+"""The second stage: one partition of the points topic. Its engine gives events, and evidence of incidents."""
 
-import logging
-import threading
-import time
 from collections import Counter
-from collections.abc import Sequence
-from datetime import timedelta
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache
 from itertools import chain
-from typing import NamedTuple
 
 import msgspec
+import numpy as np
 
 from streamdetect.config import Config
-from streamdetect.daemon.history import History
-from streamdetect.daemon.intake import wall_clock
-from streamdetect.daemon.outbox import Outbox
-from streamdetect.daemon.records import Excuse, Head, Points, Tick, pack, unpack
-from streamdetect.daemon.rows import Memo, read_source, to_batch
-from streamdetect.daemon.snapshots import Upload
+from streamdetect.daemon import format_1
+from streamdetect.daemon.merge import Merge
+from streamdetect.daemon.records import FORMAT, Columns, Input, Model, Replaced, Report, pack, unpack
+from streamdetect.daemon.rows import hash_of, to_batch, without_hashes
+from streamdetect.daemon.silence import Silence
+from streamdetect.daemon.task import Applied, Processor
 from streamdetect.daemon.topics import Topics
 from streamdetect.engine.core import Engine
-from streamdetect.kafka.port import Commit, Mark, Outgoing, Partition, Record
+from streamdetect.incidents.collector import Collector
+from streamdetect.kafka.port import Outgoing, Record
 from streamdetect.outputs.metrics import Metrics
-from streamdetect.types.errors import DamagedStateError
 from streamdetect.types.events import Event
 from streamdetect.types.points import Batch
-from streamdetect.types.times import SECOND
+from streamdetect.types.times import to_micros
 
-_log = logging.getLogger(__name__)
-
-HEAD_KEY = b"head"
-
-_ENTRIES: msgspec.msgpack.Decoder[Points | Tick | Excuse] = msgspec.msgpack.Decoder(Points | Tick | Excuse)
-# A snapshot is worth its cost once replaying the points since the last one would take longer.
-_POINTS_PER_SERIES = 300
+_Entry = Input | Replaced | Model | format_1.Points | format_1.Tick | format_1.Excuse
+_ENTRIES: msgspec.msgpack.Decoder[_Entry] = msgspec.msgpack.Decoder(_Entry)
+_PARTS = msgspec.msgpack.Decoder(list[bytes])
+# A snapshot is worth its cost once replaying the points since the last one would take much longer.
+_POINTS_PER_SERIES = 360
 _LEAST_POINTS = 200_000
 _POINTS_PER_RECORD = 50  # What reading one costs.
 
 
-class Applied(NamedTuple):
-    events: list[Event]
-    publish_from: int | None = None
-    batch: Batch | None = None
-    written: int = 0  # When the intake passed the batch on.
+class _Collector(Collector):
+    """Hears nothing of the silences that are kept off the output."""
 
-
-class Shard:
     def __init__(
-        self, topics: Topics, number: int, engine: Engine, history: History, head: Head, outbox: Outbox
+        self, engine: Engine, shards: int, saved: list[bytes], hides: Callable[[Event], bool]
     ) -> None:
-        self.number, self.engine, self.outbox = number, engine, outbox
-        self.lock = threading.Lock()  # Held for the engine, which the web server's threads inspect.
-        self.open, self.recent = dict(outbox.open), list(outbox.recent.values())  # As committed.
-        self.inherited = outbox.open | outbox.recent
-        self.partition = Partition(topics.points, number)
-        self.offset = head.offset  # The next record to score.
-        self.mark: Mark | None = None  # The last commit that is known to have succeeded.
-        self.sources = Memo(read_source)
-        self.upload: Upload | None = None
-        self.needs_snapshot = False
-        self._topics, self._history, self._head = topics, history, head
-        self.snapshot_time, self._snapshot_points = time.monotonic(), engine.points
-        self._unsaved_records = self._counted_points = self._counted_refits = 0
-        self._written: list[int] = []
+        self._hides = hides
+        super().__init__(engine, shards, saved)
+
+    def announced(self, events: Sequence[Event], now: int | None) -> None:
+        super().announced([event for event in events if not self._hides(event)], now)
+
+
+class Shard(Processor[Event]):
+    def __init__(
+        self,
+        config: Config,
+        topics: Topics,
+        number: int,
+        parts: Sequence[bytes] = (),
+        written_in: int = FORMAT,
+    ) -> None:
+        super().__init__()
+        own: list[bytes | None] = list(parts[: 3 if written_in > 1 else 1])
+        self.engine = engine = Engine.restore(config, parts[len(own) :]) if parts else Engine(config)
+        silence, merge, collector = (*own, None, None, None)[:3]
+        self.silence, self.merge = Silence(engine, silence), Merge(config, topics.partitions, merge)
+        saved = unpack(collector, _PARTS) if collector else []
+        self._collector = _Collector(engine, topics.partitions, saved, self.silence.hides)
+        self.exact = not (engine.config_changed or engine.migrated)
+        self.may_have_strays = not self.exact  # Series that belong to another shard now.
+        self._topics, self._number = topics, number
+        self._snapshot_points, self._counted_points, self._counted_refits = engine.points, 0, 0
         self._counted_skips: Counter[str] = Counter()
-        self._sent: list[Event] = []
-        self._snapshots_done = 0
 
-    def apply(self, record: Record) -> Applied:
-        """The one way in which the engine changes, both live and in a replay."""
-        self._unsaved_records += 1
-        try:
-            entry = unpack(record.value, _ENTRIES)
-        except DamagedStateError as error:
-            _log.error("Passing over offset %d of %s: %s", record.offset, self.partition, error)
-            return Applied([])
-        if isinstance(entry, Points):
-            batch = to_batch(entry, self.sources)
-            events = self.engine.step(batch, entry.now)
-            self._history.note(entry, batch)
-            return Applied(events, entry.publish_from, batch, entry.now)
-        if isinstance(entry, Tick):
-            events = [event for event in self.engine.sweep(entry.now) if not self._history.hides(event)]
-            return Applied(events, entry.publish_from)
-        self.engine.excuse_silence(entry.now)
-        return Applied([])
+    def apply(self, record: Record) -> Applied[Event]:
+        entry, read_through = unpack(record.value, _ENTRIES), self.merge.read_through
+        if isinstance(entry, Input):
+            applied = self._score(entry, record.offset)
+        elif isinstance(entry, Replaced):
+            applied = Applied(
+                [e for id, time in entry.series.items() for e in self.engine.retire([id], time)]
+            )
+        elif isinstance(entry, Model):
+            applied = Applied(self.engine.take_over(entry.part))
+        else:
+            applied = self._score_format_1(entry)
+        now = None if self.merge.read_through == read_through else self.merge.read_through
+        publish_from = entry.publish_from if isinstance(entry, Input) else None
+        for part, evidence in enumerate(self._collector.take(now)):
+            origin = self._number, self._topics.points_id, (record.offset, part)
+            report = Report(*origin, self.merge.read_through, publish_from, evidence)
+            applied.onward.append(Outgoing(self._topics.evidence, None, pack(report), 0))
+        return applied
 
-    def score(self, records: Sequence[Record]) -> None:
-        for record in records:
-            with self.lock:
-                events, publish_from, batch, written = self.apply(record)
-            self.offset = record.offset + 1
-            self.outbox.add(events, self.offset, publish_from)
-            if batch:
-                self.outbox.unmute(batch, self.offset, publish_from)
-                self._written.append(written)
+    def start_snapshot(self) -> Iterator[bytes]:
+        self._snapshot_points = self.engine.points
+        own = [self.silence.save(), self.merge.save(), pack(self._collector.save())]
+        return chain(own, self.engine.start_snapshot())
+
+    def reconcile(self, published: dict[str, Event], now: int) -> tuple[list[Event], bool]:
+        replayed = self.engine.open_events()
+        # Hidden silences stay open in the engine, or it would find them again.
+        kept = {event.id: event for event in replayed if self.silence.hides(event)} | published
+        return self.engine.reconcile(list(kept.values()), now), {
+            event.id for event in replayed
+        } != kept.keys()
+
+    def is_slow_to_replay(self, records: int) -> bool:
+        unsaved = self.engine.points - self._snapshot_points + _POINTS_PER_RECORD * records
+        return unsaved > _LEAST_POINTS and unsaved > _POINTS_PER_SERIES * sum(self.engine.census().values())
+
+    def unfinished_from(self) -> int | None:
+        return self.merge.held_from
 
     def follows(self, config: Config) -> bool:
         own = self.engine.config
-        return (own.detector, own.series, own.rules) == (config.detector, config.series, config.rules)
+        old, new = ((c.detector, c.series, c.rules, c.input.drop_labels) for c in (own, config))
+        return old == new
 
-    def reconfigure(self, config: Config) -> None:
-        """Only with all published and counted. No replay could do the same, so a snapshot follows."""
+    def reconfigure(self, config: Config, now: int) -> list[Event]:
+        """Only with all published and counted. No replay could do the same, so a snapshot must follow."""
         with self.lock:
-            self.outbox.close(self.engine.reconfigure(config, wall_clock()), self.offset)
-        self.needs_snapshot = True
-        self.count(None)
+            closings = self.engine.reconfigure(config, now)
+        self.merge, self.may_have_strays = Merge(config, self._topics.partitions, self.merge.save()), True
+        self.count((), None)
+        return closings
 
-    def was_dead(self, event: Event, pause: timedelta) -> bool:
-        return self._history.was_dead(event.series, pause)
+    def hand_over(self, now: int) -> tuple[list[Event], list[Outgoing]]:
+        """Give up the series that belong to other shards. A snapshot must follow if there were any."""
+        count = self._topics.partitions
+        with self.lock:
+            closings, models = self.engine.hand_over(lambda home: hash_of(home) % count == self._number, now)
+        points = self._topics.points
+        return closings, [Outgoing(points, None, pack(Model(p)), hash_of(home) % count) for home, p in models]
 
-    @property
-    def unsaved_points(self) -> int:
-        return self.engine.points - self._snapshot_points
-
-    def snapshot_due(self, every: float) -> bool:
-        if self.needs_snapshot or time.monotonic() - self.snapshot_time > every:
-            return True
-        unsaved = self.unsaved_points + _POINTS_PER_RECORD * self._unsaved_records
-        return unsaved > _LEAST_POINTS and unsaved > _POINTS_PER_SERIES * sum(self.engine.census().values())
-
-    def start_snapshot(self, to: Partition, end: int) -> None:
-        """Only with an empty outbox: a replay from here will not make the earlier events again."""
-        assert not self.outbox.waiting
-        parts = chain([self._history.save()], self.engine.start_snapshot())
-        self.upload = Upload(parts, self.offset, to, end, self._head.snapshots)
-        self.snapshot_time, self._snapshot_points = time.monotonic(), self.engine.points
-        self.needs_snapshot, self._unsaved_records = False, 0
-
-    def add_to(self, commit: Commit, most_events: int, most_bytes: int) -> int:
-        """Add what is ready to leave, and return the offset to commit. Once added, it counts as written."""
-        sent = self.outbox.send(commit, most_events)
-        self._sent += (waiting.event for waiting in sent)
-        head, changed = self._head, bool(sent)
-        if not self.outbox.waiting:
-            head.offset, head.unsent = self.offset, 0
-        elif sent:
-            _, head.offset, head.unsent = sent[-1]
-        if self.upload:
-            with self.lock:
-                commit.changes += self.upload.take(most_bytes)
-            if self.upload.done:
-                head.snapshots = [self.upload.manifest, *head.snapshots[:1]]
-                self.upload, changed = None, True
-                self._snapshots_done += 1
-        if changed:
-            commit.heads.append(Outgoing(self._topics.ledger, HEAD_KEY, pack(head), self.number))
-        return head.offset
-
-    def confirm(self, metrics: Metrics) -> None:
-        """Call once all that was added to a commit is committed."""
-        sent, self._sent = self._sent, []
-        for event in sent:
-            metrics.events.labels(event.type, event.kind, event.severity).inc()
-            self.open[event.id] = event
-            if event.type == "closed":
-                del self.open[event.id]
-        if sent:
-            self.recent = list(self.outbox.recent.values())
-        if not self.outbox.waiting:
-            for written in self._written:
-                metrics.latency.observe(max(0, wall_clock() - written) / SECOND)
-            self._written = []
-        self.count(metrics)
-
-    def count(self, metrics: Metrics | None) -> None:
-        """Add what was done since the last call to the metrics, or with None leave it out of them."""
+    def count(self, sent: Sequence[Event], metrics: Metrics | None) -> None:
         if metrics:
+            for event in sent:
+                metrics.events.labels(event.type, event.kind, event.severity).inc()
             metrics.points.inc(self.engine.points - self._counted_points)
             metrics.refits.inc(self.engine.refits - self._counted_refits)
-            metrics.snapshots.inc(self._snapshots_done)
             for reason, count in (self.engine.skipped - self._counted_skips).items():
                 metrics.skipped.labels(reason).inc(count)
         self._counted_points, self._counted_skips = self.engine.points, self.engine.skipped.copy()
-        self._counted_refits, self._snapshots_done = self.engine.refits, 0
+        self._counted_refits = self.engine.refits
+
+    def _score(self, entry: Input, offset: int) -> Applied[Event]:
+        if entry.is_history:
+            batch = to_batch(entry.columns, self.merge.sources)
+            return Applied(self.engine.teach(batch, entry.now), written=entry.now)
+        events, batches = [], []
+        if entry.after_outage:
+            self.silence.excuse(entry.now)
+        for batch, sent in self.merge.add(entry, offset):
+            events += self.engine.step(batch, entry.now)
+            self.silence.note(batch, sent, entry.first_start)
+            batches.append(batch)
+        events += self.silence.sweep(self.merge.complete_through)
+        return self._applied(events, batches, entry.now, entry.publish_from)
+
+    def _score_format_1(self, entry: format_1.Points | format_1.Tick | format_1.Excuse) -> Applied[Event]:
+        if isinstance(entry, format_1.Tick):
+            return self._applied(self.silence.sweep(entry.now), [], entry.now, entry.publish_from)
+        if isinstance(entry, format_1.Excuse):
+            self.silence.excuse(entry.now)
+            return Applied()
+        sources, self.may_have_strays = list(map(without_hashes, entry.sources)), True
+        columns = Columns(sources, entry.index, entry.time, entry.value, entry.first)
+        events = self.engine.step(batch := to_batch(columns, self.merge.sources), entry.now)
+        is_old = np.isin(batch.index, np.frombuffer(entry.history, "<i4"))
+        self.silence.note(batch, np.where(is_old, 0, entry.now // 1000), entry.first_start)
+        return self._applied(events, [batch], entry.now, entry.publish_from)
+
+    def _applied(
+        self, events: list[Event], batches: list[Batch], now: int, publish_from: int | None
+    ) -> Applied[Event]:
+        written = now if batches else 0
+        if publish_from is None:
+            return Applied(events, written=written)
+
+        def is_past(event: Event) -> bool:
+            newest = self.engine.newest(event.series) if event.kind == "no_data" else to_micros(event.time)
+            return newest is None or newest < publish_from
+
+        @cache
+        def live() -> set[str]:
+            return {b.sources[i].series for b in batches for i in np.unique(b.index[b.time >= publish_from])}
+
+        return Applied(events, [], is_past, (lambda e: e.series in live()) if batches else None, written)

@@ -1,4 +1,4 @@
-"""An engine's snapshot, cut into messages for the state topic.
+"""A task's snapshot, cut into messages for the state topic.
 
 Two slots take turns. With one set of keys, compaction would let a half-written snapshot destroy the
 last whole one.
@@ -8,32 +8,34 @@ import secrets
 from collections.abc import Generator, Iterator
 from itertools import islice, repeat
 
-from streamdetect.daemon.records import Manifest
-from streamdetect.daemon.topics import scan
-from streamdetect.kafka.port import Cluster, Outgoing, Partition, Reader
+from streamdetect.daemon.records import FORMAT, Manifest
+from streamdetect.daemon.topics import Storage, scan
+from streamdetect.kafka.port import Cluster, Outgoing, Reader
 from streamdetect.types.errors import DamagedStateError
 
 _PIECE_BYTES = 512 << 10
 
 
-def _key(slot: int, number: int) -> bytes:
-    return f"{slot}/{number}".encode()
+def _key(storage: Storage, slot: int, number: int) -> bytes:
+    return storage.prefix + f"{slot}/{number}".encode()
 
 
 class Upload:
     """A snapshot on its way out, a few pieces in each transaction. Its manifest is committed last."""
 
     def __init__(
-        self, parts: Iterator[bytes], offset: int, to: Partition, start: int, old: list[Manifest]
+        self, parts: Iterator[bytes], offset: int, to: Storage, start: int, old: list[Manifest]
     ) -> None:
-        self.manifest = Manifest(secrets.token_bytes(8), 1 - old[0].slot if old else 0, offset, start, [])
+        slot = 1 - old[0].slot if old else 0
+        self.manifest = Manifest(secrets.token_bytes(8), slot, offset, start, [], FORMAT)
         self.done = False
         replaced = sum(sum(manifest.parts) for manifest in old if manifest.slot == self.manifest.slot)
         self._to, self._values = to, enumerate(self._cut(parts, replaced))
 
     def take(self, size: int) -> Iterator[Outgoing]:
         for number, value in self._values:
-            yield Outgoing(self._to.topic, _key(self.manifest.slot, number), value, self._to.partition)
+            topic, partition = self._to.state
+            yield Outgoing(topic, _key(self._to, self.manifest.slot, number), value, partition)
             if (size := size - len(value or b"")) <= 0:
                 return
         self.done = True
@@ -48,11 +50,14 @@ class Upload:
 
 
 def download(
-    cluster: Cluster, reader: Reader, partition: Partition, manifest: Manifest
+    cluster: Cluster, reader: Reader, storage: Storage, manifest: Manifest
 ) -> Generator[None, None, list[bytes]]:
     """The snapshot's parts. The last value of each key counts, as it would after compaction."""
+    partition = storage.state
     start, end = cluster.starts([partition])[partition], cluster.ends([partition])[partition]
-    found: dict[bytes | None, bytes] = {_key(manifest.slot, n): b"" for n in range(sum(manifest.parts))}
+    found: dict[bytes | None, bytes] = {
+        _key(storage, manifest.slot, n): b"" for n in range(sum(manifest.parts))
+    }
     for records in scan(reader, partition, max(start, manifest.start), end):
         found.update((record.key, record.value or b"") for record in records if record.key in found)
         yield

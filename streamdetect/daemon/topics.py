@@ -8,6 +8,7 @@ from streamdetect.config import Config
 from streamdetect.kafka.port import (
     BrokerError,
     Cluster,
+    Outgoing,
     Partition,
     Reader,
     Record,
@@ -26,31 +27,68 @@ _SMALL_RECORDS = {
     "segment.ms": str(_HOUR_MS // 6),
     "min.compaction.lag.ms": str(_HOUR_MS // 6),
 }
-_LARGE_RECORDS = {"cleanup.policy": "compact", "segment.bytes": str(128 << 20), "segment.ms": str(_HOUR_MS)}
+# The broker frees whole segments only, and by default compacts once half of a log is out of date.
+_SMALL_SEGMENTS = {"segment.bytes": str(32 << 20), "segment.ms": str(_HOUR_MS)}
+_LARGE_RECORDS = {"cleanup.policy": "compact", "min.cleanable.dirty.ratio": "0.05"} | _SMALL_SEGMENTS
+
+
+@dataclass(frozen=True)
+class Storage:
+    """What one task reads, and where it writes."""
+
+    log: Partition
+    log_id: str
+    output: str
+    ledger: Partition
+    state: Partition
+    prefix: bytes = b""  # Of its keys: the incident stage shares its partitions with shard 0.
+
+    def in_ledger(self, key: bytes, value: bytes | None) -> Outgoing:
+        return Outgoing(self.ledger.topic, self.prefix + key, value, self.ledger.partition)
+
+    def own_key(self, key: bytes | None) -> bytes | None:
+        """A ledger's key without the prefix, or None if it is another task's."""
+        prefix, slash, own = (key or b"").rpartition(b"/")
+        return own if prefix + slash == self.prefix else None
 
 
 @dataclass(frozen=True)
 class Topics:
     events: str
-    points: str  # Decoded points, in order, partitioned by series.
+    incidents: str
+    points: str  # Decoded points, partitioned by series.
     ledger: str  # Open events, and how far each partition of `points` has been published.
     state: str  # Snapshots.
-    intake: str  # How far the input has been copied to `points`.
+    checkpoints: str  # How far the input has been copied to `points`.
+    evidence: str  # From the shards to the incident stage.
     dead_letters: str
     partitions: int
     points_id: str = ""
+    evidence_id: str = ""
 
     @classmethod
     def named_by(cls, config: Config) -> "Topics":
         group = config.kafka.group_id
-        own = [f"{group}-{suffix}" for suffix in ("points", "ledger", "state", "intake", "dlq")]
-        names = [*config.input.topics, config.output.topic, *own]
-        if clashes := [name for name in (config.output.topic, *own) if names.count(name) > 1]:
+        own = [f"{group}-{suffix}" for suffix in ("points", "ledger", "state", "intake", "evidence", "dlq")]
+        written = [
+            config.output.topic,
+            config.output.incidents_topic or f"{config.output.topic}-incidents",
+            *own,
+        ]
+        names = [*config.input.topics, *written]
+        if clashes := [name for name in written if names.count(name) > 1]:
             raise UsageError(
                 f"{clashes[0]} would have two uses; change input.topic, output.topic or kafka.group_id"
             )
-        points, ledger, state, intake, dead_letters = own
-        return cls(config.output.topic, points, ledger, state, intake, dead_letters, config.state.partitions)
+        events, incidents, points, ledger, state, checkpoints, evidence, dead_letters = written
+        partitions = config.state.partitions
+        return cls(events, incidents, points, ledger, state, checkpoints, evidence, dead_letters, partitions)
+
+    def storage(self, log: Partition) -> Storage:
+        ledger, state = Partition(self.ledger, log.partition), Partition(self.state, log.partition)
+        if log.topic == self.points:
+            return Storage(log, self.points_id, self.events, ledger, state)
+        return Storage(log, self.evidence_id, self.incidents, ledger, state, b"incidents/")
 
     @property
     def sharded(self) -> tuple[str, ...]:
@@ -60,12 +98,14 @@ class Topics:
     def specs(self, partitions: int | None = None) -> list[TopicSpec]:
         partitions = partitions or self.partitions
         return [
-            TopicSpec(self.points, partitions, _WEEK),
+            TopicSpec(self.points, partitions, _WEEK | _SMALL_SEGMENTS),
             TopicSpec(self.ledger, partitions, _SMALL_RECORDS),
             TopicSpec(self.state, partitions, _LARGE_RECORDS),
-            TopicSpec(self.intake, 1, _SMALL_RECORDS),
+            TopicSpec(self.checkpoints, 1, _SMALL_RECORDS),
+            TopicSpec(self.evidence, 1, _WEEK | _SMALL_SEGMENTS),
             TopicSpec(self.dead_letters, 1, _WEEK),
             TopicSpec(self.events, 1),
+            TopicSpec(self.incidents, 1),
         ]
 
 
@@ -92,7 +132,8 @@ def prepare_topics(cluster: Cluster, config: Config) -> Topics:
             )
     if partitions != topics.partitions and "partitions" in config.state.model_fields_set:
         _log.warning("state.partitions is ignored: the group was first started with %d", partitions)
-    return replace(topics, partitions=partitions, points_id=found[topics.points].id)
+    points_id, evidence_id = found[topics.points].id, found[topics.evidence].id
+    return replace(topics, partitions=partitions, points_id=points_id, evidence_id=evidence_id)
 
 
 def _create_missing(cluster: Cluster, topics: Topics) -> dict[str, Topic]:

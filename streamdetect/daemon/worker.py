@@ -1,27 +1,35 @@
 """One member of the group: the partitions that it owns, and the commit that covers them all."""
 
 import logging
-import secrets
 import time
 from collections.abc import Generator, Iterator
 from contextlib import ExitStack, closing
+from functools import partial
+from typing import Any
 
 from streamdetect.config import Config
-from streamdetect.daemon.intake import Intake, wall_clock
+from streamdetect.daemon.assignment import Assignment, member_name, refuse_foreign_group
+from streamdetect.daemon.clock import wall_clock
+from streamdetect.daemon.incident_stage import IncidentStage
+from streamdetect.daemon.repartitioner import Repartitioner
 from streamdetect.daemon.restore import Restorer
 from streamdetect.daemon.shard import Shard
+from streamdetect.daemon.task import Task, offset_in
 from streamdetect.daemon.topics import prepare_topics
+from streamdetect.daemon.upkeep import Upkeep
 from streamdetect.kafka.port import (
     Cluster,
     Commit,
     Lease,
-    Mark,
     OutOfRangeError,
     Partition,
     Topic,
-    partitions_of,
+    TopicDeniedError,
 )
 from streamdetect.outputs.metrics import Metrics
+from streamdetect.types.events import Event
+from streamdetect.types.incidents import Incident
+from streamdetect.types.times import SECOND
 
 _log = logging.getLogger(__name__)
 
@@ -31,38 +39,57 @@ _FORGET_SECONDS = 120.0
 _EVENTS_PER_COMMIT = 2_000
 _SNAPSHOT_BYTES_PER_COMMIT = 768 << 10  # An event waits for two commits, and for all that rides in them.
 _LAST_SNAPSHOT_BYTES_PER_COMMIT = 8 << 20
-_INTAKE = 0  # The partition whose owner runs the intake, and whose offset fences it.
+_ASLEEP = 30 * SECOND
 
 
 class Worker:
     def __init__(self, config: Config, cluster: Cluster, metrics: Metrics) -> None:
         self._config, self._cluster, self._metrics = config, cluster, metrics
-        self._outdated = False  # Some shard may still follow an earlier config.
+        self._upkeep = Upkeep()
         self.topics = prepare_topics(cluster, config)
+        refuse_foreign_group(cluster, config)
         with ExitStack() as stack:
             self._reader = stack.enter_context(closing(cluster.reader(patience=0.1)))
             archive = stack.enter_context(closing(cluster.reader(patience=0.005)))
-            self.member = stack.enter_context(closing(cluster.join(self.topics.points)))
+            self._name = member_name(config)
+            self.member = cluster.join(self.topics.points, self._name)
+            stack.callback(lambda: self.member.close())
             self.close = stack.pop_all().close
-        self._restorer = Restorer(config, self.topics, cluster, self.member, archive, metrics)
-        self.shards: dict[int, Shard] = {}
-        self.intake: Intake | None = None
+        self._restorer = Restorer(self.topics, cluster, self.member, archive, metrics)
+        self.tasks: dict[Partition, Task[Any]] = {}
+        self.repartitioner: Repartitioner | None = None
+        self.assignment: Assignment | None = None
+        self.inputs: dict[str, Topic] | None = None
         self.lease: Lease | None = None
-        self.stopping = False
+        self.stopping = self.after_outage = False
         self.unscored = 0
         self._restoring: Iterator[None] | None = None
-        self._pending: dict[int, Commit] = {}  # By partition: writes that are not known to be committed.
+        self._starting: Iterator[None] | None = None  # The repartitioner.
+        self._pending: dict[Partition, Commit] = {}  # Writes that are not known to be committed.
         self._verified: Lease | None = None  # The lease under which our state is known to be current.
-        self._inputs: dict[str, Topic] | None = None
+        self._began = self._asked_at = wall_clock()
+        self._may_delete = True
+        self._grew_at: float | None = None
         self._probed_at = self._marked_at = 0.0
         self._forgot_at = time.monotonic()
 
     @property
+    def shards(self) -> dict[int, Shard]:
+        tasks = self.tasks.items()
+        return {log.partition: task.processor for log, task in tasks if isinstance(task.processor, Shard)}
+
+    @property
     def settled(self) -> bool:
-        """Whether it is scoring all that it owns."""
-        lease = self.lease
-        owns_intake = bool(lease and _INTAKE in lease.partitions)
-        return bool(lease and lease.partitions == self.shards.keys() and owns_intake == bool(self.intake))
+        """Whether it is reading and scoring all that it owns."""
+        return bool(
+            self.lease and self._owned(self.lease) == self.tasks.keys() and not self._lacks_repartitioner
+        )
+
+    @property
+    def _lacks_repartitioner(self) -> bool:
+        return not (
+            self.repartitioner or self.stopping or (self.assignment and self.assignment.has_strangers)
+        )
 
     @property
     def writable(self) -> bool:
@@ -70,8 +97,12 @@ class Worker:
 
     @property
     def saved(self) -> bool:
-        busy = (s.outbox.waiting or s.upload or s.needs_snapshot for s in self.shards.values())
-        return not self._pending and not any(busy)
+        return not (self._busy or self.repartitioner)
+
+    @property
+    def _busy(self) -> bool:
+        busy = (not task.is_idle or task.upload or task.needs_snapshot for task in self.tasks.values())
+        return bool(self._pending) or any(busy)
 
     def step(self) -> None:
         if time.monotonic() - self._probed_at > _PROBE_SECONDS:
@@ -80,59 +111,94 @@ class Worker:
         if not lease or not self._verify(lease):
             time.sleep(0.02)
             return
+        points = None
         if not self._pending:
-            self._update_a_shard()
+            self._upkeep.step(self.tasks.values(), self._config)
             self._start_snapshot()
             if not self.stopping:
                 self._read()
             self._gather()
-        self._commit(lease)
-        if not self.stopping and not self.settled:
-            self._restore_a_little()
+            if self.repartitioner:
+                points = self.repartitioner.write(self.after_outage, last=self.stopping)
+        self._commit(lease, points)
+        if self.stopping:
+            self._drop_repartitioner()
+        elif self._lacks_repartitioner:  # It comes first, as all instances wait for it.
+            starting, self._starting = self._starting or self._start_repartitioner(), None
+            self._starting = _advanced(starting)
+        elif not self.settled:
+            restoring, self._restoring = self._restoring or self._restore_next(), None
+            self._restoring = _advanced(restoring)
 
     def follow(self, config: Config) -> None:
         old, self._config = self._config, config
         if config is not old:
-            self._restorer.config, self._outdated, self._probed_at = config, True, 0.0
-            if (old.input, old.output, old.kafka) != (config.input, config.output, config.kafka):
-                self.intake = None
-
-    def _update_a_shard(self) -> None:
-        """One a step, so that the others go on scoring."""
-        outdated = [s for s in self.shards.values() if self._outdated and not s.follows(self._config)]
-        self._outdated = bool(outdated) or (self._outdated and not self.settled)
-        for shard in outdated:
-            if not shard.outbox.waiting and not shard.upload:
-                shard.reconfigure(self._config)
-                return
+            self._probed_at = 0.0
+            if any(
+                getattr(old, part) != getattr(config, part) for part in ("input", "output", "kafka", "rules")
+            ):
+                self._drop_repartitioner()
+        if member_name(config) != self._name:
+            old_member, self._name = self.member, member_name(config)
+            self.member = self._restorer.member = self._cluster.join(self.topics.points, self._name)
+            old_member.close()
 
     def wind_down(self, snapshots: bool) -> None:
         """From now on, steps only publish what is left and, if asked to, start snapshots."""
         self.stopping = True
-        for shard in self.shards.values():
-            shard.needs_snapshot = snapshots and (shard.needs_snapshot or shard.unsaved_points > 0)
+        for task in self.tasks.values():
+            task.needs_snapshot = snapshots and (task.needs_snapshot or task.has_unsaved)
+
+    def _owned(self, lease: Lease) -> set[Partition]:
+        shards = {Partition(self.topics.points, number) for number in lease.partitions}
+        return shards | {Partition(self.topics.evidence, 0)} if 0 in lease.partitions else shards
 
     def _probe(self) -> None:
         asked_at, names = wall_clock(), self._config.input.topics
         inputs = self._cluster.topics(names)
-        if inputs != self._inputs:
-            for name in set(names) - inputs.keys():
-                _log.warning("Waiting for the input topic %s, which does not exist yet", name)
-            self._inputs = inputs
-        if self.intake and self.intake.lanes.inputs != inputs:
-            self.intake = None
-        owned = [shard.partition for shard in self.shards.values()]
-        ends = self._cluster.ends(owned + (partitions_of(inputs) if self.intake else []))
-        if self.intake:
-            self.intake.probe(asked_at, ends)
-        self.unscored = sum(max(0, ends[each] - self._reader.position(each)) for each in owned)
+        if inputs != self.inputs:
+            self._follow_inputs(inputs)
+        if not 0 <= asked_at - self._asked_at < _ASLEEP:  # The machine slept, or its clock was set.
+            self.after_outage = True
+            self._drop_repartitioner()
+        self._asked_at = asked_at
+        if self.repartitioner:
+            self.repartitioner.share.probe(asked_at, self._cluster, self._reader)
+        ends = self._cluster.ends(self.tasks)
+        for log, task in self.tasks.items():
+            if task.is_idle:  # Past the marker of the last transaction, or it would show as lag.
+                task.offset = max(task.offset, self._reader.position(log))
+        self.unscored = sum(max(0, end - self.tasks[log].offset) for log, end in ends.items())
+        self._delete_obsolete_records()
         self._probed_at = now = time.monotonic()
         if now - self._forgot_at > _FORGET_SECONDS:  # Series come and go.
             self._forgot_at = now
             for shard in self.shards.values():
-                shard.sources.age()
-            if self.intake:
-                self.intake.names.age()
+                shard.merge.sources.age()
+                shard.merge.homes.age()
+            if self.repartitioner:
+                self.repartitioner.names.age()
+
+    def _follow_inputs(self, inputs: dict[str, Topic]) -> None:
+        for name in self._config.input.topics:
+            if name not in inputs:
+                _log.warning("Waiting for the input topic %s, which does not exist yet", name)
+            elif (old := (self.inputs or {}).get(name)) != inputs[name]:
+                _log.info("Reading %s (%d partitions)", name, inputs[name].partitions)
+                self._grew_at = time.monotonic() if old else self._grew_at
+        self.inputs = inputs
+        self._drop_repartitioner()
+
+    def _delete_obsolete_records(self) -> None:
+        offsets = {log: task.obsolete_before for log, task in self.tasks.items() if task.obsolete_before}
+        for task in self.tasks.values():
+            task.obsolete_before = 0
+        try:
+            if offsets and self._may_delete:
+                self._cluster.delete_before(offsets)
+        except TopicDeniedError as error:
+            _log.warning("%s keeps its records until their retention ends: %s", self.topics.points, error)
+            self._may_delete = False
 
     def _verify(self, lease: Lease) -> bool:
         """After a rebalance or a failed commit, the group's offsets tell whether memory is still good."""
@@ -142,79 +208,92 @@ class Worker:
             _log.info("Owning %d of %d partitions", len(lease.partitions), self.topics.partitions)
             self._restoring = None
         self.lease = lease
-        for number in self.shards.keys() - lease.partitions:
-            self._drop(number)
-        marks = self.member.marks([shard.partition for shard in self.shards.values()])
-        if marks is None:
+        self._drop_repartitioner()
+        for log in self.tasks.keys() - self._owned(lease):
+            self._drop(log)
+        marks = self.member.marks(list(self.tasks))
+        members = self._cluster.members()
+        if marks is None or not members or lease.member not in members:
             return False
-        for number, shard in list(self.shards.items()):
-            found = marks.get(shard.partition)
-            if number in self._pending and found == self._pending[number].marks[shard.partition]:
-                self._confirm(number)
-            elif found != shard.mark:
-                _log.info("Another instance has worked on partition %d meanwhile", number)
-                self._drop(number)
+        self._assign(Assignment(members, lease.member))
+        for log, task in list(self.tasks.items()):
+            found = marks.get(log)
+            if log in self._pending and found == self._pending[log].marks[log]:
+                self._confirm(log)
+            elif found != task.mark:
+                _log.info("Another instance has worked on %s meanwhile", log)
+                self._drop(log)
         self._verified = lease
         return True
 
-    def _drop(self, number: int) -> None:
-        del self.shards[number]
-        self._pending.pop(number, None)
-        if number == _INTAKE:
-            self.intake = self._restoring = None
+    def _assign(self, assignment: Assignment) -> None:
+        if assignment.has_strangers and not (self.assignment and self.assignment.has_strangers):
+            _log.warning(
+                "The group has a member of an earlier release, or of another program. This instance scores "
+                "its partitions, but reads no input until that member has stopped"
+            )
+        self.assignment = assignment
+
+    def _drop(self, log: Partition) -> None:
+        del self.tasks[log]
+        self._pending.pop(log, None)
+
+    def _drop_repartitioner(self) -> None:
+        self.repartitioner = self._starting = None
 
     def _read(self) -> None:
-        idle = [shard for shard in self.shards.values() if not shard.outbox.waiting]
-        wanted = [shard.partition for shard in idle] + (self.intake.wanted() if self.intake else [])
+        idle = [task for task in self.tasks.values() if task.is_idle]
+        wanted = [task.partition for task in idle]
+        if self.repartitioner:
+            wanted += self.repartitioner.wanted(self.member)
         try:
-            fetched = self._reader.poll(wanted, 0.05 if self.saved and self.settled else 0)
+            fetched = self._reader.poll(wanted, 0.05 if self.settled and not self._busy else 0)
         except OutOfRangeError as error:
             for partition in error.partitions:  # Restoring reports the gap and steps over it.
-                if partition.topic == self.topics.points:
-                    self._drop(partition.partition)
+                if partition in self.tasks:
+                    self._drop(partition)
                 else:
-                    self.intake = None
+                    self._drop_repartitioner()
             return
-        for shard in idle:
-            shard.score(fetched.get(shard.partition, ()))
-        if self.intake:
-            self.intake.accept(fetched)
+        for task in idle:
+            task.process(fetched.get(task.partition, ()))
+        if self.repartitioner:
+            self.repartitioner.accept(fetched)
 
     def _gather(self) -> None:
         marks_due = self.stopping or time.monotonic() - self._marked_at > _MARK_SECONDS
         if marks_due:
             self._marked_at = time.monotonic()
-        busy = sum(bool(shard.outbox.waiting) for shard in self.shards.values())
-        token = secrets.token_hex(8)
+        busy = sum(not task.is_idle for task in self.tasks.values())
         most_bytes = _LAST_SNAPSHOT_BYTES_PER_COMMIT if self.stopping else _SNAPSHOT_BYTES_PER_COMMIT
-        for number, shard in self.shards.items():
+        for log, task in self.tasks.items():
             commit = Commit()
-            if self.intake and number == _INTAKE and not self.stopping:
-                self.intake.add_to(commit)
-            offset = shard.add_to(commit, _EVENTS_PER_COMMIT // max(busy, 1) + 1, most_bytes)
-            moved = not shard.mark or offset != shard.mark.offset
+            mark = task.add_to(commit, _EVENTS_PER_COMMIT // max(busy, 1) + 1, most_bytes)
+            moved = not task.mark or (mark.offset, offset_in(mark)) != (
+                task.mark.offset,
+                offset_in(task.mark),
+            )
             if commit.output or commit.changes or commit.heads or (moved and marks_due):
-                commit.marks[shard.partition] = Mark(offset, token)
-                self._pending[number] = commit
+                commit.marks[log] = mark
+                self._pending[log] = commit
             else:
-                shard.confirm(self._metrics)
+                task.confirm(self._metrics)
 
     def _start_snapshot(self) -> None:
         """One at a time, which bounds the memory and the pause that they take."""
-        if any(shard.upload for shard in self.shards.values()):
+        if any(task.upload for task in self.tasks.values()):
             return
         every = self._config.state.snapshot_every.total_seconds()
-        for shard in sorted(self.shards.values(), key=lambda shard: shard.snapshot_time):
-            due = shard.needs_snapshot if self.stopping else shard.snapshot_due(every)
-            if due and not shard.outbox.waiting:
-                state = Partition(self.topics.state, shard.number)
-                shard.start_snapshot(state, self._cluster.ends([state])[state])
+        for task in sorted(self.tasks.values(), key=lambda task: task.snapshot_time):
+            if task.is_idle and (task.needs_snapshot if self.stopping else task.snapshot_due(every)):
+                state = task.storage.state
+                task.start_snapshot(self._cluster.ends([state])[state])
                 return
 
-    def _commit(self, lease: Lease) -> None:
-        if not self._pending:
+    def _commit(self, lease: Lease, points: Commit | None) -> None:
+        if not (self._pending or points):
             return
-        whole = Commit()
+        whole = points or Commit()
         for commit in self._pending.values():
             whole.output += commit.output
             whole.changes += commit.changes
@@ -225,32 +304,44 @@ class Worker:
             self.member.commit(whole, lease)
         self._metrics.commits.inc()
         self._verified = lease
-        for number in list(self._pending):
-            self._confirm(number)
+        self.after_outage = self.after_outage and not points
+        for log in list(self._pending):
+            self._confirm(log)
 
-    def _confirm(self, number: int) -> None:
-        shard = self.shards[number]
-        shard.mark = self._pending.pop(number).marks[shard.partition]
-        shard.confirm(self._metrics)
+    def _confirm(self, log: Partition) -> None:
+        task = self.tasks[log]
+        task.mark = self._pending.pop(log).marks[log]
+        task.confirm(self._metrics)
 
-    def _restore_a_little(self) -> None:
-        restoring, self._restoring = self._restoring or self._restore_next(), None
-        until = time.monotonic() + 0.1
-        for _ in restoring:
-            if time.monotonic() > until:
-                self._restoring = restoring
-                return
+    def _start_repartitioner(self) -> Generator[None, None, None]:
+        assert self.assignment
+        share = yield from self._restorer.restore_share(self.assignment, self.inputs or {}, self._began)
+        self.repartitioner = Repartitioner(self._config, self.topics, share, self._reader, self._metrics)
+        if self._grew_at is not None:  # Series are moving to the new partitions.
+            self.repartitioner.keying.doubt(self._grew_at)
+        self._probed_at = 0.0
 
     def _restore_next(self) -> Generator[None, None, None]:
         lease = self.lease
         assert lease
-        if self.intake or _INTAKE not in self.shards:  # Else the intake is next: all instances wait for it.
-            shard = yield from self._restorer.restore(min(lease.partitions - self.shards.keys()))
-            self._reader.seek(shard.partition, shard.offset)
-            self.shards[shard.number] = shard
-            if self.lease != lease:  # The partition may have been away and back meanwhile.
-                self._verified = None
-            return
-        lanes = yield from self._restorer.restore_lanes(self._inputs or {})
-        self.intake = Intake(self._config, self.topics, lanes, self._reader, self._metrics)
-        self._probed_at = 0.0
+        config, topics, restore = self._config, self.topics, self._restorer.restore
+        log = min(self._owned(lease) - self.tasks.keys())
+        task: Task[Any]
+        if log.topic == topics.points:
+            task = yield from restore(
+                topics.storage(log), Event, partial(Shard, config, topics, log.partition)
+            )
+        else:
+            task = yield from restore(
+                topics.storage(log), Incident, lambda parts, _: IncidentStage(topics, parts)
+            )
+        self._reader.seek(log, task.offset)
+        self.tasks[log] = task
+        if self.lease != lease:  # The partition may have been away and back meanwhile.
+            self._verified = None
+
+
+def _advanced(task: Iterator[None]) -> Iterator[None] | None:
+    """Work on it for a moment. Returns it unless it is done."""
+    until = time.monotonic() + 0.1
+    return next((task for _ in task if time.monotonic() > until), None)

@@ -63,6 +63,12 @@ class Metrics:
             kind=get_args(EventKind),
             severity=("warning", "critical"),
         )
+        self.incidents = counter(
+            "incidents",
+            "Incident messages published.",
+            type=("opened", "updated", "closed"),
+            severity=("warning", "critical"),
+        )
         self.refits = counter("refits", "Times that a series' forest was renewed.")
         self.commits = counter("commits", "Commits that succeeded.")
         self.commit_failures = counter("commit_failures", "Commits that failed, and were checked or redone.")
@@ -74,7 +80,7 @@ class Metrics:
         self.reloaded.set(1)
         self.commit_seconds = histogram("commit", "Time per commit.")
         self.latency = histogram(
-            "latency", "From the intake passing a batch on until its events are committed."
+            "latency", "From a batch being repartitioned until its events are committed."
         )
 
         self.alerts = gauge("alerts", "Events on their way to Alertmanager, or firing there.", "state")
@@ -88,6 +94,8 @@ class Metrics:
         self._partitions = gauge("partitions", "Partitions that this instance is scoring.")
         self._all_partitions = gauge("group_partitions", "Partitions that the whole group has to score.")
         self._lag = gauge("lag_messages", "Kafka records that a stage has yet to pass on.", "stage")
+        self._held = gauge("held_points", "Points that wait for earlier ones on other input partitions.")
+        self._blocked = gauge("blocked_partitions", "Input partitions held up by an open transaction.")
         self._behind = gauge("lag_seconds", "Age of the time through which the input is complete.")
         # Asked at the scrape, because a loop that is stuck could not say so.
         ready = gauge("ready", "1 while this instance is scoring all that it owns.")
@@ -102,6 +110,8 @@ class Metrics:
         self._all_partitions.set(status.of_partitions)
         self._lag.labels("intake").set(status.unread)
         self._lag.labels("scoring").set(status.unscored)
+        self._held.set(status.held)
+        self._blocked.set(len(status.blocked))
         self._behind.set(status.behind or 0)
         if status.of_partitions:
             for topic in (*(status.inputs or ()), f"{self._lookout.config.kafka.group_id}-points"):

@@ -10,6 +10,7 @@ from typing import Protocol
 from streamdetect.config import Config
 from streamdetect.engine.facts import SeriesFacts
 from streamdetect.types.events import Event
+from streamdetect.types.incidents import Incident
 from streamdetect.types.points import Scores, Source
 
 _STUCK_SECONDS = 300
@@ -20,15 +21,20 @@ class Status:
     phase: str
     partitions: Sequence[int] = ()
     of_partitions: int = 0
-    inputs: Sequence[str] | None = None  # None where another instance reads the input.
+    inputs: Sequence[str] | None = None  # The topics that exist, once that is known.
     series: Counter[str] = field(default_factory=Counter)
     warm_up: float = 0.0
     unread: int = 0
     unscored: int = 0
+    held: int = 0  # Values that wait for earlier ones.
+    blocked: Sequence[str] = ()  # Input partitions that are unreadable past an open transaction.
     behind: float | None = None
     open_events: Sequence[Event] = ()  # As committed.
     recent_events: Sequence[Event] = ()  # The last closings of each partition.
-    inherited: Container[str] = ()  # Ids of the events that came with a partition, from its earlier owner.
+    runs_incidents: bool = False  # One instance of a group does, and only it has the next two.
+    open_incidents: Sequence[Incident] = ()
+    recent_incidents: Sequence[Incident] = ()
+    inherited: Container[str] = ()  # Ids of those that came with a partition, from its earlier owner.
     taken: float = field(default_factory=time.monotonic)
 
     @property

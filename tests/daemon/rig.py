@@ -1,11 +1,12 @@
 """The worker on lists and a clock of our own, where faults can be placed exactly and hours pass at once."""
 
 import json
+from itertools import count
 
 from streamdetect.config import Config
-from streamdetect.daemon import intake, loop, restore, shard, worker
+from streamdetect.daemon import assignment, clock, loop, repartitioner, restore, share, task, upkeep, worker
 from streamdetect.kafka import memory
-from streamdetect.kafka.port import BrokerError, Outgoing, Partition, TopicSpec
+from streamdetect.kafka.port import BrokerError, Lease, Outgoing, Partition, TopicSpec
 from tests.daemon import traffic
 
 
@@ -27,31 +28,79 @@ class Crash(Exception):
     pass
 
 
+class Member(memory.MemoryMember):
+    def __init__(self, group, member_id):
+        super().__init__(group, None)
+        self.id = member_id
+
+    def lease(self):
+        return self._cluster.lease(self.id)
+
+    def close(self):
+        self._cluster.leave(self.id)
+
+
+class Group(memory.MemoryCluster):
+    """With several members, which rebalance at once."""
+
+    def __init__(self):
+        super().__init__()
+        self._ids, self._generation = count(), 0
+
+    def join(self, topic, name=""):
+        self._shards, self._generation = self.topics([topic])[topic].partitions, self._generation + 1
+        self._members[member_id := f"member-{next(self._ids):03}"] = name
+        return Member(self, member_id)
+
+    def grow(self, topic, partitions):
+        self._specs[topic] = self._specs[topic]._replace(partitions=partitions)
+        for number in range(partitions):
+            self._logs.setdefault(Partition(topic, number), [])
+            self._starts.setdefault(Partition(topic, number), 0)
+
+    def leave(self, member_id):
+        self._members.pop(member_id, None)
+        self._generation += 1
+
+    def lease(self, member_id):
+        place, size = list(self._members).index(member_id), len(self._members)
+        return Lease(self._generation, frozenset(range(place, self._shards, size)), member_id)
+
+
 class Rig:
-    def __init__(self, monkeypatch, lanes=1, **settings):
+    def __init__(self, monkeypatch, partitions=1, instances=1, **settings):
         self.clock = Clock()
-        for module in (memory, intake, loop, restore, shard, worker):
+        for module in (memory, assignment, clock, loop, repartitioner, restore, share, task, upkeep, worker):
             monkeypatch.setattr(module, "time", self.clock)
         self.config = Config.model_validate({"state": {"partitions": 2}} | settings)
-        self.cluster = memory.MemoryCluster()
-        self.cluster.create([TopicSpec("metrics", lanes)])
-        self.restart()
+        self.cluster = Group()
+        self.cluster.create([TopicSpec("metrics", partitions)])
+        self.daemons = [self.new_daemon() for _ in range(instances)]
 
-    def restart(self):
+    @property
+    def daemon(self):
+        return self.daemons[0]
+
+    def new_daemon(self):
+        return loop.Daemon(self.config, self.cluster, lambda: None)
+
+    def restart(self, number=0):
         """As after kill -9."""
-        self.daemon = loop.Daemon(self.config, self.cluster, lambda: None)
+        self.daemons[number].close()
+        self.daemons[number] = self.new_daemon()
 
-    def send(self, points, lane=lambda point: 0, key=lambda point: None):
-        self.cluster.publish(Outgoing("metrics", key(point), point.json, lane(point)) for point in points)
+    def send(self, points, partition=lambda point: 0, key=lambda point: None):
+        self.cluster.publish(Outgoing("metrics", key(p), p.json, partition(p)) for p in points)
 
     def run(self, seconds):
         until = self.clock.now + seconds
         while self.clock.now < until:
             self.clock.sleep(0.05)
-            try:
-                self.daemon.step()
-            except Crash:
-                self.restart()
+            for number, daemon in enumerate(self.daemons):
+                try:
+                    daemon.step()
+                except Crash:
+                    self.restart(number)
 
     def read(self, topic):
         return self.cluster.read(Partition(topic, 0), 0)
@@ -60,12 +109,18 @@ class Rig:
         events = [json.loads(record.value) for record in self.read("anomalies")]
         return [event for event in events if kind in (None, event["kind"])]
 
+    def incidents(self):
+        return [json.loads(record.value) for record in self.read("anomalies-incidents")]
+
     def story(self):
         self.run(45)
         return traffic.story(self.events())
 
     def metric(self, name, **labels):
-        return self.daemon.metrics.registry.get_sample_value(f"streamdetect_{name}", labels) or 0
+        values = (
+            each.metrics.registry.get_sample_value(f"streamdetect_{name}", labels) for each in self.daemons
+        )
+        return sum(value or 0 for value in values)
 
 
 def fail_commits(monkeypatch, faults):

@@ -85,9 +85,9 @@ def die_in_snapshot():
     snapshots._PIECE_BYTES = worker._SNAPSHOT_BYTES_PER_COMMIT = 200
 
     @around(worker.Worker, "_confirm")
-    def _(confirm, self, number):
-        confirm(self, number)
-        upload = self.shards[number].upload
+    def _(confirm, self, log):
+        confirm(self, log)
+        upload = self.tasks[log].upload
         if upload and sum(upload.manifest.parts) >= 2:
             die()
 

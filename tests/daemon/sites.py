@@ -13,7 +13,7 @@ import urllib.request
 from contextlib import closing
 from pathlib import Path
 
-from kafka import KafkaAdminClient, KafkaProducer, TopicPartition, errors
+from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, TopicPartition, errors
 from prometheus_client.parser import text_string_to_metric_families
 
 from streamdetect.config.daemon import KafkaConfig
@@ -36,11 +36,11 @@ def wait_for(condition, seconds=180):
 
 
 class Process:
-    def __init__(self, command, path):
+    def __init__(self, command, path, root=ROOT):
         self._log, self._output = path.with_suffix(".log"), path.with_suffix(".out")
         environment = {name: value for name, value in os.environ.items() if "STREAMDETECT" not in name}
         with self._log.open("w") as log, self._output.open("w") as output:
-            self.process = subprocess.Popen(command, cwd=ROOT, env=environment, stdout=output, stderr=log)
+            self.process = subprocess.Popen(command, cwd=root, env=environment, stdout=output, stderr=log)
 
     @property
     def log(self):
@@ -135,12 +135,12 @@ class Site:
     def create_input(self, partitions):
         self.cluster.create([TopicSpec(self.input, partitions)])
 
-    def command(self, *arguments, sabotage=(), **settings):
+    def command(self, *arguments, sabotage=(), root=ROOT, **settings):
         program = ["tests.daemon.sabotage", ",".join(sabotage)] if sabotage else ["streamdetect"]
         settings = self.settings | {key.replace("__", "."): value for key, value in settings.items()}
         options = [f"--set={key}={value}" for key, value in settings.items()]
         command = [sys.executable, "-m", *program, *map(str, arguments), *options]
-        self.processes.append(Process(command, self.directory / f"{self.group}-{len(self.processes)}"))
+        self.processes.append(Process(command, self.directory / f"{self.group}-{len(self.processes)}", root))
         return self.processes[-1]
 
     def run(self, **options):
@@ -174,6 +174,16 @@ class Site:
             slices = (records for p in ends for records in scan(reader, p, starts[p], ends[p]))
             return [record for records in slices for record in records]
 
+    def count_uncommitted(self, topic):
+        """The records that a subscriber with its client's default isolation gets."""
+        partition, count = TopicPartition(topic, 0), 0
+        with closing(KafkaConsumer(bootstrap_servers=self.address, auto_offset_reset="earliest")) as consumer:
+            consumer.assign([partition])
+            end = consumer.end_offsets([partition])[partition]
+            while consumer.position(partition) < end:
+                count += sum(record.offset < end for record in consumer.poll(200).get(partition, ()))
+        return count
+
     def catch_up(self, *inputs):
         """Wait until all that is on the input now has been scored and published."""
 
@@ -189,8 +199,12 @@ class Site:
         with self.admin() as admin:
             ends = self.ends(*inputs or [self.input])
             wait_for(lambda: passed(ends))
-            ends = self.ends(f"{self.group}-points")
-            wait_for(lambda: passed(ends))
+            for stage in ("points", "evidence"):  # The release has no evidence.
+                ends = self.ends(f"{self.group}-{stage}")
+                wait_for(lambda ends=ends: passed(ends))
+
+    def incidents(self):
+        return [json.loads(record.value) for record in self.read(f"{self.output}-incidents")]
 
     def events(self):
         return [json.loads(record.value) for record in self.read(self.output)]

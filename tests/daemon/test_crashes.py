@@ -4,6 +4,7 @@ import random
 import signal
 import threading
 import time
+from collections import Counter
 from contextlib import contextmanager
 
 import pytest
@@ -70,6 +71,11 @@ def test_twenty_kills_under_load_with_two_instances(site):
             daemons[victim].kill()
             daemons[victim] = site.run()
     assert site.story() == expected(sent)
+    told = Counter((incident["id"], incident["revision"]) for incident in site.incidents())
+    assert max(told.values()) == 1
+    assert all((incident, revision - 1) in told for incident, revision in told if revision > 1)
+    committed = len(site.events())
+    assert site.count_uncommitted(site.output) - committed < 0.01 * committed
 
 
 def test_kills_inside_a_transaction_a_snapshot_and_a_restore(site):
@@ -100,7 +106,7 @@ def test_a_zombie_publishes_nothing_twice(site, fenced):
     assert site.story() == expected(points[:6_000])
     zombie.signal(signal.SIGCONT)
     # Without fencing, it may get back a partition that it has just overwritten, and so restore nothing.
-    zombie.logs(r"Freezing[\s\S]*" + ("Restored partition" if fenced else "Owning [12] of 3"))
+    zombie.logs(r"Freezing[\s\S]*" + ("Restored " if fenced else "Owning [12] of 3"))
     site.send(points[6_000:])
     assert (site.story() == expected(points)) == fenced
 

@@ -4,10 +4,10 @@ import json
 import random
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
-from streamdetect.daemon import merge, rows
+from streamdetect.daemon import merge, pacing, rows
 from streamdetect.kafka import memory
 from streamdetect.kafka.port import Partition
 from tests.daemon import traffic
@@ -15,29 +15,36 @@ from tests.daemon.rig import Rig
 from tests.daemon.traffic import Point, expected
 
 YEAR = 365 * 86_400
+ORDERS = traffic.fleet, traffic.one_after_another
 
 
-def placed(points, lanes, burst, chance):
-    """As a producer does that sticks to a partition for `burst` messages. The last lane stays idle."""
+def placed(points, partitions, burst, chance):
+    """As a producer does that sticks to a partition for `burst` messages. The last partition stays idle."""
     for start in range(0, len(points), burst):
-        lane = chance.randrange(lanes - 1)
-        yield from ((lane, point) for point in points[start : start + burst])
+        partition = chance.randrange(partitions - 1)
+        yield from ((partition, point) for point in points[start : start + burst])
 
 
 def small_window(patch, rows, fetch):
-    patch.setattr(merge, "_ROWS", rows)
-    patch.setattr(merge, "_LEAST_ROWS_PER_LANE", 1)
+    patch.setattr(merge, "_MARGIN_ROWS", rows)
+    patch.setattr(pacing, "_WINDOW_ROWS", rows // 2)
+    patch.setattr(pacing, "_LEAST_ROWS", 1)
     read = memory.MemoryCluster.read
     patch.setattr(
         memory.MemoryCluster,
         "read",
-        lambda self, p, at: read(self, p, at)[: fetch if p.topic == "metrics" else None],
+        lambda self, p, *at: read(self, p, *at)[: fetch if p.topic == "metrics" else None],
     )
 
 
-def send(rig, placements):
-    for lane, point in placements:
-        rig.send([point], lambda _, lane=lane: lane)
+def send(rig, placements, own_time=False):
+    """A thousand messages a second, stamped when they are sent or with their points' own times."""
+    now = rig.clock.now
+    for partition, point in placements:
+        now += 0.001
+        rig.clock.now = point.timestamp if own_time else now
+        rig.send([point], lambda _, partition=partition: partition)
+    rig.clock.now = now
 
 
 def assert_whole(rig, points):
@@ -45,26 +52,30 @@ def assert_whole(rig, points):
     assert rig.metric("points_total") >= len(points) - 2
 
 
-@settings(max_examples=30, deadline=None, derandomize=True)
+@settings(max_examples=30, deadline=None, derandomize=True, phases=[Phase.generate])
 @given(
-    # A series' first points must come into view together, so there a burst is small beside the window.
-    st.tuples(st.just(traffic.fleet), st.sampled_from([1, 7, 150, 2_000]))
-    | st.tuples(st.just(traffic.one_after_another), st.sampled_from([1, 7])),
+    # Where Kafka's timestamps tell nothing, a burst must be small beside the window.
+    st.tuples(st.sampled_from(ORDERS), st.sampled_from([1, 7, 150, 2_000]), st.just(False))
+    | st.tuples(st.sampled_from(ORDERS), st.sampled_from([1, 7]), st.just(True)),
+    st.integers(1, 3),
     st.integers(3, 7),
     st.sampled_from([0, -50 * YEAR, 5 * YEAR]),
     st.integers(0, 99),
 )
-def test_a_backlog_far_larger_than_the_window(sending, lanes, stray, seed):
-    order, burst = sending
+def test_a_backlog_far_larger_than_the_window(sending, instances, partitions, stray, seed):
+    order, burst, own_time = sending
     chance, points = random.Random(seed), order(8, 1_000)
     sent = list(points)
     if stray:
-        at = chance.choice([i for i, point in enumerate(points) if i % 1_000 > 200])
+        # Sorted to the very start of its series, it would cost the first true points, as in a file.
+        ages = [i % 1_000 if order is traffic.one_after_another else i // 8 for i in range(len(points))]
+        at = chance.choice([i for i, age in enumerate(ages) if age > 200 and i > 1_000 * partitions] or [-1])
         sent.insert(at, points[at]._replace(timestamp=points[at].timestamp + stray))
     with pytest.MonkeyPatch.context() as patch:
-        small_window(patch, rows=300 * lanes, fetch=100)
-        rig = Rig(patch, lanes)
-        send(rig, placed(sent, lanes, burst, chance))
+        small_window(patch, rows=300 * partitions, fetch=100)
+        rig = Rig(patch, partitions, instances)
+        send(rig, placed(sent, partitions, burst, chance), own_time)
+        rig.clock.sleep(60)
         assert_whole(rig, points)
 
 
@@ -74,10 +85,10 @@ def test_producers_whose_batches_overlap(monkeypatch):
     small_window(monkeypatch, rows=4_000, fetch=200)
     rig, batches = Rig(monkeypatch, 4), {}
     for point in traffic.interleaved(sources):
-        batch = batches.setdefault((lane := chance.randrange(4), point.series), [])
-        batch.append((lane, point))
+        batch = batches.setdefault((partition := chance.randrange(4), point.series), [])
+        batch.append((partition, point))
         if len(batch) == 50:
-            send(rig, batches.pop((lane, point.series)))
+            send(rig, batches.pop((partition, point.series)))
     for batch in batches.values():
         send(rig, batch)
     assert_whole(rig, traffic.interleaved(sources))
@@ -107,15 +118,45 @@ def test_live_points_wait_for_a_partition_that_is_behind(monkeypatch):
     assert_whole(rig, points)
 
 
-@pytest.mark.parametrize(("key", "waits"), [(b"one host", False), (None, True)])
-def test_series_that_keep_to_their_partitions_do_not_wait(monkeypatch, key, waits):
-    rig, points = Rig(monkeypatch, 2), traffic.fleet(2, 101)
-    options = {"lane": lambda point: int(point.series[1]), "key": lambda _: key}
+@pytest.mark.parametrize("instances", [1, 2, 3])
+@pytest.mark.parametrize(
+    ("key", "waits"),
+    [(lambda _: b"one host", False), (lambda _: None, True), (lambda point: point.json, True)],
+)
+def test_series_that_keep_to_their_partitions_do_not_wait(monkeypatch, key, waits, instances):
+    rig, points = Rig(monkeypatch, 2, instances), traffic.fleet(2, 101)
+    options = {"partition": lambda point: int(point.series[1]), "key": key}
     rig.send(points[:200], **options)
     rig.run(6)
     rig.send(points[200:], **options)
     rig.run(0.5)
     assert rig.metric("points_total") == (200 if waits else 202)
+
+
+@pytest.mark.parametrize("instances", [1, 2])
+@pytest.mark.parametrize("before", [1, 2])
+@pytest.mark.parametrize("running", [False, True])
+def test_a_keyed_topic_that_grows_in_mid_backlog(monkeypatch, instances, before, running):
+    small_window(monkeypatch, rows=1_000, fetch=50)
+    rig, points = Rig(monkeypatch, before, instances), traffic.fleet(8, 1_000)
+    rig.run(5 * running)
+    for size, some in ((before, points[:5_500]), (4, points[5_500:])):
+        rig.cluster.grow("metrics", size)
+        for point in some:
+            rig.clock.sleep(0.0005)
+            rig.send([point], lambda p, size=size: int(p.series[1]) % size, lambda p: p.series.encode())
+    assert_whole(rig, points)
+
+
+def test_what_the_shards_hold_does_not_grow_with_the_backlog(monkeypatch):
+    small_window(monkeypatch, rows=1_000, fetch=100)
+    rig, points, most = Rig(monkeypatch, 5, 2), traffic.fleet(8, 4_000), 0
+    send(rig, placed(points, 5, 500, random.Random(0)))
+    rig.clock.sleep(60)
+    while rig.metric("points_total") < len(points):
+        rig.run(0.01)
+        most = max(most, sum(s.merge.size for d in rig.daemons for s in d._worker.shards.values()))
+    assert 1_000 < most < 5_000
 
 
 def test_the_channels_of_a_point_stay_together(monkeypatch):

@@ -29,7 +29,7 @@ def test_the_other_client_takes_over_after_a_stop_and_hands_back_after_a_crash(s
     site.send(points[6_600:])
     third = site.run()
     assert site.story() == expected(points)
-    assert "Restored partition" in second.log
+    assert "Restored " in second.log
     assert third.metric("points_skipped_total") == 0
     assert not any(word in second.log + third.log for word in ("ERROR", "created again", "from its start"))
 

@@ -1,12 +1,15 @@
 """The daemon's own records. Running groups hold these bytes, so every later release must read them."""
 
+import struct
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from msgspec.msgpack import Decoder
 
-from streamdetect.daemon.records import Head, IntakeHead, Lane, Manifest, Points, Tick, unpack
-from streamdetect.daemon.rows import Memo, name_source, read_source, to_batch
+from streamdetect.daemon.format_1 import IntakeHead, Lane, Points, Tick
+from streamdetect.daemon.records import Head, Manifest, unpack
+from streamdetect.daemon.rows import name_source
 from streamdetect.types.errors import DamagedStateError
 from streamdetect.types.points import Kind, Source
 
@@ -32,9 +35,9 @@ INTAKE = bytes.fromhex(
 
 def test_format_1_is_read():
     source, points = Source("cpu", (("host", "a"),), "user", Kind.COUNTER), unpack(POINTS, Decoder(Points))
-    batch = to_batch(points, Memo(read_source))
-    assert (batch.sources, batch.time.tolist(), batch.value.tolist()) == ([source], [3], [1.5])
-    assert points.sources == [name_source(source)]  # Another hash would move series away from their state.
+    assert (points.time, points.value) == (struct.pack("<q", 3), struct.pack("<d", 1.5))
+    # Another hash would move series away from their state.
+    assert points.sources == [name_source(source, source.series)]
     assert unpack(TICK, Decoder(Tick)) == Tick(6, 2)
     assert unpack(HEAD, Decoder(Head)) == Head(9, 1, "id", [Manifest(b"12345678", 1, 4, 2, [1, 3])])
     assert unpack(INTAKE, Decoder(IntakeHead)) == IntakeHead(1, [Lane("metrics", 2, "id", 8, 7, bytes(8))])

@@ -5,12 +5,12 @@ from collections import Counter
 from itertools import chain, repeat
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
-from streamdetect.daemon import loop, merge, snapshots, worker
+from streamdetect.daemon import loop, merge, pacing, snapshots, worker
 from streamdetect.kafka import memory
-from streamdetect.kafka.port import Outgoing
+from streamdetect.kafka.port import Outgoing, Partition
 from tests.daemon import traffic
 from tests.daemon.rig import FATES, Crash, Rig, fail_commits
 from tests.daemon.traffic import Point, expected
@@ -18,22 +18,25 @@ from tests.daemon.traffic import Point, expected
 POINTS = traffic.fleet(4, 1_200)
 
 
-@settings(max_examples=25, deadline=None, derandomize=True)
+@settings(max_examples=25, deadline=None, derandomize=True, phases=[Phase.generate])
 @given(
-    st.lists(st.sampled_from(FATES), min_size=20, max_size=80), st.sampled_from([1, 3]), st.integers(0, 99)
+    st.lists(st.sampled_from(FATES), min_size=20, max_size=80),
+    st.sampled_from([(1, 1), (3, 1), (1, 2), (3, 2), (4, 3)]),
+    st.integers(0, 99),
 )
-def test_any_run_of_failed_commits_and_crashes_changes_nothing(fates, lanes, seed):
-    chance = random.Random(seed)
+def test_any_run_of_failed_commits_and_crashes_changes_nothing(fates, layout, seed):
+    chance, (partitions, instances) = random.Random(seed), layout
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(worker, "_EVENTS_PER_COMMIT", 1)
         patch.setattr(worker, "_SNAPSHOT_BYTES_PER_COMMIT", 1)
         patch.setattr(snapshots, "_PIECE_BYTES", 4_000)
-        patch.setattr(merge, "_ROWS", 1_500)
-        patch.setattr(merge, "_LEAST_ROWS_PER_LANE", 1)
+        patch.setattr(merge, "_MARGIN_ROWS", 1_500)
+        patch.setattr(pacing, "_WINDOW_ROWS", 1_000)
+        patch.setattr(pacing, "_LEAST_ROWS", 1)
         fail_commits(patch, chain.from_iterable([fate, *["none"] * chance.randrange(4)] for fate in fates))
-        rig = Rig(patch, lanes, state={"partitions": 2, "snapshot_every": "2s"})
+        rig = Rig(patch, partitions, instances, state={"partitions": 2, "snapshot_every": "2s"})
         for start in range(0, len(POINTS), 600):
-            rig.send(POINTS[start : start + 600], lambda _: chance.randrange(lanes))
+            rig.send(POINTS[start : start + 600], lambda _: chance.randrange(partitions))
             rig.cluster.publish([Outgoing("metrics", None, b"junk %d" % start, 0)])
             rig.run(1)
         rig.run(120)
@@ -111,6 +114,46 @@ def test_silence_opens_one_event_and_a_return_closes_it(monkeypatch):
     assert told == [("goes", "opened", None), ("goes", "closed", "recovered")]
 
 
+@pytest.mark.parametrize("instances", [1, 2])
+@pytest.mark.parametrize(("killed_after", "down"), [(5, 12), (25, 12), (40, 12), (25, 60)])
+def test_a_kill_during_a_silence_does_not_hide_it(monkeypatch, instances, killed_after, down):
+    rig = Rig(monkeypatch, 2, instances)
+    steady(rig, 300, ["goes"])
+    returns = rig.clock.now + 60
+    rig.run(killed_after)
+    rig.restart()
+    rig.clock.sleep(min(down, returns - rig.clock.now))
+    rig.run(returns - rig.clock.now)
+    steady(rig, 20, ["goes"])
+    told = [(event["type"], event["reason"]) for event in rig.events()]
+    assert told == [("opened", None), ("closed", "recovered")]
+
+
+def test_the_points_that_no_snapshot_needs_are_deleted(monkeypatch):
+    rig = Rig(monkeypatch, state={"partitions": 1, "snapshot_every": "10s"})
+    log = Partition("streamdetect-points", 0)
+    for start in range(0, len(POINTS), 50):
+        rig.send(POINTS[start : start + 50])
+        rig.run(1)
+        if start == 3_000:
+            rig.restart()
+    kept = rig.cluster.ends([log])[log] - rig.cluster.starts([log])[log]
+    assert 10 < kept < rig.cluster.ends([log])[log] / 3
+    assert rig.story() == expected(POINTS)
+    assert rig.metric("restores_total", result="partial") == 0
+
+
+def test_skipped_points_are_logged_but_not_each_time(monkeypatch, caplog):
+    rig = Rig(monkeypatch)
+    rig.send(POINTS[:400])
+    for start in (0, 8):
+        rig.send(point._replace(value=101.0) for point in POINTS[start : start + 4])
+        rig.run(2)
+    (told,) = (message for message in caplog.messages if "skipped" in message)
+    assert "came after later ones" in told
+    assert rig.metric("points_skipped_total", reason="late") == 8
+
+
 def test_a_whole_topic_that_falls_silent_is_told_once_through_crashes(monkeypatch):
     monkeypatch.setattr(worker, "_EVENTS_PER_COMMIT", 3)
     rig, names = Rig(monkeypatch), [f"s{number}" for number in range(40)]
@@ -135,7 +178,7 @@ def test_our_own_trouble_is_not_silence(monkeypatch, trouble):
             rig.clock.sleep(600)
         elif trouble == "lagging":
             read = rig.cluster.read
-            patch.setattr(rig.cluster, "read", lambda p, at: [] if p.topic == "metrics" else read(p, at))
+            patch.setattr(rig.cluster, "read", lambda p, *at: [] if p.topic == "metrics" else read(p, *at))
             steady(rig, 600, ["steady"])
         else:
             fail_commits(patch, repeat("refused"))
@@ -188,12 +231,12 @@ def test_series_that_died_before_the_first_start_raise_no_alarm(monkeypatch, res
     assert [(event["series"], event["type"]) for event in rig.events()[2:]] == [("back", "opened")]
 
 
-def test_an_intake_that_never_caught_up_shows_a_growing_lag(monkeypatch):
+def test_an_instance_that_never_caught_up_shows_a_growing_lag(monkeypatch):
     rig = Rig(monkeypatch)
     rig.send(POINTS[:1])
     with monkeypatch.context() as patch:
         patch.setattr(
-            rig.cluster, "read", lambda p, at, read=rig.cluster.read: read(p, at) * (p.topic != "metrics")
+            rig.cluster, "read", lambda p, *at, read=rig.cluster.read: read(p, *at) * (p.topic != "metrics")
         )
         rig.run(100)
         assert 95 < rig.metric("lag_seconds") <= 101

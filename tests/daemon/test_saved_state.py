@@ -104,12 +104,12 @@ def test_a_config_change_keeps_what_is_valid_and_closes_the_rest(stopped):
 def test_a_newer_format_stops_the_daemon_and_is_left_untouched(stopped):
     ledger = f"{stopped.group}-ledger"
     head = [record.value for record in stopped.read(ledger) if record.key == b"head"][-1]
-    stopped.cluster.publish([Outgoing(ledger, b"head", head[:2] + b"\x02" + head[3:], 0)])
+    stopped.cluster.publish([Outgoing(ledger, b"head", head[:2] + b"\x03" + head[3:], 0)])
     topics = [f"{stopped.group}-{suffix}" for suffix in ("ledger", "state", "points", "intake", "out")]
     before = stopped.ends(*topics)
     daemon = stopped.run()
     assert daemon.exit_status() == 1
-    assert "format 2" in daemon.log
+    assert "format 3" in daemon.log
     assert stopped.ends(*topics) == before
 
 

@@ -7,7 +7,7 @@ from datetime import datetime
 import numpy as np
 
 from streamdetect.cli.demo_fleet import Fleet
-from streamdetect.daemon.intake import wall_clock
+from streamdetect.daemon.clock import wall_clock
 from streamdetect.inputs.formats import encode_points
 from streamdetect.kafka.port import Outgoing
 from streamdetect.types.times import MINUTE, SECOND, to_micros

@@ -44,6 +44,8 @@ class Health:
             yield "Kafka cannot be reached, so nothing is being scored. The daemon's log has the cause."
         elif status.inputs is not None and not status.inputs:
             yield "The input topic does not exist yet. Create it, or check input.topic."
+        if status.blocked:
+            yield f"An open transaction holds up {', '.join(status.blocked)}, and all no_data."
         if rejected := total(self._metrics.rejected):
             yield (
                 f"{counted(rejected, 'message')} could not be read, and went to the dead-letter topic. "
@@ -74,8 +76,7 @@ def _no_events(status: Status) -> tuple[str, Tone]:
 def _lag(status: Status) -> Tile:
     waiting = f"{counted(status.unread + status.unscored, 'message')} waiting"
     if status.behind is None:
-        elsewhere = status.ready and status.inputs is None
-        return Tile("Input lag", "unknown", "another instance reads the input" if elsewhere else waiting)
+        return Tile("Input lag", "unknown", waiting)
     figure = span(int(status.behind * SECOND)) if status.behind >= 2 else "< 2 s"
     return Tile("Input lag", figure, waiting, "warning" if status.behind > _LATE_SECONDS else "muted")
 

@@ -1,0 +1,75 @@
+"""The last stage: the evidence of all shards in, incidents out. The owner of shard 0 runs it."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from itertools import islice
+
+import msgspec
+
+from streamdetect.daemon.records import Replaced, Report, pack, unpack
+from streamdetect.daemon.rows import hash_of
+from streamdetect.daemon.task import Applied, Processor
+from streamdetect.daemon.topics import Topics
+from streamdetect.incidents.correlator import Correlator
+from streamdetect.kafka.port import Outgoing, Record
+from streamdetect.outputs.metrics import Metrics
+from streamdetect.types.incidents import Incident
+from streamdetect.types.times import SECOND, to_micros
+
+_Places = dict[int, tuple[str, tuple[int, int]]]
+
+_REPORTS = msgspec.msgpack.Decoder(Report)
+_PLACES = msgspec.msgpack.Decoder(_Places)
+_RECORDS_PER_SNAPSHOT = 20_000
+_SERIES_PER_RECORD = 20  # Of the longest ids, no more would fit.
+_HISTORY_SETTLES = 60 * SECOND
+
+
+class IncidentStage(Processor[Incident]):
+    def __init__(self, topics: Topics, parts: Sequence[bytes] = ()) -> None:
+        super().__init__()
+        self._topics, shards = topics, topics.partitions
+        self._correlator = Correlator.restore(shards, parts[1]) if parts else Correlator(shards)
+        self._places: _Places = unpack(parts[0], _PLACES) if parts else {}
+
+    def apply(self, record: Record) -> Applied[Incident]:
+        report = unpack(record.value, _REPORTS)
+        log, place = self._places.get(report.shard, ("", (-1, 0)))
+        if log == report.log and report.place <= place:  # Sent again, without transactions or offsets.
+            return Applied()
+        self._places[report.shard] = report.log, report.place
+        incidents, replaced = self._correlator.take(report.shard, report.evidence)
+        applied = Applied(incidents, list(self._retirements(replaced)))
+        if (publish_from := report.publish_from) is not None:
+            applied.is_past = _is_before(publish_from)
+            if report.read_through > publish_from + _HISTORY_SETTLES:
+                applied.goes_on = lambda _: True
+        return applied
+
+    def start_snapshot(self) -> Iterator[bytes]:
+        return iter([pack(self._places), self._correlator.save()])
+
+    def reconcile(self, published: dict[str, Incident], now: int) -> tuple[list[Incident], bool]:
+        differs = {each.id: each for each in self._correlator.open_incidents()} != published
+        return self._correlator.reconcile(published.values(), now) if differs else [], differs
+
+    def is_slow_to_replay(self, records: int) -> bool:
+        return records > _RECORDS_PER_SNAPSHOT
+
+    def count(self, sent: Sequence[Incident], metrics: Metrics | None) -> None:
+        if metrics:
+            for incident in sent:
+                metrics.incidents.labels(incident.type, incident.severity).inc()
+
+    def _retirements(self, replaced: dict[str, int]) -> Iterator[Outgoing]:
+        by_shard: defaultdict[int, dict[str, int]] = defaultdict(dict)
+        for series, time in replaced.items():
+            by_shard[hash_of(series) % self._topics.partitions][series] = time
+        for number, own in by_shard.items():
+            items = iter(own.items())
+            while some := dict(islice(items, _SERIES_PER_RECORD)):
+                yield Outgoing(self._topics.points, None, pack(Replaced(some)), number)
+
+
+def _is_before(time: int) -> Callable[[Incident], bool]:
+    return lambda incident: to_micros(incident.time) < time
