@@ -143,14 +143,16 @@ input:
 output:
   # Where events are published.
   topic: anomalies
-  # Also publish events from before the group's first start.
+  # Where incidents are published; by default `topic` with `-incidents` added.
+  incidents_topic: null
+  # Also publish events and incidents from before the group's first start.
   past_events: true
 
 state:
   # Partitions of the daemon's own topics; read at the first start only.
   partitions: 8
   # Longest time between snapshots of a partition.
-  snapshot_every: 15m
+  snapshot_every: 1h
 
 http:
   # Address of the status page, metrics and probes.
