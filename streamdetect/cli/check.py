@@ -8,13 +8,13 @@ from difflib import get_close_matches
 from typing import Literal, NamedTuple
 
 from streamdetect.config import Config
-from streamdetect.daemon.topics import Topics, prepare_topics
+from streamdetect.daemon.topics import Topics, plan_topics
 from streamdetect.engine.preprocessing import counters
 from streamdetect.engine.rulebook import Rulebook, channel_kind
 from streamdetect.inputs.formats import Decoder, RegistryUnavailableError
 from streamdetect.kafka.cluster import KafkaCluster
 from streamdetect.kafka.inspect import Access, Inspector, Survey, survey
-from streamdetect.kafka.port import BrokerError, Cluster, Record, TopicSpec, partitions_of
+from streamdetect.kafka.port import BrokerError, Cluster, Record, partitions_of
 from streamdetect.kafka.security import load_security
 from streamdetect.outputs.terminal import printable
 from streamdetect.types.errors import StreamdetectError
@@ -67,7 +67,7 @@ def _examine(config: Config) -> Iterator[Finding]:
                 yield Finding("note", "broker", f"broker {number} at {address} is stopped; the others go on")
         yield from (Finding("note", "broker", cause) for cause in brokers.unused)
         access = inspector.access([*config.input.topics, *(spec.name for spec in own.specs())])
-        yield from _own_topics(config, own, access, inspector, cluster)
+        yield from _own_topics(config, own, cluster)
         yield from _rights(config, own, access, inspector)
         for name in config.input.topics:
             if _lacks(access[name], "READ"):
@@ -95,32 +95,25 @@ def _no_such_topic(name: str, names: list[str]) -> Finding:
     return Finding("FAIL", "input", f"the topic {name} does not exist{guess}; create it, or set input.topic")
 
 
-def _own_topics(
-    config: Config, own: Topics, access: dict[str, Access], inspector: Inspector, cluster: Cluster
-) -> Iterator[Finding]:
-    names = [spec.name for spec in own.specs()]
-    missing = [name for name in names if not access[name].partitions]
-    if refused := [name for name in missing if cluster.objection(TopicSpec(name, 1))]:
-        fix = "allow Create on them, or start `run`, which prints the commands for an administrator"
-        yield Finding("FAIL", "topics", f"this user can neither see nor create {', '.join(refused)}; {fix}")
-    elif missing:
-        yield Finding("ok", "topics", f"`run` will create {', '.join(missing)}")
-    else:
-        try:
-            prepare_topics(cluster, config)  # With none missing, it only verifies them.
-            yield Finding("ok", "topics", ", ".join(names))
-        except StreamdetectError as error:
-            yield Finding("FAIL", "topics", str(error))
+def _own_topics(config: Config, own: Topics, cluster: Cluster) -> Iterator[Finding]:
+    try:
+        plan = plan_topics(cluster, config)
+    except StreamdetectError as error:
+        cause, *commands = str(error).split("\n")
+        yield Finding("FAIL", "topics", cause)
+        yield from (Finding("", "", line) for line in commands)
+        return
+    names = ", ".join(spec.name for spec in plan.specs or own.specs())
+    yield Finding("ok", "topics", f"`run` will create {names}" if plan.specs else names)
+    yield from (Finding("note", "topics", note) for note in plan.notes)
 
 
 def _rights(
     config: Config, own: Topics, access: dict[str, Access], inspector: Inspector
 ) -> Iterator[Finding]:
-    read_back = (own.points, own.ledger, own.state, own.checkpoints, own.evidence)
-    needed = {
-        "READ": (*config.input.topics, *read_back),
-        "WRITE": (own.events, own.incidents, own.dead_letters, *read_back),
-    }
+    written = [spec.name for spec in own.specs()]
+    read_back = [name for name in written if name not in (own.events, own.incidents, own.dead_letters)]
+    needed = {"READ": [*config.input.topics, *read_back], "WRITE": written}
     lacking = [
         f"{right.title()} on the topics {', '.join(denied)}"
         for right, names in needed.items()

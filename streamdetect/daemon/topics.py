@@ -1,10 +1,12 @@
 """The daemon's own topics: their names, their settings, and the checks at every start."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from streamdetect.config import Config
+from streamdetect.kafka.creation import Plan, plan_creation, verify
 from streamdetect.kafka.port import (
     BrokerError,
     Cluster,
@@ -111,50 +113,44 @@ class Topics:
 
 def prepare_topics(cluster: Cluster, config: Config) -> Topics:
     """Create what is missing, and refuse topics on which state would be lost."""
-    topics = Topics.named_by(config)
-    try:
-        found = _create_missing(cluster, topics)
-    except TopicDeniedError as error:
-        commands = "".join(f"\n  {_command(spec, config)}" for spec in topics.specs())
-        raise StreamdetectError(f"{error}\nAn administrator can create the topics with:{commands}") from None
-    sharded, partitions = topics.sharded, found[topics.points].partitions
-    if len({found[name].partitions for name in sharded}) > 1:
-        counts = ", ".join(f"{name} has {found[name].partitions}" for name in sharded)
-        raise StreamdetectError(
-            f"the daemon's topics must have as many partitions each, but {counts}; "
-            "to start afresh, set a new kafka.group_id"
-        )
-    for spec in topics.specs():
-        wanted = spec.settings.get("cleanup.policy")
-        if wanted and (policy := cluster.setting(spec.name, "cleanup.policy")) not in (wanted, None):
-            raise StreamdetectError(
-                f"the topic {spec.name} has cleanup.policy={policy}, which loses state; set it to {wanted}"
-            )
+    topics, plan = Topics.named_by(config), plan_topics(cluster, config)
+    if plan.specs:
+        cluster.create(plan.specs)
+        _log.info("Created the topics %s", ", ".join(spec.name for spec in plan.specs))
+    for note in plan.notes:
+        _log.warning("About the topics: %s", note)
+    found = cluster.topics([spec.name for spec in topics.specs()])
+    if len(found) < len(topics.specs()):
+        raise BrokerError("the new topics are not ready yet")
+    partitions = _shard_count(topics, found)
     if partitions != topics.partitions and "partitions" in config.state.model_fields_set:
         _log.warning("state.partitions is ignored: the group was first started with %d", partitions)
     points_id, evidence_id = found[topics.points].id, found[topics.evidence].id
     return replace(topics, partitions=partitions, points_id=points_id, evidence_id=evidence_id)
 
 
-def _create_missing(cluster: Cluster, topics: Topics) -> dict[str, Topic]:
-    names = [spec.name for spec in topics.specs()]
-    found = cluster.topics(names)
-    partitions = next((found[name].partitions for name in topics.sharded if name in found), None)
-    if missing := [spec for spec in topics.specs(partitions) if spec.name not in found]:
-        cluster.create(missing)
-        _log.info("Created the topics %s", ", ".join(spec.name for spec in missing))
-        found = cluster.topics(names)
-    if len(found) < len(names):
-        raise BrokerError("the new topics are not ready yet")
-    return found
+def plan_topics(cluster: Cluster, config: Config) -> Plan:
+    """What prepare_topics would create. It raises where that would, and changes nothing."""
+    topics = Topics.named_by(config)
+    found: dict[str, Topic] = {}
+    for spec in topics.specs():
+        with suppress(TopicDeniedError):  # Asking to create a hidden topic gives the better advice.
+            found |= cluster.topics([spec.name])
+    specs = topics.specs(_shard_count(topics, found))
+    notes = [note for spec in specs if spec.name in found for note in verify(cluster, spec, config.kafka)]
+    plan = plan_creation(cluster, [spec for spec in specs if spec.name not in found], config.kafka)
+    return Plan(plan.specs, notes + plan.notes)
 
 
-def _command(spec: TopicSpec, config: Config) -> str:
-    settings = "".join(f" --config {name}={value}" for name, value in spec.settings.items())
-    return (
-        f"kafka-topics.sh --bootstrap-server {config.kafka.bootstrap_servers} --create --if-not-exists"
-        f" --topic {spec.name} --partitions {spec.partitions}{settings}"
-    )
+def _shard_count(topics: Topics, found: Mapping[str, Topic]) -> int:
+    counts = {name: found[name].partitions for name in topics.sharded if name in found}
+    if len(set(counts.values())) > 1:
+        each = ", ".join(f"{name} has {count}" for name, count in counts.items())
+        raise StreamdetectError(
+            f"the daemon's topics must have as many partitions each, but {each}; "
+            "to start afresh, set a new kafka.group_id"
+        )
+    return next(iter(counts.values()), topics.partitions)
 
 
 def scan(reader: Reader, partition: Partition, start: int, end: int) -> Iterator[Sequence[Record]]:

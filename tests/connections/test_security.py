@@ -20,9 +20,11 @@ from kafka.admin import (
 
 from streamdetect.config.daemon import KafkaConfig
 from streamdetect.config.sources import load_config
+from streamdetect.daemon.topics import prepare_topics
 from streamdetect.kafka.cluster import KafkaCluster
-from streamdetect.kafka.port import BrokerError, Commit, Mark, Outgoing, Partition
+from streamdetect.kafka.port import BrokerError, Commit, Mark, Outgoing, Partition, TopicDeniedError
 from streamdetect.kafka.security import load_security
+from streamdetect.types.errors import StreamdetectError
 from tests.broker import free_port
 from tests.conftest import CLIENTS
 from tests.connections.commands import (
@@ -33,6 +35,7 @@ from tests.connections.commands import (
     running,
     send,
     spiking,
+    unique,
     wait_for_points,
     with_spike,
 )
@@ -239,15 +242,15 @@ def test_an_oauth_mistake_gets_its_cause(
     assert (found, words in output, "s3cret" in output) == (status, True, False), output
 
 
-def kafka_config(settings):
-    return load_config(None, {}, [f"{key}={value}" for key, value in settings.items()]).kafka
+def config_of(settings):
+    return load_config(None, {}, [f"{key}={value}" for key, value in settings.items()])
 
 
 def test_connections_outlive_their_tokens(secured, via, oauth, token_server, monkeypatch):
     monkeypatch.setattr(token_server, "lifetime", 5)
     partition = Partition(create_topic(secured.address), 0)
     with contextlib.ExitStack() as stack:
-        cluster = stack.enter_context(contextlib.closing(KafkaCluster(kafka_config(via("LOGIN") | oauth))))
+        cluster = stack.enter_context(contextlib.closing(KafkaCluster(config_of(via("LOGIN") | oauth).kafka)))
         member = stack.enter_context(contextlib.closing(cluster.join(partition.topic)))
         reader = stack.enter_context(contextlib.closing(cluster.reader(patience=0.01)))
         reader.seek(partition, 0)
@@ -261,7 +264,7 @@ def test_connections_outlive_their_tokens(secured, via, oauth, token_server, mon
 
 
 def test_the_old_token_serves_while_the_server_is_away(oauth, token_server, monkeypatch, caplog):
-    tokens, now = load_security(kafka_config(oauth)).tokens, time.time()
+    tokens, now = load_security(config_of(oauth).kafka).tokens, time.time()
     first = tokens.current()
     monkeypatch.setattr(token_server, "answer", (503, ""))
     monkeypatch.setattr(time, "time", lambda: now + 400)
@@ -290,7 +293,7 @@ def msk(monkeypatch, tmp_path):
 
 @pytest.mark.parametrize("host", ["b-1.a.c2.kafka.eu-west-3", "boot-a.c1.kafka-serverless.eu-west-3"])
 def test_an_msk_token_is_signed_for_the_brokers_region(msk, host):
-    security = load_security(kafka_config(msk | {"kafka.bootstrap_servers": f"{host}.amazonaws.com:9098"}))
+    security = load_security(config_of(msk | {"kafka.bootstrap_servers": f"{host}.amazonaws.com:9098"}).kafka)
     token = security.tokens.current()  # Signing contacts nobody.
     url = base64.urlsafe_b64decode(token.value + "==").decode()
     assert (security.protocol, security.mechanism) == ("SASL_SSL", "OAUTHBEARER")
@@ -335,6 +338,32 @@ def test_run_names_a_wrong_password_and_goes_on_once_its_file_is_right(secured, 
         assert_scores_in_secret(daemon, secured, settings)
 
 
+def test_check_and_run_leave_out_the_settings_that_a_policy_refuses(secured, via, folder, capsys):
+    settings = via("PLAINTEXT") | {"kafka.group_id": unique("strict")}
+    for more, words in [
+        ({"kafka.guarantee": "at_least_once"}, "set kafka.guarantee=exactly_once"),
+        (
+            {"state.partitions": 11},
+            "--partitions 11 --replication-factor 1 --config cleanup.policy=compact\n",
+        ),
+    ]:
+        status, output = check(capsys, settings | more)
+        assert (status, words in output, "segment." in output) == (1, True, False), output
+        config = config_of(settings | more)
+        with (
+            contextlib.closing(KafkaCluster(config.kafka)) as cluster,
+            pytest.raises(StreamdetectError, match=words),
+        ):
+            prepare_topics(cluster, config)
+    status, output = check(capsys, settings)
+    assert (status, "refuses min.compaction.lag.ms, segment.bytes, segment.ms," in output) == (0, True), (
+        output
+    )
+    with running(folder, settings) as daemon:
+        assert_scores_in_secret(daemon, secured, settings)
+    assert "has no min.compaction.lag.ms" in check(capsys, settings | {"kafka.guarantee": "at_least_once"})[1]
+
+
 def test_the_rights_that_check_asks_for_are_needed_and_enough(secured, via, folder, capsys):
     topic = create_topic(secured.address)  # Its own, since rights outlast the test.
     send(secured.address, topic, with_spike(producers.own, "web-1"))
@@ -344,7 +373,7 @@ def test_the_rights_that_check_asks_for_are_needed_and_enough(secured, via, fold
         (ResourceType.TOPIC, topic, ACLOperation.READ, f"Read on the topics {topic}"),
         (ResourceType.TOPIC, f"{group}-", ACLOperation.CREATE, f"neither see nor create {group}-points"),
         (ResourceType.TOPIC, f"{group}-", ACLOperation.READ, f"Read on the topics {group}-points"),
-        (ResourceType.TOPIC, f"{group}-", ACLOperation.WRITE, f"Write on the topics {group}-events"),
+        (ResourceType.TOPIC, f"{group}-", ACLOperation.WRITE, f"Write on the topics {group}-points"),
         (ResourceType.GROUP, group, ACLOperation.READ, f"Read on the group {group}"),
         (ResourceType.TRANSACTIONAL_ID, f"{group}-", ACLOperation.WRITE, "Write on transactional ids"),
     ]
@@ -362,6 +391,11 @@ def test_the_rights_that_check_asks_for_are_needed_and_enough(secured, via, fold
         assert_scores_in_secret(daemon, secured, settings)
     status, output = check(capsys, settings)
     assert status == 0, output
+    with contextlib.closing(KafkaCluster(config_of(settings).kafka)) as cluster:  # It went without these.
+        with pytest.raises(TopicDeniedError):
+            cluster.delete_before({Partition(f"{group}-points", 0): 1})
+        with pytest.raises(TopicDeniedError):
+            cluster.configure(f"{group}-points", {"segment.ms": "60000"})
 
 
 def test_a_stopped_broker_is_named_and_the_others_go_on(secured, start_broker, topic, capsys):
