@@ -25,6 +25,7 @@ from tests.formats.reading import decode
 
 MEMORY_BYTES = 2**30
 SECONDS_EACH = 10
+QUOTES = '\\"' * 4000
 LONG_TAGS = ",".join(f"{key}={'x' * 5000}" for key in "abc")
 
 
@@ -49,6 +50,11 @@ def empty_protobuf_points():
 def connect_structs():
     schema = {"items": {"fields": [{"field": f"Decimal{number}"} for number in range(50_000)]}}
     return dump({"schema": schema, "payload": [{"series": "a", "value": 1}] * 50_000})
+
+
+def beat(labels, count):
+    own = labels | {f"v{number}": 1 for number in range(count)}
+    return dump({"@timestamp": 1, "metricset": {"module": "m"}, "m": own})
 
 
 def avro_with(kind, value):
@@ -97,6 +103,24 @@ CASES = {
     "long tag repeated short": (
         lambda: f"a,t={'x' * (FULL // 2)},t=x {fields(MAX_POINTS)} 1",
         "label_too_long",
+    ),
+    "strings before a NaN": (lambda: fill(b"[", b'"",', b"NaN]"), "too_many_points"),
+    "escaped labels": (lambda: "".join(f'a{{b="{n}{QUOTES}"}} 1 1\n' for n in range(1000)), 1000),
+    "many prometheus labels": (
+        lambda: ("a{" + "".join(f'k{n}="",' for n in range(3000)) + "} 1 1\n") * 250,
+        "too_many_labels",
+    ),
+    "metricbeat labels times numbers": (lambda: beat({f"l{n}": "x" for n in range(100)}, 90_000), 90_000),
+    "collectd values": (
+        lambda: dump(
+            {
+                "plugin": "p" * 8000,
+                "values": [1] * 500_000,
+                "dstypes": [""] * 500_000,
+                "dsnames": [""] * 500_000,
+            }
+        ),
+        "too_many_points",
     ),
     "long avro decimal": (
         lambda: avro_with({"type": "bytes", "logicalType": "decimal", "precision": 9}, b"\1" * 600_000),

@@ -136,6 +136,7 @@ class _RegistryHandler(BaseHTTPRequestHandler):
     def do_GET(self):
         registry, path = self.server, self.path.partition("?")[0]
         registry.requests.append(path)
+        path = self.path if self.path in registry.schemas else path
         if registry.status:
             status, body = registry.status, {}
         elif (

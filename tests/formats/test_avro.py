@@ -158,3 +158,10 @@ def test_https_is_verified_and_the_password_stays_secret(tmp_path):
     with pytest.raises(UsageError, match="set username and password") as in_address:
         load_config(None, {}, ["input.registry.url=https://me:wrong-secret@127.0.0.1"])
     assert "wrong-secret" not in f"{refused.value} {in_address.value}"
+
+
+def test_the_topics_subject_chooses_among_contexts_and_a_date_is_a_day(registry):
+    schema = record("Daily", day={"type": "int", "logicalType": "date"}, n="int")
+    registry.schemas["/schemas/ids/1?subject=metrics-value"] = {"schema": json.dumps(schema)}
+    payload = framed(1, schema, {"day": SECOND // 86_400, "n": 3})
+    assert read(payload, **using(registry, {"timestamp": "day", "value": "n"}))[0][1:] == (T0, 3)

@@ -62,7 +62,7 @@ def test_a_bad_line_costs_only_itself(line):
     assert [reject.reason for reject in decoded.rejects] == ["bad_line"]
 
 
-words = st.text('ab ,="é', min_size=1, max_size=6)
+words = st.text('ab ,="é\\', min_size=1, max_size=6).filter(lambda word: not word.endswith("\\"))
 
 
 @settings(derandomize=True, deadline=None, max_examples=200)

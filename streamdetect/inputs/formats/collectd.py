@@ -4,6 +4,7 @@ from typing import Any
 
 import msgspec
 
+from streamdetect.inputs.formats.limits import check_points
 from streamdetect.inputs.formats.messages import Record, UnreadableError
 from streamdetect.inputs.formats.rows import Rows
 from streamdetect.inputs.formats.times import read_time
@@ -31,6 +32,7 @@ def read(document: object, record: Record, rows: Rows) -> None:
     found = msgspec.convert(document, _ValueList)
     if not len(found.values) == len(found.dstypes) == len(found.dsnames):
         raise UnreadableError("bad_field", "values, dstypes and dsnames differ in length; check the producer")
+    check_points(len(found.values))
     labels = {
         "host": found.host,
         "plugin_instance": found.plugin_instance,

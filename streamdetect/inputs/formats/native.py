@@ -7,7 +7,7 @@ import msgspec
 
 from streamdetect.inputs.formats.advice import is_label_field, is_time_field
 from streamdetect.inputs.formats.limits import MAX_TEXT
-from streamdetect.inputs.formats.messages import Record, UnreadableError, quote
+from streamdetect.inputs.formats.messages import Record, UnreadableError, quote, schema_id_in_header
 from streamdetect.inputs.formats.rows import Rows
 from streamdetect.inputs.formats.times import read_time
 from streamdetect.inputs.formats.values import read_number
@@ -39,6 +39,8 @@ _decode_usual = msgspec.json.Decoder(_UsualPoint).decode
 
 def read_usual(data: bytes, record: Record, rows: Rows) -> bool:
     """A short cut for the commonest message: one well-formed value of a known series."""
+    if record.headers and schema_id_in_header(record):
+        return False
     try:
         point = _decode_usual(data)
         source = rows.known[point.series, "", _UNSTATED, *point.labels.items()]

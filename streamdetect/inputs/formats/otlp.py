@@ -1,17 +1,14 @@
 """OpenTelemetry metrics. Protobuf and JSON give trees with the same names, so one walk reads both."""
 
 from collections.abc import Hashable, Sequence
-from hashlib import blake2b
 from math import nan
 from typing import Any, Protocol
-
-import msgspec
 
 from streamdetect.inputs.formats.limits import check_label_count, check_lengths
 from streamdetect.inputs.formats.messages import Record, UnreadableError, quote
 from streamdetect.inputs.formats.rows import Rows
 from streamdetect.inputs.formats.times import read_nanos
-from streamdetect.inputs.formats.values import read_number, sorted_labels
+from streamdetect.inputs.formats.values import digest, read_number, sorted_labels
 from streamdetect.types.points import Kind
 
 _DELTA = (1, "AGGREGATION_TEMPORALITY_DELTA")  # Protobuf's JSON writer spells it out.
@@ -62,8 +59,8 @@ class _Walk:
         attributes = self._attributes(scope.scope.attributes)
         if scope.scope.name:
             attributes["otel_scope_name"] = scope.scope.name
-        self._scope_labels, digest = _shared(attributes, rows)
-        self._origin = self._resource_digest + digest
+        self._scope_labels, key = _shared(attributes, rows)
+        self._origin = self._resource_digest + key
         rows.read_each(scope.metrics, self._metric, record)
 
     def _metric(self, metric: Any, record: Record, rows: Rows) -> None:
@@ -129,7 +126,7 @@ def _shared(attributes: dict[str, Any], rows: Rows) -> tuple[dict[str, str], byt
         return {}, bytes(16)
     labels = dict(rows.abridged(sorted_labels(attributes.items())))
     check_lengths([*labels, *labels.values()])
-    return labels, blake2b(msgspec.json.encode(labels), digest_size=16).digest()
+    return labels, digest(tuple(labels.items()))
 
 
 def _merge(outer: dict[str, Any], inner: dict[str, Any], prefix: str) -> dict[str, Any]:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from functools import partial
 
-from streamdetect.inputs.formats.limits import MAX_SERIES_TEXT, check_line_count
+from streamdetect.inputs.formats.limits import MAX_SERIES_TEXT, check_label_count, check_line_count
 from streamdetect.inputs.formats.messages import COMMENTS, Record, UnreadableError, quote
 from streamdetect.inputs.formats.rows import Rows
 from streamdetect.inputs.formats.times import read_time
@@ -15,6 +15,8 @@ TYPE = re.compile(
     r'(?m)^# TYPE "?([^\s"]++)"? (counter|gauge|histogram|gaugehistogram|summary|untyped|unknown)\b'
 )
 
+_QUOTED = r'"(?:[^"\\]++|\\.)*+"'
+_PAIR = re.compile(rf"(?:([\w.:]++|{_QUOTED})\s*+=\s*+)?({_QUOTED})\s*+(?:,\s*+|$)")
 _HEAD = r'([\w:.]*+)(?:[ \t]*+\{((?:[^"{}\n]++|"(?:[^"\\\n]++|\\.)*+")*+)\})?'
 _LINE = re.compile(
     rf"({_HEAD})[ \t]++(\S++)(?:[ \t]++([^\s#]++))?(?:[ \t]++#.*+)?"
@@ -56,16 +58,27 @@ def _read_line(types: dict[str, str], line: str, record: Record, rows: Rows) -> 
         return  # When a counter began, which measures nothing.
     key = TYPE, head, kind_of(name, types)
     if (source := rows.known.get(key)) is None or (types and not name):
-        from prometheus_client.parser import parse_labels
-
-        try:
-            labels = parse_labels(matchers or "")
-        except (ValueError, IndexError):
-            raise _bad_line(line) from None
+        labels = _labels(matchers or "", line)
         own = labels.pop("__name__", "")
         kind = kind_of(name or own, types)
         source = rows.learn((TYPE, head, kind), name or own, sorted_labels(labels.items()), kind)
     rows.add(source, time, number)
+
+
+def _labels(text: str, line: str) -> dict[str, str]:
+    """prometheus-client's parser goes character by character, and would stall on a large message."""
+    labels, at, text = {}, 0, text.strip()
+    while at < len(text):
+        if not (pair := _PAIR.match(text, at)):
+            raise _bad_line(line)
+        labels[_unquote(pair[1] or "__name__")], at = _unquote(pair[2]), pair.end()
+        check_label_count(len(labels) - 1)
+    return labels
+
+
+def _unquote(text: str) -> str:
+    parts = text[1:-1].split("\\\\") if text[0] == '"' else [text]
+    return "\\".join(part.replace("\\n", "\n").replace('\\"', '"') for part in parts)
 
 
 def _bad_line(line: str) -> UnreadableError:

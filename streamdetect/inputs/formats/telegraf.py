@@ -124,7 +124,9 @@ def _parse_head(head: str) -> tuple[str, Labels]:
     if not (parts := _PARTS.fullmatch(head)):
         raise _bad_line(head)
     tags = islice(_TAG.finditer(parts[2]), MAX_LABELS + 1)
-    return _unescape(parts[1]), sorted_labels([(_unescape(tag[1]), _unescape(tag[2])) for tag in tags])
+    return re.sub(r"\\([ ,])", r"\1", parts[1]), sorted_labels(
+        [(_unescape(tag[1]), _unescape(tag[2])) for tag in tags]
+    )
 
 
 def _unescape(text: str) -> str:

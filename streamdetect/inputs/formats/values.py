@@ -1,6 +1,7 @@
 """Labels and numbers, however a format spells them."""
 
 from collections.abc import Collection, Iterator
+from hashlib import blake2b
 from math import inf, nan
 from typing import Any
 
@@ -20,6 +21,11 @@ def sorted_labels(pairs: Collection[tuple[str, Any]]) -> Labels:
             [key for key, _ in pairs] + [v for k, v in pairs if type(v) is str and labels.get(k) != v]
         )
     return tuple(sorted(labels.items()))
+
+
+def digest(labels: Labels) -> bytes:
+    """A short key for labels that many points share."""
+    return blake2b(msgspec.json.encode(labels), digest_size=16).digest()
 
 
 def leaves(node: Any, prefix: str = "", into_lists: bool = False) -> Iterator[tuple[str, Any]]:

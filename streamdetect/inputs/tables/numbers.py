@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from math import inf, nan
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 from numpy.typing import NDArray
@@ -37,6 +38,7 @@ def is_gap(text: str) -> bool:
 
 def _parts(text: str) -> tuple[str, dict[str, str], str] | None:
     """The signs, the plain digits under each decimal mark that fits them, and the unit."""
+    text = normalize("NFKC", text)
     if not (found := _NUMBER.fullmatch(_NOISE.sub("", text))) or _TWO_NUMBERS.search(text):
         return None
     digits, exponent = found[2].replace("'", "").replace("\u2019", ""), found[3] or ""

@@ -65,7 +65,7 @@ def read_tables(source: Input, pieces: Iterable[Piece], config: FilesConfig) -> 
         yield from release()
     for reader in readers.values():
         reader.check_numbers()
-        reader.check_mixing(warn=not tables.were_parted)
+        reader.check_mixing()
 
 
 def _key(header: Header) -> tuple[str, ...]:
@@ -76,10 +76,9 @@ class _Tables:
     """A later table continues a series, unless it covers the same period or measures other things."""
 
     def __init__(self, source: Input) -> None:
-        self.were_parted = False
         self._source = source
         self._spans: dict[tuple[str, Labels], _Span] = {}
-        self._first_of: dict[TableReader, str] = {}
+        self._label_of: dict[TableReader, str] = {}
         self._said: dict[TableReader, str] = {}
         self._table, self._label, self._span = "", "", _Span(set(), 0, 0)
         self._checked: set[Source] = set()
@@ -118,12 +117,12 @@ class _Tables:
         channels = {reader.roles.names[column] for column in reader.roles.channels}
         sources = [batch.sources[index] for index in np.unique(batch.index).tolist()]
         middle, start, end = int(np.median(batch.time)), int(batch.time.min()), int(batch.time.max())
-        for label in ("", self._first_of.setdefault(reader, table), table):
+        for label in ("", self._label_of.get(reader, table), table):
             series = [(each.name, _labelled(each, label).labels) for each in sources]
             earlier = [self._spans[each] for each in series if each in self._spans]
             if not any(span.start < middle < span.end or not span.channels & channels for span in earlier):
                 break
-        if label and not self.were_parted:
+        if label and not self._label_of:
             _log.info("%r holds several tables of one series; adding a label `table`", self._source.title)
         self._table, self._label, self._span = (
             table,
@@ -131,7 +130,9 @@ class _Tables:
             earlier[0] if earlier else _Span(channels, start, end),
         )
         self._spans |= dict.fromkeys(series, self._span)
-        self.were_parted |= bool(label)
+        if label:
+            self._label_of.setdefault(reader, label)
+            reader.sample = None  # It would take the tables for one.
 
 
 def _labelled(source: Source, table: str) -> Source:
