@@ -7,17 +7,17 @@ from benchmarks.speed.sections import live
 
 
 @pytest.mark.parametrize(
-    ("series", "intake", "scoring", "groups", "instances"),
+    ("series", "micros", "instances", "partitions"),
     [
-        (100_000, 0.05, 0.05, 1, 1),
-        (350_000, 0.01, 0.01, 1, 2),  # Too many for one instance.
-        (10_000_000, 0.8, 0.8, 29, 2),  # By their CPU alone, two groups would do.
-        (100_000, 0.5, 0.6, 1, 4),  # The intake's instance has room for a quarter of the scoring.
-        (100_000, 0.69, 0.6, 2, 1),  # It has room for none.
+        (100_000, 5, 1, 8),
+        (100_000, 150, 3, 9),  # By its CPU.
+        (350_000, 5, 2, 8),  # By its series.
+        (10_000_000, 5, 40, 160),
     ],
 )
-def test_sizing_keeps_to_the_caches_and_the_cores(series, intake, scoring, groups, instances):
-    assert sizing.layout(series, intake, scoring) == (groups, instances)
+def test_sizing_keeps_to_the_caches_the_cores_and_the_cap(series, micros, instances, partitions):
+    needs = sizing.needs(series, 10, sizing.Costs(micros, 1, 1, 1))
+    assert (needs.instances, needs.partitions) == (instances, partitions)
 
 
 @pytest.mark.parametrize(("slower", "missed"), [(1.5, []), (20, [3]), (101, [0, 1, 2, 3])])

@@ -2,6 +2,7 @@
 
 import json
 import time
+from collections.abc import Callable
 from contextlib import closing
 from itertools import count, islice
 from typing import NamedTuple
@@ -41,6 +42,19 @@ def plan(run: Run, fleet: Fleet, points: int, spikes: int) -> Plan:
     return Plan(list(islice(messages, points)), places)
 
 
+def send(
+    stage: Stage, messages: list[tuple[bytes, bytes]], rate: int, between: Callable[[], None] | None = None
+) -> None:
+    began, sent = time.monotonic(), 0
+    while sent < len(messages):
+        for key, value in messages[sent : int((time.monotonic() - began) * rate)]:
+            stage.sender.produce(stage.input, value, key)
+            sent += 1
+        stage.sender.poll(0 if between else 0.002)
+        if between:
+            between()
+
+
 def delays(stage: Stage, daemon: Process, planned: Plan, rate: int) -> np.ndarray:
     """Seconds from when each spike was due to be sent, so a sender that lags counts against us."""
     (messages, spikes), goal = planned, scored([daemon]) + len(planned.messages)
@@ -49,7 +63,7 @@ def delays(stage: Stage, daemon: Process, planned: Plan, rate: int) -> np.ndarra
         consumer.assign([TopicPartition(stage.output, 0, OFFSET_BEGINNING)])
         while consumer.consume(10_000, 1):
             pass
-        began, found, sent = time.monotonic(), [], 0
+        began, found = time.monotonic(), []
 
         def listen() -> None:
             record = consumer.poll(0.002)
@@ -60,12 +74,7 @@ def delays(stage: Stage, daemon: Process, planned: Plan, rate: int) -> np.ndarra
                     found.append(time.monotonic() - began - place / rate)
                 record = consumer.poll(0)
 
-        while sent < len(messages):
-            for key, value in messages[sent : int((time.monotonic() - began) * rate)]:
-                stage.sender.produce(stage.input, value, key)
-                sent += 1
-            stage.sender.poll(0)
-            listen()
+        send(stage, messages, rate, listen)
         for turn in count(1):
             listen()
             if not spikes or (turn % 1_000 == 0 and scored([daemon]) >= goal):

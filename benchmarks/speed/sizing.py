@@ -1,25 +1,45 @@
-"""How many groups and instances a fleet needs, calculated from the costs of a point."""
+"""What a fleet needs, calculated from the costs of a series and of a point."""
 
 import math
-from itertools import count
+from typing import NamedTuple
 
-from benchmarks.speed.stage import PARTITIONS
+from streamdetect.config import Config
 from streamdetect.daemon.rows import _MOST_REMEMBERED
-from streamdetect.inputs.formats.rows import _MOST_CACHE_BYTES
+from streamdetect.daemon.shard import _POINTS_PER_SERIES
 
-BUSY = 0.7  # Of a core, and of the intake's table of names, which also holds series that have ended.
-SERIES_PER_INSTANCE = 250_000
-NAME_BYTES = 3_000  # In the decoder's cache. The dearest format of the benchmarks, OTLP JSON, takes 2,700.
-# A cache that overflows is emptied, and then every point costs as much as a series' first.
-SERIES_PER_GROUP = min(round(BUSY * _MOST_REMEMBERED), _MOST_CACHE_BYTES // NAME_BYTES)
+BUSY = 0.7  # Of a core, and of the tables that also hold series that have ended.
+SERIES_PER_INSTANCE = min(250_000, round(BUSY * _MOST_REMEMBERED))
+_SEGMENT = 32 << 20
+_DEFAULTS = Config()
 
 
-def layout(series: int, intake: float, scoring: float) -> tuple[int, int]:
-    """The fewest groups, and the fewest instances in each. The costs are cores for the whole fleet."""
+class Costs(NamedTuple):
+    micros: float  # Of CPU, a point.
+    memory: float  # Bytes a series.
+    snapshot: float  # Bytes a series.
+    point: float  # Bytes on the broker.
 
-    def fits(groups: int, instances: int) -> bool:
-        share = math.ceil(PARTITIONS / instances) / PARTITIONS  # The largest, which may come with the intake.
-        return intake + scoring * share <= BUSY * groups and series * share <= SERIES_PER_INSTANCE * groups
 
-    groups = next(each for each in count(math.ceil(series / SERIES_PER_GROUP)) if fits(each, PARTITIONS))
-    return groups, next(each for each in count(1) if fits(groups, each))
+class Needs(NamedTuple):
+    memory: float  # Bytes.
+    cores: float
+    instances: int
+    partitions: int
+    disk: float  # Bytes, of one replica.
+    points_traffic: float  # Bytes a second.
+    snapshot_traffic: float
+
+
+def needs(series: int, step: float, costs: Costs) -> Needs:
+    rate = series / step
+    cores = rate * costs.micros / 1e6
+    instances = max(math.ceil(cores / BUSY), math.ceil(series / SERIES_PER_INSTANCE))
+    least = max(_DEFAULTS.state.partitions, series / (BUSY * _DEFAULTS.series.max_per_partition))
+    partitions = instances * math.ceil(least / instances)
+    interval = min(_DEFAULTS.state.snapshot_every.total_seconds(), _POINTS_PER_SERIES * step)
+    snapshot, points_traffic = series * costs.snapshot, rate * costs.point
+    # At its fullest: two snapshots, one more of a partition, the points since the older, and open segments.
+    disk = snapshot * (2 + 1 / partitions) + 2 * interval * points_traffic + 2 * partitions * _SEGMENT
+    return Needs(
+        series * costs.memory, cores, instances, partitions, disk, points_traffic, snapshot / interval
+    )

@@ -12,8 +12,8 @@ from benchmarks.speed.fleet import NAME, Fleet, as_batch, host
 from benchmarks.speed.run import Run, use_measured_core, use_other_cores
 from streamdetect.config import Config
 from streamdetect.daemon.clock import wall_clock
-from streamdetect.daemon.records import Points, pack
-from streamdetect.daemon.rows import hashes_of, name_source
+from streamdetect.daemon.records import Columns, Input, pack
+from streamdetect.daemon.rows import encode_source, hash_of
 from streamdetect.types.times import to_datetime
 from tests.broker import named_or_fresh_broker
 from tests.daemon.sites import Process, Site
@@ -69,19 +69,45 @@ class Stage(Site):
             self.flush()
 
     def warm(self, fleet: Fleet, steps: int, daemons: Sequence[Process]) -> None:
-        """Writes past the intake, straight to the points topic. That gives the same models far sooner."""
+        """Writes straight to the points topic. That gives the same models far sooner."""
         goal = scored(daemons) + fleet.series * steps
-        names, (times, values) = [*map(name_source, fleet.sources)], fleet.advance(steps)
-        partitions, width = hashes_of(names)[:, 0] % np.uint64(PARTITIONS), max(1, 16_000 // steps)
+        names, (times, values) = [*map(encode_source, fleet.sources)], fleet.advance(steps)
+        partitions = np.array([hash_of(source.series) % PARTITIONS for source in fleet.sources])
+        width = max(1, 16_000 // steps)
         for partition in range(PARTITIONS):
             own = np.flatnonzero(partitions == partition)
-            for lanes in (own[at : at + width].tolist() for at in range(0, own.size, width)):
-                batch = as_batch([names[lane] for lane in lanes], times, values[:, lanes])
-                columns = batch.index.astype("<i4"), batch.time, batch.value, batch.first
-                points = Points(wall_clock(), None, batch.sources, *(column.tobytes() for column in columns))
-                self.sender.produce(f"{self.group}-points", pack(points), partition=partition)
+            for some in (own[at : at + width].tolist() for at in range(0, own.size, width)):
+                batch, zeros = (
+                    as_batch([names[each] for each in some], times, values[:, some]),
+                    np.zeros(len(some) * steps),
+                )
+                arrays = batch.index.astype("<i4"), batch.time, batch.value, batch.first, zeros, zeros, zeros
+                record = Input(
+                    wall_clock(), 0, None, None, Columns(batch.sources, *(a.tobytes() for a in arrays))
+                )
+                self.sender.produce(f"{self.group}-points", pack(record), partition=partition)
             self.flush()
         await_points(daemons, goal)
+
+    @contextmanager
+    def held_back(self) -> Iterator[None]:
+        """What is sent meanwhile lies behind an open transaction, and becomes a backlog all at once."""
+        options = {"transactional.id": self.input, "transaction.timeout.ms": 900_000, "log_level": 3}
+        with closing(Producer({"bootstrap.servers": self.address, **options})) as producer:
+            producer.init_transactions()
+            producer.begin_transaction()
+            for partition in range(INPUT_PARTITIONS):
+                producer.produce(self.input, b"", partition=partition)
+            producer.flush()
+            yield
+            producer.abort_transaction()
+
+    def disk(self, suffix: str) -> int:
+        """The bytes of one of the group's topics on the broker."""
+        with self.admin() as admin:
+            brokers = admin.describe_log_dirs([f"{self.group}-{suffix}"])
+        topics = (topic for broker in brokers for folder in broker["log_dirs"] for topic in folder["topics"])
+        return sum(partition["partition_size"] for topic in topics for partition in topic["partitions"])
 
     def flush(self) -> None:
         assert self.sender.flush(120) == 0, "the broker does not take the messages"
@@ -117,11 +143,11 @@ def await_points(daemons: Sequence[Process], goal: float) -> None:
 
 
 def await_shares(daemons: Sequence[Process]) -> list[Process]:
-    """Until each scores its share of the partitions. The one that runs the intake comes first."""
+    """Until each scores its share of the partitions."""
     for daemon in daemons:
         daemon.until(lambda daemon=daemon: daemon.metric("partitions") == PARTITIONS // len(daemons))
         daemon.ready()
-    return sorted(daemons, key=lambda daemon: -daemon.metric("lag_seconds"))
+    return list(daemons)
 
 
 class Work:
@@ -138,13 +164,8 @@ class Work:
         self.points, self.cpu = (self._totals() - self._before).T
         self.rate = float(self.points.sum() / self.seconds)
         self.micros = float(self.cpu.sum() / self.points.sum() * 1e6)
+        self.least_share = float(self.cpu.min() / self.cpu.sum())
         return self
-
-    def stages(self) -> tuple[float, float]:
-        """µs of CPU a point in the intake, and in scoring. The last daemon must have only scored."""
-        scoring = float(self.cpu[-1] / self.points[-1] * 1e6)
-        assert scoring < self.micros, "the last daemon ran the intake"
-        return self.micros - scoring, scoring
 
     def _totals(self) -> np.ndarray:
         names = "points_total", "process_cpu_seconds_total"

@@ -28,7 +28,7 @@ _Entry = Input | Replaced | Model | format_1.Points | format_1.Tick | format_1.E
 _ENTRIES: msgspec.msgpack.Decoder[_Entry] = msgspec.msgpack.Decoder(_Entry)
 _PARTS = msgspec.msgpack.Decoder(list[bytes])
 # A snapshot is worth its cost once replaying the points since the last one would take much longer.
-_POINTS_PER_SERIES = 360
+_POINTS_PER_SERIES = 400
 _LEAST_POINTS = 200_000
 _POINTS_PER_RECORD = 50  # What reading one costs.
 
@@ -102,7 +102,7 @@ class Shard(Processor[Event]):
         } != kept.keys()
 
     def is_slow_to_replay(self, records: int) -> bool:
-        unsaved = self.engine.points - self._snapshot_points + _POINTS_PER_RECORD * records
+        unsaved = max(self.engine.points - self._snapshot_points, _POINTS_PER_RECORD * records)
         return unsaved > _LEAST_POINTS and unsaved > _POINTS_PER_SERIES * sum(self.engine.census().values())
 
     def unfinished_from(self) -> int | None:

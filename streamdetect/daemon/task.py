@@ -123,8 +123,10 @@ class Task(Generic[Message]):
             if applied.written:
                 self._written.append(applied.written)
 
-    def snapshot_due(self, every: float) -> bool:
-        overdue = time.monotonic() - self.snapshot_time > every
+    def snapshot_due(self, every: float, partitions: int) -> bool:
+        """Each partition has its own turn, so that compaction keeps up with them."""
+        turn = self.partition.partition / partitions
+        overdue = int(time.monotonic() / every + turn) > int(self.snapshot_time / every + turn)
         return self.needs_snapshot or overdue or self.processor.is_slow_to_replay(self._unsaved_records)
 
     def start_snapshot(self, end: int) -> None:

@@ -285,7 +285,8 @@ class Worker:
             return
         every = self._config.state.snapshot_every.total_seconds()
         for task in sorted(self.tasks.values(), key=lambda task: task.snapshot_time):
-            if task.is_idle and (task.needs_snapshot if self.stopping else task.snapshot_due(every)):
+            due = task.needs_snapshot if self.stopping else task.snapshot_due(every, self.topics.partitions)
+            if due and task.is_idle:
                 state = task.storage.state
                 task.start_snapshot(self._cluster.ends([state])[state])
                 return

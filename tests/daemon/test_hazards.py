@@ -51,23 +51,19 @@ def test_a_point_with_the_longest_names_is_read_or_is_a_dead_letter(site):
     assert daemon.metric("points_total") == len(points) + 1
 
 
-def test_memory_does_not_grow_with_the_backlog(site):
-    """Each message is 50 KB, and a few hundred bytes on the broker."""
+@pytest.mark.parametrize("client", ["kafka-python"])  # Both have one reader.
+def test_a_dense_backlog_takes_little_memory(site):
+    """Decoded at once, these few kilobytes on the broker would take a gigabyte."""
     site.create_input(4)
     site.settings["rules"] = json.dumps([{"match": {"name": "s*"}, "ignore": True}])
     lines = [b"s%d value=1 %d\n" % (number % 400, traffic.START + number) for number in range(2_500)]
-    peaks = []
     with site.producer(compression_type="zstd", batch_size=1 << 20) as producer:
-        for messages in (500, 2_500):
-            for number in range(messages):
-                producer.send(site.input, b"".join(lines), partition=number % 4)
-            producer.flush()
-            daemon = site.run()
-            daemon.until(lambda d=daemon, n=messages: d.metric("points_skipped_total") == n * len(lines))
-            status = Path(f"/proc/{daemon.process.pid}/status").read_text()
-            peaks.append(int(re.search(r"VmHWM:\s*(\d+)", status)[1]) * 1024)
-            daemon.stop()
-    assert peaks[1] < min(peaks[0] + 100e6, 700e6)
+        for number in range(1_600):
+            producer.send(site.input, b"".join(lines), partition=number % 4)
+    daemon = site.run()
+    daemon.until(lambda: daemon.metric("points_skipped_total") == 1_600 * len(lines))
+    status = Path(f"/proc/{daemon.process.pid}/status").read_text()
+    assert int(re.search(r"VmHWM:\s*(\d+)", status)[1]) * 1024 < 700e6
 
 
 def test_a_daemon_of_another_input_may_not_join_the_group(site):

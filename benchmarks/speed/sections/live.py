@@ -9,7 +9,7 @@ from urllib.parse import quote
 import numpy as np
 
 from benchmarks.speed import latency, sizing
-from benchmarks.speed.fleet import YOUNG, Fleet, source
+from benchmarks.speed.fleet import MATURE, YOUNG, Fleet, source
 from benchmarks.speed.run import Run, memory
 from benchmarks.speed.stage import (
     CLIENTS,
@@ -17,6 +17,7 @@ from benchmarks.speed.stage import (
     PARTITIONS,
     Stage,
     Work,
+    await_points,
     await_shares,
     broker,
     scored,
@@ -156,34 +157,35 @@ def _restart_and_share(run: Run, site: Stage, old: Process, fleet: Fleet) -> Ite
     work, steps = Work(pair), fleet.step // 4  # As many as lie between two refits.
     goal = scored(pair) + steps * fleet.series
     site.feed(fleet, steps)
-    yield _sizing(*work.finish(goal).stages(), peak / fleet.series)
+    micros = work.finish(goal).micros
+    # At the pace of live traffic the records are small, and cost more a point.
+    rate, seconds = run.size((10_000, 20), (1_000, 2))
+    before, goal = site.disk("points"), scored(pair) + rate * seconds
+    latency.send(site, latency.plan(run, fleet, rate * seconds, 0).messages, rate)
+    await_points(pair, goal)
+    point = (site.disk("points") - before) / (rate * seconds)
+    yield _sizing(sizing.Costs(micros, peak / fleet.series, _snapshot_bytes(run), point))
 
 
-def _sizing(intake: float, scoring: float, bytes_each: float) -> Table:
-    columns = (
-        "Series",
-        "Step",
-        "Points/s",
-        "Memory, GB",
-        "Scoring, cores",
-        "Intake, cores",
-        "Groups",
-        "Instances",
-    )
-    table = Table("sizing", columns, LIBRARIES[1:])
+def _snapshot_bytes(run: Run) -> float:
+    """Of a mature series. By the difference, as the first few of a partition also keep a long chart."""
+    counts = 200, 700
+    sizes = [sum(map(len, Fleet(n, run.seed).warm(Engine(Config()), MATURE).snapshot())) for n in counts]
+    return (sizes[1] - sizes[0]) / (counts[1] - counts[0])
+
+
+def _sizing(costs: sizing.Costs) -> Table:
+    columns = "Series", "Step", "Memory, GB", "Cores", "Instances", "`state.partitions`", "Broker disk, GB"
+    table = Table("sizing", (*columns, "Points, MB/s", "Snapshots, MB/s"), LIBRARIES[1:])
     for series in (100_000, 1_000_000, 10_000_000):
         for step in (60, 10):
-            rate = series / step
-            scoring_cores, intake_cores = rate * scoring / 1e6, rate * intake / 1e6
-            groups, each = sizing.layout(series, intake_cores, scoring_cores)
-            gigabytes = series * bytes_each / 1e9
-            table.add(
-                series, f"{step} s", rate, gigabytes, scoring_cores, intake_cores, groups, groups * each
-            )
+            memory, cores, instances, partitions, disk, *traffic = sizing.needs(series, step, costs)
+            megabytes = (each / 1e6 for each in traffic)
+            table.add(series, f"{step} s", memory / 1e9, cores, instances, partitions, disk / 1e9, *megabytes)
     table.notes.append(
-        f"**Calculated, not measured**, from {figure(intake)} µs a point in the intake, {figure(scoring)} µs "
-        f"in scoring and {figure(bytes_each / 1000)} KB a series. No core is over {sizing.BUSY:.0%} busy, "
-        f"no instance has more than {sizing.SERIES_PER_INSTANCE:,} series, and no group more than "
-        f"{sizing.SERIES_PER_GROUP:,}. One group decodes at most {figure(1e6 / intake)} messages/s."
+        f"**Calculated, not measured**, from {figure(costs.micros)} µs of CPU and {figure(costs.point)} "
+        f"bytes on the broker a point, and {figure(costs.memory / 1000)} KB of memory and "
+        f"{figure(costs.snapshot / 1000)} KB of snapshot a series. No core is over {sizing.BUSY:.0%} busy, "
+        f"and no instance has more than {sizing.SERIES_PER_INSTANCE:,} series."
     )
     return table

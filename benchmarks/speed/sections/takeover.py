@@ -9,7 +9,7 @@ from benchmarks.speed.run import Run
 from benchmarks.speed.stage import CLIENTS, LIBRARIES, await_points, await_shares, broker, scored, stage
 from benchmarks.speed.tables import Table
 
-_SINCE_SNAPSHOT = 90  # The points that a series with a 10 s step gets between two snapshots.
+_SINCE_SNAPSHOT = 180  # Half the points that a series with a 10 s step gets between two snapshots.
 
 
 def measure(run: Run) -> Iterator[Table]:

@@ -1,4 +1,4 @@
-"""`run` on a backlog of one point a message, exactly once: by client, beside Quix Streams, and in a pair."""
+"""`run` on a backlog of one point a message, exactly once: by client, beside Quix Streams, and shared out."""
 
 import json
 import subprocess
@@ -23,20 +23,14 @@ def measure(run: Run) -> Iterator[Table]:
             keyed.feed(Fleet(_SERIES, run.seed), messages // _SERIES)
             alone = {client: _work_off(run, keyed, messages, client) for client in CLIENTS}
             yield _beside_quix(run, keyed, messages, alone)
-            works = {_SERIES: [alone["confluent"], _work_off(run, keyed, messages, "confluent", instances=2)]}
-        with stage(run, address) as wide:
-            wide.feed(Fleet(_MANY_SERIES, run.seed), messages // _MANY_SERIES)
-            works[_MANY_SERIES] = [_work_off(run, wide, messages, "confluent", count) for count in (1, 2)]
-        yield _scale_out(works)
+        yield _scale_out(run, address, messages)
         yield _unkeyed(run, address)
 
 
-def _work_off(run: Run, filled: Stage, messages: int, client: str, instances: int = 1) -> Work:
-    """A new group reads the backlog. The clock starts when its instances are ready."""
+def _work_off(run: Run, filled: Stage, messages: int, client: str) -> Work:
+    """A new group reads the backlog. The clock starts when it is ready."""
     with stage(run, filled.address, **{"input.topic": filled.input}) as group:
-        return Work(await_shares([group.start(client, instance=n) for n in range(instances)])).finish(
-            messages
-        )
+        return Work([group.start(client).ready()]).finish(messages)
 
 
 def _beside_quix(run: Run, filled: Stage, messages: int, ours: dict[str, Work]) -> Table:
@@ -70,13 +64,32 @@ def _quix(run: Run, filled: Stage) -> dict:
     return json.loads(done.stdout.splitlines()[-1]) | {"untimed": untimed, "timed": timed}
 
 
-def _scale_out(works: dict[int, list[Work]]) -> Table:
-    columns = "Series", "Instances", "Messages/s", "Against one", "µs of CPU each", "Intake", "Scoring"
+def _scale_out(run: Run, address: str, messages: int) -> Table:
+    columns = (
+        "Series",
+        "Instances",
+        "Messages/s",
+        "µs of CPU each",
+        "Against one",
+        "The idlest's share of CPU",
+    )
     table = Table("scale-out", columns, LIBRARIES[1:])
-    for series, (one, two) in works.items():
-        table.add(series, 1, one.rate, "", one.micros)
-        table.add(series, 2, two.rate, f"{figure(two.rate / one.rate)}×", two.micros, *two.stages())
+    for series in (_SERIES, _MANY_SERIES):
+        works = {
+            count: _share_out(run, address, Fleet(series, run.seed), messages, count) for count in (1, 2, 4)
+        }
+        for count, work in works.items():
+            against = f"{figure(work.micros / works[1].micros)}×", f"{work.least_share:.0%}"
+            table.add(series, count, work.rate, work.micros, *(against if count > 1 else ()))
     return table
+
+
+def _share_out(run: Run, address: str, fleet: Fleet, messages: int, instances: int) -> Work:
+    with stage(run, address) as site:
+        with site.held_back():
+            site.feed(fleet, messages // fleet.series)
+            work = Work(await_shares([site.start("confluent", instance=n) for n in range(instances)]))
+        return work.finish(messages)
 
 
 def _unkeyed(run: Run, address: str) -> Table:
