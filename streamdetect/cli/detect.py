@@ -47,7 +47,7 @@ def detect(
                 raise
 
     def sweep_file() -> list[Event]:
-        young, events = engine.unwarmed(), engine.sweep()
+        young, events = engine.unwarmed(), engine.sweep(in_order=True)
         if len(left := engine.unwarmed()) < len(young):
             expired_young.update(set(young).difference(left))
         return events
@@ -63,9 +63,8 @@ def detect(
                 sweep = engine.sweep if origin.is_endless and part is parts[-1] else sweep_file
                 for batch in part.batches():
                     if idle_rules:
-                        idle_rules -= {
-                            rulebook.find(batch.sources[i]) for i in np.unique(batch.index).tolist()
-                        }
+                        for i in np.unique(batch.index).tolist():
+                            idle_rules -= rulebook.all_used_by(batch.sources[i])
                     publish(sorted(step(batch) + sweep(), key=lambda event: event.time))
                 publish(engine.finish())
     print(_summary(engine, opened, problems.counts, expired_young), file=sys.stderr)

@@ -111,6 +111,11 @@ class Rule(Section):
     )
     maintenance: tuple[Maintenance, ...] = Field((), description="Times that neither alert nor are learned.")
 
+    @property
+    def combines(self) -> bool:
+        """Whether it makes a sum, a mean or a ratio of the series that it matches."""
+        return self.aggregate is not None and self.aggregate.by is not None
+
     @field_validator("no_data", "limit", mode="before")
     @classmethod
     def _false_is_off(cls, written: object) -> object:

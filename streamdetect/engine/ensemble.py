@@ -9,6 +9,8 @@ from streamdetect.detector.forest_scorer import ForestScorer
 from streamdetect.detector.jit import Records
 from streamdetect.detector.rows import NO_OPINION
 from streamdetect.detector.scorer import Scorer
+from streamdetect.engine import newcomers
+from streamdetect.engine.recent_points import RecentPoints
 from streamdetect.engine.rulebook import Rulebook
 from streamdetect.engine.series_index import SeriesIndex
 from streamdetect.tadgan.frozen import open_model
@@ -37,8 +39,10 @@ def _flag_crash_loops(rows: Records, verdicts: Records) -> None:
 class Ensemble:
     """The forest sees every series, even where a rule mutes it; the others see only their own."""
 
-    def __init__(self, config: DetectorConfig, rulebook: Rulebook, index: SeriesIndex) -> None:
-        self._index = index
+    def __init__(
+        self, config: DetectorConfig, rulebook: Rulebook, index: SeriesIndex, recent: RecentPoints
+    ) -> None:
+        self._index, self._recent = index, recent
         self._forest = ForestScorer(config)
         self._scorers: list[Scorer] = [self._forest, *_optional_scorers(config, index)]
         self.names = [scorer.name for scorer in self._scorers]
@@ -53,7 +57,7 @@ class Ensemble:
 
     def score(self, rows: Records) -> tuple[Records, Records]:
         """Each row's most surprised verdict, and the place in `names` of the scorer that gave it."""
-        verdicts, authors = self._scorers[0].score(rows), np.zeros(rows.size, np.int8)
+        verdicts, authors = newcomers.score(self._forest, rows, self._recent), np.zeros(rows.size, np.int8)
         if len(self._scorers) > 1:
             self._ask_others(rows, verdicts, authors)
         if np.count_nonzero(rows["restarting"]):

@@ -14,6 +14,7 @@ from streamdetect.engine.facts import SeriesFacts
 from streamdetect.engine.open_events import to_score
 from streamdetect.engine.preprocessing import counters
 from streamdetect.engine.preprocessing.admission import SKIP_CAUSES
+from streamdetect.engine.preprocessing.extremes import expanded
 from streamdetect.engine.state import State
 from streamdetect.types.points import Scores, Source
 
@@ -96,10 +97,10 @@ class Inspector:
         return Scores(
             *index.names(owners),
             time=marks["time"].copy(),
-            value=marks["value"].copy(),
-            expected=marks["expected"].copy(),
-            lower=marks["expected"] - marks["below"],
-            upper=marks["expected"] + marks["above"],
+            value=expanded(marks["value"]),
+            expected=expanded(marks["expected"]),
+            lower=expanded(marks["expected"] - marks["below"]),
+            upper=expanded(marks["expected"] + marks["above"]),
             score=to_score(marks["surprise"].astype(np.float64)),
             threshold=to_score(np.where(marks["threshold"] > 0, marks["threshold"], strictness)),
             open=marks["open"].copy(),

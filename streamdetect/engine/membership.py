@@ -21,7 +21,7 @@ class Membership:
         self.rules: dict[int, tuple[Match, Aggregate]] = {
             number: (rule.match, rule.aggregate)
             for number, rule in enumerate(rules)
-            if rule.aggregate and rule.aggregate.by is not None
+            if rule.aggregate and rule.combines
         }
 
     def maker(self, source: Source) -> int | None:
@@ -47,7 +47,9 @@ class Membership:
                     own |= {key: labels[key] for key in aggregate.by or () if key in labels}
                     own |= {CHANNEL_LABEL: source.channel} if source.channel else {}
                     name = _name(source.name, match, aggregate)
-                    yield Share(number, Source(name, tuple(sorted(own.items())), kind=Kind.GAUGE), divides)
+                    result = Source(name, tuple(sorted(own.items())), kind=Kind.GAUGE)
+                    if self.maker(result) == number:  # Of two rules with one result, the first wins.
+                        yield Share(number, result, divides)
 
     def is_hidden(self, source: Source) -> bool:
         """Whether a rule wants only the sum scored, and not this member."""

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from streamdetect.detector import tracker
 from streamdetect.detector.jit import Record
+from streamdetect.engine.preprocessing.extremes import expand
 from streamdetect.engine.wording import summarise
 from streamdetect.types.events import Blame, Direction, Event, EventKind, Reason, event_id
 from streamdetect.types.points import Source
@@ -39,17 +40,26 @@ class OpenEvents:
         return event
 
     def anomaly(
-        self, source: Source, change: Record, row: Record, scorer: str, channels: list[Blame] | UnsetType
+        self,
+        source: Source,
+        change: Record,
+        row: Record,
+        sent: int,
+        scorer: str,
+        channels: list[Blame] | UnsetType,
     ) -> Event:
+        """`sent` is the timestamp of the point that gave the row. A late point's is before the row's own."""
         peak, time = change["peak"], to_datetime(int(row["decided"]))
         last = self.latest.get((source.series, "anomaly"))
         closing = change["what"] in (tracker.RECOVERED, tracker.NEW_NORMAL)
         skew, time = int(row["skew"]), max(time, last.time) if last else time
         # If the series' clock was set during the event, its ends may be on another.
-        start = last.start if last else min(to_datetime(max(int(change["start"]) - skew, EARLIEST)), time)
+        start = last.start if last else to_datetime(max(min(int(change["start"]) - skew, sent), EARLIEST))
+        start = min(start, time)
         end = max(to_datetime(max(int(change["end"]) - skew, EARLIEST)), start)
+        end = start if change["end"] == change["start"] else end
         event = Event(
-            id=last.id if last else event_id(source.series, "anomaly", int(row["time"]) - skew),
+            id=last.id if last else event_id(source.series, "anomaly", min(int(row["time"]) - skew, sent)),
             revision=last.revision + 1 if last else 1,
             type="closed" if closing else "updated" if last else "opened",
             kind="anomaly",
@@ -63,10 +73,10 @@ class OpenEvents:
             severity="critical" if change["critical"] else "warning",
             direction=DIRECTIONS[int(peak["side"])],
             scorer=last.scorer if last else scorer,
-            value=float(peak["value"]),
-            expected=float(peak["expected"]),
-            lower=float(peak["lower"]),
-            upper=float(peak["upper"]),
+            value=expand(float(peak["value"])),
+            expected=expand(float(peak["expected"])),
+            lower=expand(float(peak["lower"])),
+            upper=expand(float(peak["upper"])),
             reason=("new_normal" if change["what"] == tracker.NEW_NORMAL else "recovered")
             if closing
             else None,
@@ -98,6 +108,13 @@ class OpenEvents:
         if last := self.latest.get((series, "no_data")):
             event = last.closed("recovered", to_datetime(time))
             yield self.record(replace(event, summary=summarise(event)))
+
+    def cut_short(self, series: str, newest: int, time: int) -> Iterator[Event]:
+        """Close the anomaly of a series that has fallen silent since `newest`."""
+        if last := self.latest.get((series, "anomaly")):
+            event = last.closed("expired", to_datetime(time))
+            end, summary = max(to_datetime(newest), last.start), f"Closed (fell silent): {last.summary}"
+            yield self.record(replace(event, end=end, summary=summary))
 
     def close_all(self, series: str, reason: Reason, time: int) -> Iterator[Event]:
         for kind in KINDS:

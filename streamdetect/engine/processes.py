@@ -1,6 +1,6 @@
 """Takes `input.drop_labels` off a series, and tells a process that restarted from one that runs beside it."""
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 
 import msgspec
 import numpy as np
@@ -18,6 +18,8 @@ _HANDOVER = 10 * MINUTE  # The longest that an old process runs on beside its su
 _MOST_REMEMBERED = 500_000
 
 Point = tuple[int, list[tuple[Source, float]]]
+FamilyKey = tuple[str, Labels]  # A name, and the labels that remain.
+Resolved = tuple[Batch, tuple[str, int] | None]  # With a series that has ended after these points, and when.
 
 
 class _Place(msgspec.Struct):
@@ -38,31 +40,83 @@ class Family(msgspec.Struct):
     places: list[_Place] = []
     waiting: dict[Labels, list[Point]] = {}
     replaced: dict[Labels, int] = {}  # With the time at which each was last heard.
+    is_idle: bool = False
 
 
 class Processes:
     def __init__(self, drop_labels: tuple[str, ...]) -> None:
-        self.families: dict[tuple[str, Labels], Family] = {}
-        self.vacated: list[str] = []  # Series to remove without an event. The engine empties this.
+        self.families: dict[FamilyKey, Family] = {}
+        self._vacated: tuple[str, int] | None = None
         self._drop_labels = drop_labels
         self._split: dict[Source, tuple[Labels, Labels]] = {}
         self._plain: set[Source] = set()
 
-    def resolve(self, batch: Batch) -> Batch:
+    def resolve(self, batch: Batch) -> Iterator[Resolved]:
         """The same points under their series' ids. A new process's first points may come in a later batch."""
-        if self._plain.issuperset(batch.sources) or not [s for s in batch.sources if self._parts(s)[1]]:
-            return batch
+        if not any(self.drops_from(batch.sources[i]) for i in np.unique(batch.index).tolist()):
+            yield batch, None
+            return
         points: list[Point] = []
         columns = batch.index.tolist(), batch.time.tolist(), batch.value.tolist(), batch.first.tolist()
         for index, time, value, first in zip(*columns, strict=True):
             if first:
                 points.append((time, []))
             points[-1][1].append((batch.sources[index], value))
-        return _batch([given for point in points for given in self._take(point)])
+        given: list[Point] = []
+        for point in points:
+            given += self._take(point)
+            if self._vacated:
+                vacated, self._vacated = self._vacated, None
+                yield _batch(given), vacated
+                given = []
+        yield _batch(given), None
 
-    def finish(self) -> Batch:
+    def finish(self) -> Iterator[Resolved]:
         """The points that still wait, at the end of a file."""
-        return _batch([p for key, family in self.families.items() for p in self._settle(key, family, 2**62)])
+        if points := [p for key, family in self.families.items() for p in self._settle(key, family, 2**62)]:
+            yield _batch(points), None
+
+    def drops_from(self, source: Source) -> bool:
+        return bool(source.labels and self._parts(source)[1])
+
+    def all_labels(self, source: Source) -> Labels:
+        """Those that the process behind a series sends."""
+        key, number = _family_of(source)
+        places = self.families[key].places if key in self.families else []
+        process = places[number].process if 0 <= number < len(places) else None
+        return tuple(sorted(key[1] + process)) if process else source.labels
+
+    def place(self, source: Source, newest: int, step: int) -> tuple[Labels, bool]:
+        """The labels for a stored series, and whether they were this very process's already."""
+        kept, process = self._parts(source)
+        if not process:
+            return kept, True
+        places, own = (
+            self.families.setdefault((source.name, kept), Family()).places,
+            _Place(process, 0, newest, step),
+        )
+        same = [n for n, p in enumerate(places) if p.process == process]
+        in_turn = [
+            n
+            for n, p in enumerate(places)
+            if p.process and (p.is_overdue(newest) or own.is_overdue(p.newest))
+        ]
+        number = (*same, *in_turn, *(n for n, p in enumerate(places) if not p.process), len(places))[0]
+        if number == len(places) or not places[number].process or newest > places[number].newest:
+            places[number : number + 1] = [own]
+        return _labels(kept, number), bool(same)
+
+    def forget(self, source: Source) -> None:
+        """Forget the family of a series."""
+        self.families.pop(_family_of(source)[0], None)
+
+    def tidy(self, known: Container[str]) -> None:
+        """Forget the families that have no `known` series, and have not been heard since the last call."""
+        for key, family in list(self.families.items()):
+            ids = (Source(key[0], _labels(key[1], number)).series for number in range(len(family.places)))
+            if family.is_idle and not any(series in known for series in ids):
+                del self.families[key]
+            family.is_idle = True
 
     def _parts(self, source: Source) -> tuple[Labels, Labels]:
         if source in self._plain:
@@ -85,7 +139,7 @@ class Processes:
             return
         key = source.name, kept
         family = self.families.get(key) or self.families.setdefault(key, Family())
-        places = family.places
+        places, family.is_idle = family.places, False
         number = next((number for number, place in enumerate(places) if place.process == process), None)
         if number is None:
             family.waiting.setdefault(process, []).append(point)
@@ -93,7 +147,7 @@ class Processes:
             for lower, old in enumerate(places[:number] if time - places[number].since < _HANDOVER else ()):
                 if old.process and old.since < places[number].since and old.is_overdue(time):
                     # A rolling restart: the successor started before the old process ended.
-                    self.vacated.append(Source(source.name, _labels(kept, number)).series)
+                    self._vacated = Source(source.name, _labels(kept, number)).series, time
                     places[number].process, number = None, lower
                     _replace(family, old, process, time)
                     break
@@ -101,7 +155,7 @@ class Processes:
         if family.waiting:
             yield from self._settle(key, family, time)
 
-    def _settle(self, key: tuple[str, Labels], family: Family, now: int) -> Iterator[Point]:
+    def _settle(self, key: FamilyKey, family: Family, now: int) -> Iterator[Point]:
         places = family.places
         for process, points in list(family.waiting.items()):
             began = points[0][0]
@@ -124,6 +178,13 @@ def _replace(family: Family, place: _Place, process: Labels, time: int) -> None:
     if len(family.replaced) > _MOST_REPLACED:
         del family.replaced[next(iter(family.replaced))]
     place.process, place.since, place.newest = process, time, time
+
+
+def _family_of(source: Source) -> tuple[FamilyKey, int]:
+    """Undoes `_labels`."""
+    number = dict(source.labels).get(NUMBER_LABEL, "1")
+    kept = tuple(pair for pair in source.labels if pair[0] != NUMBER_LABEL)
+    return (source.name, kept), int(number[:9]) - 1 if number.isdecimal() else -1
 
 
 def _labels(kept: Labels, number: int) -> Labels:

@@ -2,10 +2,13 @@
 
 from collections.abc import Iterable
 
+from msgspec.structs import replace
+
 from streamdetect.detector import tracker
-from streamdetect.detector.jit import Record
+from streamdetect.detector.jit import Record, interpreted
 from streamdetect.detector.rows import NEVER
 from streamdetect.engine.open_events import DIRECTIONS, to_surprise
+from streamdetect.engine.preprocessing.extremes import compress
 from streamdetect.engine.series_index import name_hash
 from streamdetect.engine.state import State
 from streamdetect.types.events import Event, Reason
@@ -21,7 +24,10 @@ def reconcile(published: Iterable[Event], state: State, reason: Reason, now: int
             index.tracks["phase"][index.slot_of[series]] = tracker.QUIET
     index.timings.records["silent"] = False
     closings = []
+    by_id = {event.id: event for event in replayed.values()}
     for event in published:
+        if own := by_id.get(event.id):  # Its series may have been renamed since.
+            event = replace(event, series=own.series, labels=own.labels)
         source = Source(event.name, tuple(sorted(event.labels.items())))
         slot, was_replayed = index.slot_of.get(event.series), (event.series, "anomaly") in replayed
         if event.kind == "no_data" and _minds_silence(state, source):
@@ -41,7 +47,7 @@ def reconcile(published: Iterable[Event], state: State, reason: Reason, now: int
 
 def _minds_silence(state: State, source: Source) -> bool:
     timeout = state.rulebook.policies["no_data"][state.rulebook.find(source)]
-    return bool(state.index.wanted(source) and timeout != NEVER)
+    return bool(state.index.wanted(source) and timeout != NEVER and not state.processes.drops_from(source))
 
 
 def _resume(track: Record, event: Event, skew: int, keep_peak: bool) -> None:
@@ -53,8 +59,9 @@ def _resume(track: Record, event: Event, skew: int, keep_peak: bool) -> None:
     track["start"], track["end"] = to_micros(event.start) + skew, to_micros(event.time) + skew
     track["calm"], track["adopted"] = 0, False
     peak = track["peak"]
-    peak["surprise"], peak["value"], peak["expected"] = to_surprise(event.score), event.value, event.expected
-    peak["lower"], peak["upper"] = event.lower, event.upper
+    peak["surprise"] = to_surprise(event.score)
+    for name in ("value", "expected", "lower", "upper"):
+        peak[name] = interpreted(compress)(getattr(event, name))
     peak["side"] = next(side for side, name in DIRECTIONS.items() if name == event.direction)
     peak["time_left"] = 0.0  # Else an earlier event's would turn this one into a limit ahead.
     note_blame(peak, event)

@@ -10,6 +10,7 @@ from streamdetect.config.rules import Aggregate, Rule
 from streamdetect.detector.constants import SENSITIVITY_RANGE
 from streamdetect.detector.rows import AUTO, NEVER, POLICY
 from streamdetect.engine.matching import Matcher
+from streamdetect.engine.membership import Membership
 from streamdetect.engine.preprocessing import counters
 from streamdetect.engine.preprocessing.buckets import METHODS
 from streamdetect.types.points import Kind, Source
@@ -36,10 +37,20 @@ class Rulebook:
             policy["no_data"] = _timeout(rule)
             if rule.aggregate and rule.aggregate.interval:
                 policy["interval"] = span_micros(rule.aggregate.interval)
-                policy["method"] = METHODS.index(rule.aggregate.method)
+                policy["method"] = METHODS.index("mean" if rule.combines else rule.aggregate.method)
         self.with_maintenance = [number for number, rule in enumerate(self.rules) if rule.maintenance]
         self.fills_gaps = any(rule.gaps_as_zero for rule in rules)
-        self.find = Matcher([rule.match for rule in rules]).first
+        self.membership = Membership(rules)
+        self._plain = [number for number, rule in enumerate((*rules, Rule())) if not rule.combines]
+        self._first = Matcher([rule.match for rule in rules if not rule.combines]).first
+
+    def find(self, source: Source) -> int:
+        """A rule that combines series is that of the result, and leaves its members to the other rules."""
+        maker = self.membership.maker(source)
+        return self._plain[self._first(source)] if maker is None else maker
+
+    def all_used_by(self, source: Source) -> set[int]:
+        return {self.find(source), *(share.rule for share in self.membership.shares(source))}
 
     def assign(self, source: Source) -> int:
         """The place in `rules` by which a new series is scored."""
@@ -83,4 +94,5 @@ def doubt(source: Source) -> int:
 def _timeout(rule: Rule) -> int:
     if isinstance(rule.no_data, timedelta):
         return span_micros(rule.no_data) or NEVER
-    return AUTO if rule.no_data == "auto" else NEVER
+    is_ratio = rule.aggregate and rule.aggregate.over  # It has no value while there is nothing to divide by.
+    return AUTO if rule.no_data == "auto" and not is_ratio else NEVER

@@ -1,28 +1,36 @@
 """Which series and channels an engine knows, and where their state lives."""
 
-from collections.abc import Iterator, Sequence
+from collections import OrderedDict
+from collections.abc import Sequence
 from hashlib import blake2b
 from itertools import repeat
+from zlib import crc32
 
 import numpy as np
+from msgspec.structs import replace
 from numpy.typing import NDArray
 
-from streamdetect.detector.rows import NEVER, NEWCOMER_POINTS
+from streamdetect.detector.rows import NEVER
 from streamdetect.detector.table import Table, grow
 from streamdetect.detector.tracker import TRACK
 from streamdetect.engine.limits import limit_and_ceiling
 from streamdetect.engine.preprocessing.admission import IGNORED, SERIES_LIMIT, SKIPS
 from streamdetect.engine.preprocessing.buckets import BUCKET
-from streamdetect.engine.preprocessing.counters import CHANNEL
+from streamdetect.engine.preprocessing.counters import CHANNEL, GAUGE
 from streamdetect.engine.preprocessing.timing import TIMING
 from streamdetect.engine.rulebook import Rulebook, channel_kind, doubt
-from streamdetect.types.points import MAX_CHANNELS, Batch, Kind, Source
+from streamdetect.types.points import MAX_CHANNELS, Batch, Kind, Labels, Source
 
 _UNKNOWN = -1
+_KINDS = tuple(Kind)
 
 
 def name_hash(channel: str) -> int:
     return int.from_bytes(blake2b(channel.encode(), digest_size=7).digest())
+
+
+def _checksum(series: str) -> int:
+    return crc32(series.encode(errors="replace"))
 
 
 class SeriesIndex:
@@ -34,6 +42,9 @@ class SeriesIndex:
         self.enrolled = 0
         self.version = 0  # Rises whenever `slot_of` or `refused` changes.
         self.refused: dict[str, Source] = {}  # Recent series that are ignored or over the limit.
+        self.expected: OrderedDict[int, bool] = (
+            OrderedDict()
+        )  # Checksums of series that were forgotten early.
         self._ignored: list[Source] = []  # Those whose refusal stands in `_channel_of`.
         self.slot_of: dict[str, int] = {}
         self.identity: dict[int, Source] = {}
@@ -66,40 +77,40 @@ class SeriesIndex:
     def wanted(self, source: Source) -> bool:
         return not self._rulebook.rules[self._rulebook.find(source)].ignore
 
-    def surplus(self, arriving: int, busy: NDArray[np.int64]) -> Iterator[int]:
-        """Series to drop so that `arriving` channels fit: only those that have barely begun, oldest first."""
-        if len(self.channels) + arriving <= self._limit:
-            return
-        slots = self.slots()
-        slots = slots[self.timings.records["points"][slots] <= NEWCOMER_POINTS]
-        slots = slots[~np.isin(slots, self.channels.records["series"][busy[busy >= 0]])]
-        for slot in slots.tolist():
-            if len(self.channels) + arriving <= self._limit:
-                return
-            yield slot
+    def excess(self, arriving: Sequence[Source]) -> int:
+        """The channels that would have to go for these to fit."""
+        room = self._limit - len(self.channels)
+        if len(arriving) <= room:
+            return 0
+        return max(sum(self.wanted(each) and self._twin(each) is None for each in arriving) - room, 0)
 
     def enrol(self, batch: Batch, channels: NDArray[np.int64], sources: Sequence[Source]) -> None:
         """Give the new `sources` slots, and fill in `channels`; a refusal is its cause, negated."""
-        given = {source: self._admit(source) for source in sources}
+        given = {source: self.admit(source) for source in sources}
         unknown = channels == _UNKNOWN
         used, places = np.unique(batch.index[unknown], return_inverse=True)
         channels[unknown] = np.array([given[batch.sources[i]] for i in used.tolist()])[places]
 
-    def _admit(self, source: Source) -> int:
+    def admit(self, source: Source) -> int:
+        """A source's channel, which is made if need be, or the cause for refusing it, negated."""
+        if (channel := self._channel_of.get(source, self._twin(source))) is not None:
+            self._channel_of[source] = channel
+            return channel
         if not self.wanted(source):
             self._refuse(source)
             self._ignored.append(source)
             self._channel_of[source] = -IGNORED
             return -IGNORED
-        for channel in self.channels_of.get(self.slot_of.get(source.series, _UNKNOWN), ()):
-            known = self.source_of[channel]
-            if Kind.HITS in (known.kind, source.kind) and known.channel == source.channel:
-                return channel  # One hit, and several at once, are the same series.
         if len(self.channels) >= self._limit:
             self._refuse(source)
             return -SERIES_LIMIT
         slot = self.add_series(source)
         return self.add_channel(slot, source) if len(self.channels_of[slot]) < MAX_CHANNELS else -SERIES_LIMIT
+
+    def _twin(self, source: Source) -> int | None:
+        """The channel of a source that differs in its kind alone."""
+        own = self.channels_of.get(self.slot_of.get(source.series, -1), ())
+        return next((channel for channel in own if self.source_of[channel].channel == source.channel), None)
 
     def _refuse(self, source: Source) -> None:
         if max(len(self.refused), len(self._ignored)) >= self._limit:
@@ -120,6 +131,8 @@ class SeriesIndex:
             timing = self.timings.records[slot]
             timing["rule"], timing["life"] = self._rulebook.assign(source), 1
             timing["heard"] = timing["timeout"] = NEVER
+            has_come_back = bool(self.expected) and self.expected.pop(_checksum(series), False)
+            timing["recurs"] = has_come_back or self._rulebook.rules[timing["rule"]].gaps_as_zero
             grow(self.tracks, slot + 1)
             grow(self.skips, slot + 1)
         return self.slot_of[series]
@@ -130,16 +143,43 @@ class SeriesIndex:
         self.source_of[channel] = source
         self.channels_of[slot] += (channel,)
         record = self.channels.records[channel]
-        record["series"], record["declared"] = slot, channel_kind(source, rule)
+        record["series"], record["declared"] = slot, GAUGE if rule.combines else channel_kind(source, rule)
         record["doubt"] = doubt(source)
         record["limit"], record["ceiling"] = limit_and_ceiling(source, rule)
+        if (
+            rule.aggregate and rule.combines and rule.aggregate.method == "sum"
+        ):  # Percentages add up past 100.
+            is_ceiling = rule.limit is None and record["limit"] == record["ceiling"]
+            record["limit"], record["ceiling"] = np.nan if is_ceiling else record["limit"], np.nan
         record["name_hash"] = name_hash(source.channel)
-        record["bucket"] = self.buckets.add() if rule.aggregate or rule.gaps_as_zero else -1
+        has_buckets = (rule.aggregate and rule.aggregate.interval) or rule.gaps_as_zero
+        record["bucket"] = self.buckets.add() if has_buckets else -1
         return channel
+
+    def rename(self, slot: int, labels: Labels) -> None:
+        del self.slot_of[self.identity[slot].series]
+        self.identity[slot] = replace(self.identity[slot], labels=labels)
+        self.slot_of[self.identity[slot].series] = slot
+        for channel in self.channels_of[slot]:
+            source = self.source_of[channel] = replace(self._unlist(channel), labels=labels)
+            self._channel_of[source] = channel
+        self.version += 1
+
+    def expect_back(self, slot: int) -> None:
+        """Call before a series is forgotten early. If it returns, as a daily job does, it stays longer."""
+        self.expected[_checksum(self.identity[slot].series)] = True
+        if len(self.expected) > self._limit:
+            self.expected.popitem(last=False)
+
+    def _unlist(self, channel: int) -> Source:
+        source = self.source_of.pop(channel)
+        for kind in _KINDS:
+            self._channel_of.pop(Source(source.name, source.labels, source.channel, kind), None)
+        return source
 
     def remove(self, slot: int) -> None:
         for channel in self.channels_of.pop(slot):
-            del self._channel_of[self.source_of.pop(channel)]
+            self._unlist(channel)
             if (bucket := int(self.channels.records[channel]["bucket"])) >= 0:
                 self.buckets.remove(bucket)
             self.channels.remove(channel)

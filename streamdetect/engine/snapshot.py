@@ -14,6 +14,9 @@ import msgspec
 import zstandard
 
 from streamdetect.engine.migrations import MIGRATIONS, OLDEST, Upgrade
+from streamdetect.engine.processes import Family, FamilyKey
+from streamdetect.engine.state import Lesson
+from streamdetect.engine.sums import SavedSums
 from streamdetect.types.errors import DamagedStateError, NewerStateError
 from streamdetect.types.events import Event
 from streamdetect.types.points import Source
@@ -29,24 +32,49 @@ class Header(msgspec.Struct):
     detector: str  # JSON, as are the rules.
     rules: list[str]
     series: int
+    drop_labels: tuple[str, ...] = ()
+    extras: int = 0  # Parts.
+    has_pupils: bool = False
+    tidied: int = 0
 
 
-class Group(msgspec.Struct):
-    series: list[Source]
-    channels: list[list[Source]]
-    events: list[Event]
-    timings: bytes
-    tracks: bytes
-    skips: bytes
-    channel_records: bytes
-    buckets: bytes
-    scorers: dict[str, dict[str, bytes]]
-    ranks: list[int]  # The order in which the series arrived.
-    recent: bytes
-    recent_counts: list[int]  # How many of `recent` belong to each channel.
+class Extras(msgspec.Struct):
+    """A piece of the state that belongs to no series in the index."""
+
+    families: list[tuple[FamilyKey, Family]] = []
+    sums: SavedSums | None = None
+    lessons: list[tuple[str, Lesson, int | None]] = []  # Each with its entry in `State.waiting`.
+    expected: list[int] = []
 
 
-def seal(content: Header | Group) -> bytes:
+class Group(msgspec.Struct, omit_defaults=True):
+    """Series, or `extras`, or a part of the pupils' own snapshot."""
+
+    series: list[Source] = []
+    channels: list[list[Source]] = []
+    events: list[Event] = []
+    timings: bytes = b""
+    tracks: bytes = b""
+    skips: bytes = b""
+    channel_records: bytes = b""
+    buckets: bytes = b""
+    scorers: dict[str, dict[str, bytes]] = {}
+    ranks: list[int] = []  # The order in which the series arrived.
+    recent: bytes = b""
+    recent_counts: list[int] = []  # How many of `recent` belong to each channel.
+    extras: Extras | None = None
+    pupils: bytes = b""
+
+
+class Parcel(msgspec.Struct):
+    """One series on its way to another engine."""
+
+    detector: str
+    rule: str
+    group: Group
+
+
+def seal(content: Header | Group | Parcel) -> bytes:
     prefix, body = _PREFIX.pack(MAGIC, FORMAT), zstandard.compress(msgspec.msgpack.encode(content), 1)
     return prefix + _CHECKSUM.pack(crc32(body, crc32(prefix))) + body
 
@@ -60,6 +88,10 @@ def unseal(parts: Iterable[bytes]) -> tuple[bool, Header, Iterator[Group]]:
     upgrade, encode = Upgrade(written, _decode(body, dict[str, Any])), msgspec.msgpack.encode
     groups = (upgrade.group(_decode(each, dict[str, Any])) for _, each in opened)
     return True, _decode(encode(upgrade.header), Header), (_decode(encode(each), Group) for each in groups)
+
+
+def open_parcel(part: bytes) -> Parcel:
+    return _decode(_open(part)[1], Parcel)
 
 
 def _open(part: bytes) -> tuple[int, bytes]:

@@ -1,25 +1,61 @@
 """Everything that an engine holds. A snapshot is a copy of it."""
 
+from typing import Protocol
+from weakref import WeakSet
+
+import msgspec
+from numpy.typing import ArrayLike
+
 from streamdetect.config import Config
 from streamdetect.engine.ensemble import Ensemble
 from streamdetect.engine.open_events import OpenEvents
 from streamdetect.engine.preprocessing.preprocessor import Preprocessor
+from streamdetect.engine.processes import Processes
 from streamdetect.engine.recent_points import RecentPoints
 from streamdetect.engine.rulebook import Rulebook
 from streamdetect.engine.series_index import SeriesIndex
+from streamdetect.engine.sums import Sums
+
+
+class Lesson(msgspec.Struct):
+    """The history that one series is being taught."""
+
+    start: int
+    newest: int
+    born: int  # The first live point; NEVER until there is one, as is the next.
+    until: int  # Later history is left to the live points.
+    earlier: int = 0  # Points in a row from before `start`.
+
+
+class _Saver(Protocol):
+    def protect(self, slots: ArrayLike) -> None: ...
 
 
 class State:
     def __init__(self, config: Config) -> None:
         self.config = config
         self.rulebook = Rulebook(config.rules, config.detector.sensitivity)
+        self.processes = Processes(config.input.drop_labels)
+        self.sums = Sums(self.rulebook, config.series.max_per_partition)
         self.index = SeriesIndex(self.rulebook, config.series.max_per_partition)
         self.preprocessor = Preprocessor(config, self.rulebook, self.index)
-        self.ensemble = Ensemble(config.detector, self.rulebook, self.index)
-        self.open_events = OpenEvents()
         self.recent = RecentPoints()
+        self.ensemble = Ensemble(config.detector, self.rulebook, self.index, self.recent)
+        self.open_events = OpenEvents()
+        self.tidied = 0  # The hour in which ended processes and members were last forgotten.
+        # For `teaching`:
+        self.pupils: State | None = None
+        self.lessons: dict[str, Lesson] = {}
+        self.waiting: dict[str, int] = {}  # Series whose pupils know more; the time to wait for, or 0.
+        self.savers: WeakSet[_Saver] = WeakSet()  # Snapshots that are under way.
+
+    def protect(self, slots: ArrayLike) -> None:
+        """Call before the models or recent points of these series change."""
+        for saver in self.savers:
+            saver.protect(slots)
 
     def remove(self, slot: int) -> None:
+        self.protect([slot])
         for channel in self.index.channels_of[slot]:
             self.ensemble.forget(channel)
             self.recent.forget(channel)

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from streamdetect.config import Config
 from streamdetect.engine.core import Engine
+from streamdetect.types.events import event_id
 from streamdetect.types.times import DAY, HOUR, MINUTE, SECOND, to_micros
 from tests.points import START, by_time, detect, engine, joined, noise, of_type, series
 
@@ -139,12 +140,39 @@ def test_buckets_keep_their_edges():
 
 @pytest.mark.parametrize("step", [SECOND, 15 * SECOND, MINUTE])
 @pytest.mark.parametrize(("late", "opens"), [(1, True), (MINUTE, True), (MINUTE + 1, False)])
-def test_a_late_point_is_counted_and_within_a_minute_opens_an_event(step, late, opens):
+def test_a_late_point_opens_an_event_within_a_minute_and_is_counted_beyond(step, late, opens):
     times = START + np.arange(800) * step
     newest, detector = times[BAD - 1], engine()
     events = detector.step(series(np.insert(noise(800), BAD, 62), np.insert(times, BAD, newest - late)))
     assert [(event.value, to_micros(event.time)) for event in of_type(events)] == [(62, newest)] * opens
-    assert detector.skipped == {"late": 1}
+    assert [to_micros(event.start) for event in of_type(events)] == [newest - late] * opens
+    assert [event.id for event in of_type(events)] == [event_id("cpu", "anomaly", newest - late)] * opens
+    assert [event.end for event in of_type(events, "closed")] == [event.start for event in of_type(events)]
+    assert detector.skipped == ({} if opens else {"late": 1})
+
+
+def delayed(batch, points, by):
+    """These points come `by` points later than they should."""
+    turns = np.cumsum(batch.first) - 1.0
+    return batch[np.argsort(turns + np.isin(turns, points) * (by + 0.5), kind="stable")]
+
+
+@pytest.mark.parametrize("change", [12, -12])
+@pytest.mark.parametrize(("step", "by"), [(SECOND, 6), (SECOND, 52), (5 * SECOND, 3), (5 * MINUTE, 0)])
+@pytest.mark.parametrize("held", [range(1), range(-3, 4), range(-6, 1), range(-7, 0)])
+@pytest.mark.parametrize("shape", ["gauge", "counter", "channels"])
+def test_a_delayed_spike_or_dip_is_reported(shape, held, step, by, change):
+    values, times = noise(800), START + np.arange(800) * step
+    values[BAD] += change
+    batch = {
+        "gauge": series(values, times),
+        "counter": series(np.cumsum(values), times, "sent_total"),
+        "channels": series(np.column_stack([noise(800, 1), values, noise(800, 2)]), times, channels="abc"),
+    }[shape]
+    event, *more = of_type(engine().step(delayed(batch, BAD + np.array(held), by), START))
+    assert len(more) <= (shape == "counter" and by > 30)  # The rate over the gap may have had its own event.
+    assert event.direction == ("up" if change > 0 else "down")
+    assert abs(to_micros(event.start) - times[BAD]) <= 8 * step
 
 
 def test_late_points_of_a_cycle_are_not_judged_by_the_newest_phase():
@@ -172,7 +200,7 @@ def test_a_series_that_seldom_changes_can_be_set_back_too(values):
     assert detector.skipped == {"late": 7}
 
 
-def test_a_counter_has_no_late_rate():
+def test_a_late_total_that_fits_no_gap_has_no_rate():
     times, totals = START + np.arange(800) * SECOND, np.cumsum(noise(800))
     assert (
         detect(series(np.insert(totals, BAD, 0), np.insert(times, BAD, times[BAD - 5]), "sent_total")) == []

@@ -95,7 +95,7 @@ def test_facts_name_what_holds_a_series_back():
         {"match": {"name": "muted"}, "maintenance": [{"start": "01:00", "end": "03:00"}]},
     ]
     detector = engine(rules=rules, series={"max_per_partition": 2})
-    detector.step(series([1, 2, np.nan, 3, 3, 4, 5], minutes(9)[[0, 1, 2, 3, 3, 1, 4]]))
+    detector.step(series([1, 2, np.nan, 3, 3, 2.5, 5], minutes(100)[[95, 96, 97, 98, 98, 96, 99]]))
     for name in ("debug", "muted", "extra"):
         detector.step(series(noise(100), name=name))
     detector = Engine.restore(detector.config, detector.snapshot())

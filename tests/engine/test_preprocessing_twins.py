@@ -46,9 +46,10 @@ def test_admit_keeps_what_a_plain_filter_keeps(points):
         elif kept and kept[-1] == (second, value):
             skipped["repeat"] += 1
         elif kept and second < kept[-1][0]:
-            skipped["late"] += 1
-            low, high = min(v for _, v in kept), max(v for _, v in kept)
-            if not low - (high - low) / 4 <= value <= high + (high - low) / 4:
+            low, high = min(v for _, v in scored), max(v for _, v in scored)
+            if low - (high - low) / 4 <= value <= high + (high - low) / 4:
+                skipped["late"] += 1
+            else:
                 scored.append((kept[-1][0], value))
         else:
             kept.append((second, value))

@@ -153,3 +153,26 @@ def test_nothing_is_compiled_after_the_start(kernel):
         Batch(batch.sources, batch.index[::2], batch.time[::2], batch.value[::2], batch.first[::2]), 5
     )
     assert len(kernel.signatures) == known
+
+
+@pytest.mark.parametrize("huge", [1e30, 1e35, 1e308, -1e308])
+@pytest.mark.parametrize("name", ["cpu", "bucketed", "requests_total"])
+def test_a_huge_value_is_an_event_and_leaves_the_model_whole(name, huge):
+    values = noise(2000)
+    values[1600:1604] += 15
+    if name == "requests_total":
+        values, huge = np.cumsum(values), abs(huge)
+    values[800:802] = huge
+    first, second = of_type(detect(series(values, name=name), rules=CONFIG.rules))
+    assert first.value == pytest.approx(huge / 60 if name == "requests_total" else huge)
+    assert abs(to_micros(second.time) - minutes(2000)[1602]) <= 2 * MINUTE
+
+
+@quickly
+@given(st.lists(st.integers(0, 40), max_size=6))
+def test_a_model_that_is_made_late_is_the_one_that_would_have_been(cuts):
+    batch, engine = fleet()[4][:200], Engine(CONFIG)
+    scores = [engine.score(piece, every_channel=True)[1].upper for piece in pieces(batch, cuts)]
+    whole = Engine(CONFIG).score(batch, every_channel=True)[1].upper
+    np.testing.assert_array_equal(np.concatenate(scores), whole)
+    assert np.isfinite(whole[-1])

@@ -5,6 +5,7 @@ import tracemalloc
 import numpy as np
 import pytest
 
+from streamdetect.engine.core import Engine
 from streamdetect.engine.recent_points import MOST_LONG
 from streamdetect.types.points import Batch, Source
 from streamdetect.types.times import DAY, HOUR, MINUTE, SECOND, to_micros
@@ -185,3 +186,112 @@ def test_a_producer_that_sends_in_batches_is_waited_for_but_not_through_its_outa
         if turn % 50 < 40:
             events += detector.step(series(np.zeros(12), now - np.arange(12, 0, -1) * 10 * SECOND), now)
     assert [row // 2 for row in rows(of_type(events, kind="no_data"))] == [41, 91, 141, 191]
+
+
+def live(detector, batch, sweeps=True):
+    """Each point arrives at its own time."""
+    events = []
+    for time in np.unique(batch.time).tolist():
+        events += detector.sweep(time - 1) if sweeps else []
+        events += detector.step(batch[batch.time == time], time)
+    return events
+
+
+@pytest.mark.parametrize(("missing", "reported"), [(60, True), (20, False)])
+def test_a_live_silence_that_no_sweep_saw_is_reported_on_the_return(missing, reported):
+    batch = series(
+        noise(110), START + np.delete(np.arange(110 + missing), range(100, 100 + missing)) * SECOND
+    )
+    unswept, swept = live(engine(), batch, sweeps=False), live(engine(), batch)
+    assert silences(unswept) == [("opened", None), ("closed", "recovered")] * reported
+    assert [(e.id, e.revision, e.start, e.end) for e in unswept] == [
+        (e.id, e.revision, e.start, e.end) for e in swept
+    ]
+
+
+@pytest.mark.parametrize("excuse", ["delayed", "excused", "maintenance"])
+def test_a_return_reports_no_silence_that_has_an_excuse(excuse):
+    rules = [{"maintenance": [{"start": "01:40", "end": "02:30"}]}] * (excuse == "maintenance")
+    detector, back = engine(rules=rules), START + 152 * MINUTE
+    live(detector, series(noise(100)))
+    if excuse == "excused":
+        detector.excuse_silence(back - MINUTE)
+    assert detector.step(series([50], [START + 100 * MINUTE if excuse == "delayed" else back]), back) == []
+
+
+@pytest.mark.parametrize("returns", [None, "well", "unwell"])
+@pytest.mark.parametrize("timing", ["regular", "irregular", "off"])
+def test_an_anomaly_closes_when_its_series_falls_silent(timing, returns):
+    gaps = (
+        np.random.default_rng(0).exponential(MINUTE, 400) if timing == "irregular" else np.full(400, MINUTE)
+    )
+    times, values = START + np.cumsum(gaps).astype(np.int64) + (np.arange(400) >= 320) * 3 * HOUR, noise(400)
+    values[310 : 335 if returns == "unwell" else 320] = 0
+    ending = series(values, times)[: 400 if returns else 320]
+    batch = by_time(ending, series(np.ones(160), START + np.arange(160) * 4 * MINUTE, "other"))
+    rules = [{"no_data": "off"}] * (timing == "off")
+
+    def story(events):
+        return [event for event in events if event.kind == "anomaly"]
+
+    events = story(live(engine(rules=rules), batch))
+    assert events == story(detect(batch, rules=rules))
+    first, *_ = of_type(events, "closed")
+    assert (first.id, first.reason, to_micros(first.end)) == (events[0].id, "expired", times[319])
+    assert 5 * MINUTE <= to_micros(first.time) - times[319] <= (30 if timing == "irregular" else 5) * MINUTE
+    assert len(of_type(events)) == 1 + (returns == "unwell")
+    if returns:  # In a backlog, only the timestamps show the pause.
+        assert events == story(engine(rules=rules).step(batch, START))
+
+
+def brief(count, points=5):
+    sources = [Source("job", (("id", str(i)),)) for i in range(count)]
+    times = START + np.repeat(np.arange(points), count) * 10 * SECOND
+    return Batch(
+        sources, np.tile(np.arange(count), points), times, noise(times.size), np.ones(times.size, bool)
+    )
+
+
+def test_series_that_soon_end_cost_little_and_go_after_an_hour():
+    detector, batch = engine(), brief(3000)
+    detector.step(series(noise(30)), START)
+    tracemalloc.start()
+    detector.step(batch, START)
+    used = tracemalloc.get_traced_memory()[0]
+    tracemalloc.stop()
+    assert used / 3000 < 4000
+    assert detector.sweep(START + 59 * MINUTE) == []
+    assert sum(detector.census().values()) == 3001
+    assert detector.sweep(START + 61 * MINUTE) == []
+    assert list(detector.inspector.series()) == ["cpu"]
+
+
+@pytest.mark.parametrize("run", [1, 5, 60])
+def test_a_daily_series_is_not_forgotten_between_its_runs(run):
+    times = START + (np.arange(60 if run == 1 else 12)[:, None] * DAY + np.arange(run) * 10 * SECOND).ravel()
+    batch, detector = series(noise(times.size), times), engine()
+    for day in range(times.size // run):
+        detector.step(batch[day * run : (day + 1) * run], START + day * DAY)
+        detector.sweep(START + (day + 1) * DAY - 1)
+        detector = Engine.restore(detector.config, detector.snapshot())
+    unswept = engine()
+    unswept.step(batch)
+    learned = [each.inspector.facts("cpu", START).points for each in (detector, unswept)]
+    assert learned == [times.size - 5 * (run == 5)] * 2
+
+
+def test_at_the_limit_series_that_have_ended_make_room_and_then_silent_ones():
+    detector = engine(series={"max_per_partition": 12})
+    detector.step(joined(brief(10), series(noise(100), host="dead"), series(noise(100), host="live")), START)
+
+    def arrive(minute, *names):
+        now = START + minute * MINUTE
+        detector.step(series([50], [START + (100 + minute) * MINUTE], host="live"), now)
+        detector.sweep(now)
+        return detector.step(joined(*(series(noise(50), name=name) for name in names)), now)
+
+    assert arrive(6, *"abcdefghij") == []
+    assert (detector.census()["silent"], detector.skipped) == (1, {"evicted": 10})
+    (closing,) = arrive(7, "k", "l")
+    assert (closing.series, closing.reason) == ('cpu{host="dead"}', "expired")
+    assert detector.skipped == {"evicted": 11, "series_limit": 50}

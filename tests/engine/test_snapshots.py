@@ -89,7 +89,7 @@ def test_an_event_that_the_replay_missed_stays_open_until_live_points_close_it()
     detector, opened = engine(), in_mid_outage()[1]
     detector.step(history()[:780], NOW)
     assert detector.reconcile([opened], NOW) == []
-    (closed,) = detector.step(series(noise(900))[800:], NOW)
+    (closed,) = detector.step(series(noise(900))[780:], NOW)
     assert (closed.id, closed.reason, closed.value) == (opened.id, "recovered", opened.value)
 
 

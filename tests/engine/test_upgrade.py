@@ -103,7 +103,7 @@ def test_an_event_that_only_readers_know_takes_nothing_from_an_earlier_peak():
     peak["time_left"], peak["blame"]["shares"] = 1e9, 0.1
     engine.reconcile([event], 0)
     assert peak["time_left"] == 0
-    assert engine._blame(engine._index.slot_of["pump"], peak["blame"]) == event.channels
+    assert engine._pipeline.blame(engine._index.slot_of["pump"], peak["blame"]) == event.channels
 
 
 def test_a_model_that_was_about_to_start_afresh_still_does():

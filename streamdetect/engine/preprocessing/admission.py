@@ -11,17 +11,31 @@ from streamdetect.engine.preprocessing import (
     buckets,
     clocks,
     counters,
+    extremes,
     kinds,
+    late,
     pauses,
     ranges,
     resends,
     timing,
 )
+from streamdetect.types.times import HOUR
 
-SKIP_CAUSES = ("not_a_number", "repeat", "late", "stray_time", "maintenance", "ignored", "series_limit")
-NOT_A_NUMBER, REPEAT, LATE, STRAY_TIME, MAINTENANCE, IGNORED, SERIES_LIMIT = range(len(SKIP_CAUSES))
+SKIP_CAUSES = (
+    "not_a_number",
+    "repeat",
+    "late",
+    "stray_time",
+    "maintenance",
+    "ignored",
+    "series_limit",
+    "evicted",
+    "known",
+)
+NOT_A_NUMBER, REPEAT, LATE, STRAY_TIME, MAINTENANCE, IGNORED, SERIES_LIMIT, EVICTED, KNOWN = range(
+    len(SKIP_CAUSES)
+)
 SKIPS = np.dtype([("by_cause", "u4", (IGNORED,))])  # Of one series.
-LARGEST = 1e33  # Beyond it, the models' float32 sums are infinite.
 
 PROGRESS = np.dtype(
     [
@@ -39,7 +53,9 @@ PROGRESS = np.dtype(
 
 Readings: TypeAlias = tuple[Records, Records]  # The channel and the value of each row of a batch.
 
-FELL_SILENT, RETURNED, EXPIRED = range(3)
+PAUSED, FELL_SILENT, RETURNED, EXPIRED = range(
+    4
+)  # PAUSED: by its own timestamps, for longer than its patience.
 NOTICE = np.dtype(
     [
         ("origin", "i8"),
@@ -80,7 +96,7 @@ def admit(
         for i in range(start, end):
             if channel_of[i] < 0:
                 progress["skipped"][-channel_of[i]] += 1
-            elif not abs(values[i]) < LARGEST:
+            elif not math.isfinite(values[i]):
                 progress["skipped"][NOT_A_NUMBER] += 1
                 skips[channels[channel_of[i]]["series"]]["by_cause"][NOT_A_NUMBER] += 1
             else:
@@ -102,28 +118,37 @@ def admit(
         if fit in (clocks.LATE, clocks.SET_BACK):
             fit = clocks.LATE if resends.is_resent(track["sent"], time, digest, track["agreeing"]) else fit
         if fit in (clocks.LATE, clocks.STRAY):
-            _skip(progress, skips[series], LATE if fit == clocks.LATE else STRAY_TIME, usable)
             if not track["silent"] and track["set_aside"] <= 2 * clocks.AGREEING:
                 track["heard"] = max(track["heard"], present)  # A brief bad clock is no silence.
+            before = row_count
             if 0 < track["newest"] - time <= clocks.LATENESS and not buckets.adds_up(policy):
-                row_count = _give_late(rows, row_count, batch, start, end, channels, track, policy)
+                row_count = _give_late(rows, row_count, batch, (start, end), time, channels, track, policy)
+            if row_count == before:
+                _skip(progress, skips[series], LATE if fit == clocks.LATE else STRAY_TIME, usable)
             continue
         if fit == clocks.RAN_AHEAD and not _carries_on(batch, start, end, channels):
             fit = clocks.AFRESH
 
         arrival = max(progress["clock"], time) if now == NEVER else now
-        timed = now == NEVER and fit not in (clocks.RESUMED, clocks.SET_BACK) and not track["silent"]
-        missed = timed and arrival - track["heard"] > track["timeout"]
+        was_set = fit in (clocks.RESUMED, clocks.SET_BACK, clocks.RAN_AHEAD)
+        gap, about = time - track["newest"], (start, series)
+        # On the live clock, points that only came late are no silence.
+        waited = arrival - track["heard"] if now == NEVER else min(arrival - track["heard"], gap)
+        timeout = track["timeout"] if now == NEVER else timing.live_timeout(track, policy)
+        missed = waited > timeout and fit not in (clocks.RESUMED, clocks.SET_BACK) and not track["silent"]
+        if gap > min(track["timeout"], pauses.SILENT_STEPS * track["step"]) and not was_set:
+            patience = timing.patience(track, policy)
+            if gap > patience:
+                notice_count = _note(notices, notice_count, about, PAUSED, time, track, patience)
         if missed and track["points"] > 1:
-            notice_count = _note(notices, notice_count, start, series, FELL_SILENT, arrival, track)
+            notice_count = _note(notices, notice_count, about, FELL_SILENT, arrival, track, timeout)
         if fit == clocks.AFRESH:
-            notice_count = _note(notices, notice_count, start, series, EXPIRED, arrival, track)
+            notice_count = _note(notices, notice_count, about, EXPIRED, arrival, track, timeout)
             timing.start_afresh(track)
         elif missed or track["silent"]:
-            notice_count = _note(notices, notice_count, start, series, RETURNED, arrival, track)
+            notice_count = _note(notices, notice_count, about, RETURNED, arrival, track, timeout)
         track["silent"] = False
 
-        was_set = fit in (clocks.RESUMED, clocks.SET_BACK, clocks.RAN_AHEAD)
         if was_set:
             clocks.reset(track, time, policy)
         elif fit != clocks.IN_ORDER:
@@ -131,7 +156,10 @@ def admit(
         clocks.advance(progress, track, time)
         resends.note(track["sent"], time, digest, track["points"] == 0)
         timing.accept(track, time, arrival, policy["no_data"])
-        progress["due"] = min(progress["due"], arrival + min(track["timeout"], progress["expire_after"]))
+        soonest = min(max(pauses.SILENT_STEPS * track["step"], timing.SHORTEST_SILENCE), HOUR)
+        progress["due"] = min(
+            progress["due"], arrival + min(soonest, track["timeout"], progress["expire_after"])
+        )
 
         # After a pause it may be the timestamp that is off, and the rate with it.
         longest = 0 if was_set else pauses.SILENT_STEPS * track["step"] if track["regular"] else NEVER
@@ -147,7 +175,7 @@ def _skip(progress: Record, skips: Record, cause: int, count: int) -> None:
 
 @helper
 def _is_usable(channel: int, value: float) -> bool:
-    return channel >= 0 and abs(value) < LARGEST
+    return channel >= 0 and math.isfinite(value)
 
 
 @helper
@@ -174,12 +202,16 @@ def _give(
         stood = change == kinds.STOOD and not buckets.adds_up(policy)
         channel["life"] += change in (kinds.CHANGED, kinds.STOOD) and not stood
         ranges.note(channel["range"], time, readings[i])
+        late.note_gap(channel, time, readings[i], track["step"])
         value = counters.convert(channel, time, readings[i], longest)
         if change == kinds.LOOPS:
             value = 0.0  # A reset has no rate, but the event needs a row to open on.
-        if math.fabs(value) < LARGEST:
+        if not math.isnan(value):
+            if counters.is_rate(channel):
+                late.note_rate(channel, time, value)
             _fill(rows[count], start, slots[i], channel, track, policy)
-            rows[count]["value"], rows[count]["usual"] = value, channel["level"] if stood else np.nan
+            rows[count]["value"] = extremes.compress(value)
+            rows[count]["usual"] = extremes.compress(channel["level"]) if stood else np.nan
             rows[count]["first"] = count == opening
             count += 1
     return count
@@ -190,23 +222,21 @@ def _give_late(
     rows: Records,
     count: int,
     batch: Readings,
-    start: int,
-    end: int,
+    point: tuple[int, int],
+    time: int,
     channels: Records,
     track: Record,
     policy: Record,
 ) -> int:
-    """A late reading is scored as if it were the newest, so only if it is unlike all that came around it."""
-    (slots, readings), opening = batch, count
+    (slots, readings), (start, end), opening = batch, point, count
     for i in range(start, end):
-        if not _is_usable(slots[i], readings[i]):
+        if not _is_usable(slots[i], readings[i]) or channels[slots[i]]["series_life"] != track["life"]:
             continue
         channel = channels[slots[i]]
-        is_gauge = channel["kind"] in (counters.GAUGE, counters.LIKELY_GAUGE)
-        known = channel["series_life"] == track["life"] and channel["range"]["points"] > 0
-        if is_gauge and known and ranges.is_beyond(channel["range"], readings[i], 0.25):
+        value = late.value(channel, time + track["skew"], readings[i], track["step"])
+        if not math.isnan(value):
             _fill(rows[count], start, slots[i], channel, track, policy)
-            rows[count]["value"], rows[count]["usual"] = readings[i], np.nan
+            rows[count]["value"], rows[count]["usual"] = value, np.nan
             rows[count]["first"] = count == opening
             count += 1
     return count
@@ -234,8 +264,10 @@ def _carries_on(batch: Readings, start: int, end: int, channels: Records) -> boo
 
 
 @helper
-def _note(notices: Records, count: int, origin: int, series: int, what: int, time: int, track: Record) -> int:
-    notice = notices[count]
+def _note(
+    notices: Records, count: int, about: tuple[int, int], what: int, time: int, track: Record, timeout: int
+) -> int:
+    notice, (origin, series) = notices[count], about
     notice["origin"], notice["series"], notice["what"], notice["time"] = origin, series, what, time
-    notice["newest"], notice["heard"], notice["timeout"] = track["newest"], track["heard"], track["timeout"]
+    notice["newest"], notice["heard"], notice["timeout"] = track["newest"], track["heard"], timeout
     return count + 1

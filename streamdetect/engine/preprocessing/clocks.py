@@ -6,7 +6,7 @@ clock is set, only the skew changes, so the model and the open event go on.
 
 from streamdetect.detector.jit import Record, helper
 from streamdetect.engine.preprocessing.pauses import SILENT_STEPS
-from streamdetect.engine.preprocessing.timing import idle_limit
+from streamdetect.engine.preprocessing.timing import BRIEF, idle_limit, retention
 from streamdetect.types.times import DAY, MINUTE
 
 YEAR = 366 * DAY
@@ -31,6 +31,10 @@ def place(timing: Record, time: int, present: int, expire_after: int) -> int:
         return AFRESH
     if _is_back(timing, time, limit):
         return RESUMED
+    kept = retention(timing, expire_after)
+    if kept < gap <= limit and (timing["points"] < BRIEF or present - timing["heard"] > kept):
+        timing["recurs"] = True
+        return AFRESH
     if 0 <= gap <= limit:
         return LEAPT if step and gap > timing["routine"] * 3 // 2 else IN_ORDER
 

@@ -24,6 +24,9 @@ CHANNEL = np.dtype(
         ("age", "i8"),
         ("name_hash", "i8"),
         ("range", RANGE),
+        ("rates", RANGE),
+        ("gap_times", "i8", (2,)),  # The ends of a counter's latest gap, which late readings narrow.
+        ("gap_totals", "f8", (2,)),
         ("series", "i4"),
         ("life", "i4"),  # Rises when the channel starts afresh, or turns out to be of another kind.
         ("series_life", "i4"),
@@ -61,7 +64,7 @@ def begin(channel: Record, series_life: int, reading: float) -> None:
     channel["series_life"], channel["kind"] = series_life, channel["declared"]
     channel["falls"] = channel["rises"] = channel["held"] = channel["watched"] = channel["unbroken"] = 0
     channel["looping"] = channel["growth"] = channel["level"] = channel["range"]["points"] = 0
-    channel["proven"], channel["origin"] = False, reading
+    channel["proven"], channel["origin"], channel["rates"]["points"] = False, reading, 0
     channel["reading"] = channel["total"] = np.nan
 
 
@@ -78,7 +81,7 @@ def convert(channel: Record, time: int, reading: float, longest: int) -> float:
     if elapsed == 0 and not math.isnan(channel["total"]):
         return np.nan
     growth, channel["total"] = reading - channel["total"], reading
-    return _rounded(growth * SECOND / elapsed) if growth >= 0 and 0 < elapsed <= longest else np.nan
+    return _rounded(growth / (elapsed / SECOND)) if growth >= 0 and 0 < elapsed <= longest else np.nan
 
 
 @helper

@@ -11,6 +11,7 @@ from streamdetect.engine.preprocessing.counters import (
     RARELY_A_GAUGE,
     is_rate,
 )
+from streamdetect.engine.preprocessing.extremes import PLAIN
 
 RISES_OF_A_COUNTER = 32
 PROOF = 64  # After so many points without a fall, resets no longer make a counter a gauge.
@@ -44,7 +45,7 @@ def reconsider(channel: Record, reading: float) -> int:
 
 @helper
 def _on_growth(channel: Record, reading: float) -> None:
-    rise, growth = reading - channel["reading"], channel["growth"]
+    rise, growth = min(reading - channel["reading"], PLAIN), channel["growth"]
     if channel["proven"] and channel["unbroken"] == 0 and reading >= channel["fell_from"] > 10 * growth:
         channel["total"], rise = np.nan, growth  # The fall was one junk reading, and this is no growth.
     if channel["proven"] and growth > 0:

@@ -10,12 +10,11 @@ from streamdetect.detector.jit import Records
 from streamdetect.detector.rows import NEVER, ROW, by_series, number
 from streamdetect.engine.calendar import local_times, maintenance_left
 from streamdetect.engine.preprocessing import admission, buckets, gaps
+from streamdetect.engine.preprocessing.timing import SHORTEST_SILENCE
 from streamdetect.engine.rulebook import Rulebook
 from streamdetect.engine.series_index import SeriesIndex
 from streamdetect.types.points import Batch
-from streamdetect.types.times import SECOND, span_micros
-
-SHORTEST_LIVE_SILENCE = 30 * SECOND  # Producers hold points back for some seconds before they send.
+from streamdetect.types.times import span_micros
 
 
 class Preprocessor:
@@ -34,6 +33,10 @@ class Preprocessor:
     @property
     def skipped(self) -> Counter[str]:
         return +Counter(dict(zip(admission.SKIP_CAUSES, self._state["skipped"][0].tolist(), strict=True)))
+
+    def count(self, cause: int, count: int) -> None:
+        """Add to `skipped`."""
+        self._state["skipped"][0, cause] += count
 
     @property
     def anything_due(self) -> bool:
@@ -55,7 +58,7 @@ class Preprocessor:
     def admit(self, batch: Batch, channels: NDArray[np.int64], now: int | None) -> tuple[Records, Records]:
         """The rows to score, grouped by series, and notices of series that returned or expired."""
         index = self._index
-        rows, notices = np.empty(len(batch), ROW), np.empty(2 * len(batch), admission.NOTICE)
+        rows, notices = np.empty(len(batch), ROW), np.empty(3 * len(batch), admission.NOTICE)
         row_count, notice_count = admission.admit(
             channels,
             # Copies have one layout, so numba never compiles again.
@@ -80,7 +83,7 @@ class Preprocessor:
             waited = self.clock - timings["heard"]
         else:
             waited = now - np.maximum(timings["heard"], timings["excused"])
-            waited[waited < np.maximum(timings["routine"] * 3 // 2, SHORTEST_LIVE_SILENCE)] = 0
+            waited[waited < np.maximum(timings["routine"] * 3 // 2, SHORTEST_SILENCE)] = 0
         rows = gaps.overdue(self._index, self._rulebook.policies, slots, np.maximum(waited, 0))
         return self._prepared(rows)
 
@@ -123,5 +126,5 @@ class Preprocessor:
 
     def _count_skipped(self, series: Records, cause: int) -> None:
         if series.size:
-            self._state["skipped"][0, cause] += series.size
+            self.count(cause, series.size)
             np.add.at(self._index.skips["by_cause"][:, cause], series, 1)

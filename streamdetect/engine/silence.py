@@ -1,0 +1,101 @@
+"""What follows when no point comes: no_data, the end of an anomaly, and at last forgetting."""
+
+import numpy as np
+
+from streamdetect.detector import tracker
+from streamdetect.detector.jit import Records
+from streamdetect.detector.rows import NEVER
+from streamdetect.engine.pipeline import Output, Pipeline
+from streamdetect.engine.preprocessing import timing
+from streamdetect.engine.state import State
+from streamdetect.types.events import Event
+from streamdetect.types.times import HOUR, span_micros
+
+
+def sweep(pipeline: Pipeline, now: int | None, in_order: bool, out: Output) -> None:
+    state, index = pipeline.state, pipeline.state.index
+    clock, expire_after = (
+        state.preprocessor.clock if now is None else now,
+        span_micros(state.config.series.expire_after),
+    )
+    timings, slots = index.timings.records, index.slots()
+    timeout, patience, retention = timing.silence_limits(
+        timings, slots, state.rulebook.policies, expire_after
+    )
+    heard = timings["heard"][slots]
+    if now is None:
+        timeout = timings["timeout"][slots]
+    else:
+        pipeline.fill_gaps(slots, now, out)
+    events = _open_silences(pipeline, slots, timeout, clock, now)
+    if now is not None or in_order:
+        events += _end_anomalies(pipeline, slots, patience, clock)
+    else:  # Only a series that is about to be forgotten has surely ended.
+        events += _end_anomalies(pipeline, slots, np.where(clock - heard > retention, patience, NEVER), clock)
+        patience[:] = NEVER
+    out.events.extend(pipeline.announce(events, now))
+
+    expiry = heard + retention
+    if now is None:
+        expiry[timings["step"][slots] == 0] = NEVER  # With one point so far, it may be a slow series.
+        timeout[timings["silent"][slots]] = patience[index.tracks["phase"][slots] == tracker.QUIET] = NEVER
+        deadlines = np.minimum(expiry, heard + np.minimum(timeout, patience))
+        state.preprocessor.nothing_due_before(int(deadlines.min(initial=NEVER)))
+    idle = clock > expiry
+    if now is None:
+        pipeline.fill_gaps(slots[idle], None, Output(out.events))
+    for slot, due, kept in zip(*(each[idle].tolist() for each in (slots, expiry, retention)), strict=True):
+        if kept < expire_after:
+            index.expect_back(slot)
+        out.events.extend(pipeline.drop(slot, "expired", now or due, now))
+    tidy(state, clock)
+
+
+def tidy(state: State, clock: int) -> None:
+    """Once an hour, forget the processes and the members of sums that have ended."""
+    if clock // HOUR != state.tidied:
+        state.tidied = clock // HOUR
+        state.processes.tidy(state.index.slot_of)
+        state.sums.tidy(clock, state.index.slot_of)
+
+
+def excuse(state: State, now: int, slots: Records | slice = slice(None)) -> None:
+    """Give these series their full timeouts again."""
+    timings = state.index.timings.records
+    heard = timings["heard"][slots]
+    # The others keep their clocks, or regular restarts would keep a dead series from ever expiring.
+    timed = ~timings["silent"][slots] & (timings["timeout"][slots] < NEVER)
+    timings["heard"][slots], timings["excused"][slots] = np.where(timed | (heard > now), now, heard), now
+    state.preprocessor.nothing_due_before(-NEVER)
+
+
+def _open_silences(
+    pipeline: Pipeline, slots: Records, timeout: Records, clock: int, now: int | None
+) -> list[Event]:
+    index, events = pipeline.state.index, []
+    timings = index.timings.records
+    for i in np.flatnonzero((clock - timings["heard"][slots] > timeout) & ~timings["silent"][slots]).tolist():
+        slot = int(slots[i])
+        heard, newest = int(timings["heard"][slot]), int(timings["newest"][slot])
+        if (due := pipeline.silence_due(slot, heard, int(timeout[i]))) < clock:
+            timings["silent"][slot] = True
+            events.append(pipeline.state.open_events.silence(index.identity[slot], newest, heard, now or due))
+    return events
+
+
+def _end_anomalies(pipeline: Pipeline, slots: Records, patience: Records, clock: int) -> list[Event]:
+    """The messages are on the series' own clock, and so the same as if its return had shown the pause."""
+    index, events = pipeline.state.index, list[Event]()
+    timings, phases = index.timings.records, index.tracks["phase"]
+    (active,) = (phases[slots] != tracker.QUIET).nonzero()
+    heard = np.maximum(timings["heard"][slots[active]], timings["excused"][slots[active]])
+    overdue = clock - heard > patience[active]
+    for i, since in zip(active[overdue].tolist(), heard[overdue].tolist(), strict=True):
+        slot, waited = int(slots[i]), int(patience[i])
+        if pipeline.silence_due(slot, since, waited) < clock:
+            phases[slot], newest = tracker.QUIET, int(timings["newest"][slot])
+            due = pipeline.silence_due(slot, newest, waited)
+            events += pipeline.state.open_events.cut_short(
+                index.identity[slot].series, newest, due if due < NEVER else newest + waited
+            )
+    return events
