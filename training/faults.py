@@ -43,6 +43,14 @@ def lasting_step(random, made, at):
     return 4, 340
 
 
+def faint_shift(random, made, at):
+    """No single point is far out, but hundreds are on one side. It may set in gradually."""
+    length, onset = int(between(random, 120, 400)), between(random, 1, 30)
+    rise = 1 - np.exp(-np.arange(1, made.values[at : at + length].size + 1) / onset)
+    made.values[at : at + length] += _way(random, made) * random.uniform(3, 6) * made.sigma[at] * rise
+    return int(2 * onset) + 40, length
+
+
 def fall_to_zero(random, made, at):
     length = int(between(random, 1, 220))
     depth = made.pattern[at] / (made.sigma[at] if made.faults != "upwards" else made.values[:at].std())
@@ -147,11 +155,24 @@ def worse_share(random, made, at):
 
 LASTING = (lasting_step, louder, stuck, climb, worse_share)
 FAMILIES = {
-    "plain": (spike, spike, spike, junk, plateau, lasting_step, fall_to_zero, louder, stuck, climb),
+    "plain": (
+        spike,
+        spike,
+        spike,
+        junk,
+        plateau,
+        lasting_step,
+        fall_to_zero,
+        louder,
+        stuck,
+        climb,
+        faint_shift,
+    ),
     "patterned": (spike, spike, plateau, lasting_step),
     "cycle": (spike, broken_cycle, broken_cycle, broken_cycle, flat_stretch, plateau),
     "upwards": (spike, spike, plateau, fall_to_zero),
     "wandering": (spike, plateau, plateau, stuck),
+    "steady": (faint_shift, faint_shift, plateau, louder),
     "constant": (spike, plateau, lasting_step),
     "daily": (spike, wrong_hour, wrong_hour, plateau, fall_to_zero),
     "traffic": (spike, wrong_hour, fall_to_zero, fall_to_zero),

@@ -126,7 +126,7 @@ def heavy_tails(random):
 
 
 def counts(random):
-    size, mean = _size(random), between(random, 0.05, random.choice([1, 300]))
+    size, mean = _size(random), between(random, 0.05, random.choice([1, 1, 300]))
     values, sigma = random.poisson(mean, size) * 1.0, np.full(size, np.sqrt(mean) + 1)
     return Normal(_times(random, size), np.full(size, mean), values, sigma, "upwards")
 
@@ -153,6 +153,18 @@ def wandering(random):
     sigma = np.full(size, np.hypot(1.3, 3.5 * np.diff(pattern).std()))
     made = _plain(random, _times(random, size), pattern, "wandering")
     made.sigma = sigma
+    return made
+
+
+def sensor(random):
+    """A young, fast series that drifts by less than its noise, and may be read in steps coarser than that."""
+    size, memory = int(between(random, 800, 2500)), between(random, 30, 500)
+    drift = _smoothed(random.normal(size=size + 3000), memory)[3000:] * random.uniform(0, 0.7)
+    made = _plain(random, _times(random, size, random.choice(FAST_STEPS)), drift, "steady")
+    if random.random() < 0.4:
+        grain = random.uniform(1, 2.5)
+        made.values = (made.values / grain + random.random()).round() * grain
+    made.sigma *= 1.2
     return made
 
 
@@ -306,6 +318,7 @@ def jobs(random):
 
 # How often each is drawn. The order is part of the seed.
 KINDS = {
-    noise: 20, trend: 8, paired: 5, two_states: 3, cycle: 12, heavy_tails: 10, counts: 12, constant: 6,
+    noise: 20, trend: 8, paired: 5, two_states: 3, cycle: 14, heavy_tails: 10, counts: 16, constant: 6,
     wandering: 12, bursty: 4, daily: 8, traffic: 5, office: 3, share: 5, jobs: 3, news: 5, phases: 3,
+    sensor: 6,
 }  # fmt: skip

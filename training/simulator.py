@@ -28,7 +28,7 @@ def made_up(seed: int, kinds: dict = normal.KINDS) -> Lesson:
     size, family = made.values.size, faults.FAMILIES[made.faults]
     is_normal, wanted = np.arange(size) >= made.learned, []
     is_normal &= np.convolve(made.unsure * np.ones(size), np.ones(CALM_POINTS))[:size] == 0
-    at = made.learned + int(between(random, 370, 3000))
+    at = made.learned + int(between(random, 120 if made.faults == "daily" else 370, 3000))
     if made.faults in ("plain", "constant") and random.random() < 0.3:
         young = int(between(random, 44, 200))
         made.values[young] += (

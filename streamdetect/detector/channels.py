@@ -1,52 +1,90 @@
 """Makes one verdict of those on a point's channels, and says which channels are to blame.
 
-A surprise is -log2 of the chance that all is well, so the channels' surprises add up. Above 1 they count by
-their square root, up to 2, since one channel among many is often sure of itself. A point is given as its
-first row and the row after its last.
+Each channel votes with a root of its surprise, so that several doubtful ones outweigh one that is sure. The
+sum must reach a quorum: one vote in a quiet series, and more in one where some channel is often surprised.
+A point is given as its first row and the row after its last.
 """
 
 import math
 
 import numpy as np
 
-from streamdetect.detector.constants import CHANNELS_PER_VOTE, QUICK
+from streamdetect.detector.constants import (
+    BLOCK_POINTS,
+    BLOCKS,
+    FLOOR,
+    QUORUM,
+    QUORUM_GROWTH,
+    RECENT,
+    SETTLING,
+)
 from streamdetect.detector.jit import Record, Records, helper
 
 MOST_BLAMED = 10
 BLAME = np.dtype([("name_hashes", "i8", (MOST_BLAMED,)), ("shares", "f4", (MOST_BLAMED,))])  # Largest first.
+RESTLESSNESS = np.dtype(
+    [
+        ("peak", "f4"),  # The highest recent sum of votes, fading.
+        ("usual", "f4"),  # Its mean
+        ("points", "i4"),  # over so many points.
+    ]
+)
 
 
 @helper
 def combine(
-    rows: Records, verdicts: Records, channels: Records, point: tuple[int, int], policy: Record
+    restlessness: Record,
+    rows: Records,
+    verdicts: Records,
+    channels: Records,
+    point: tuple[int, int],
+    policy: Record,
 ) -> tuple[int, float, float]:
-    """The most unusual channel's row, the point's surprise, and what of that may keep an event open.
-
-    Many channels always add up to something, so there only an event's own channels do.
-
-    Channels seldom fail on the very same point, so each one's surprise lingers for a few.
-    """
-    lead, most, total, alone, count = point[0], -1.0, 0.0, 0.0, 0
-    most_votes = 2.0 if point[1] - point[0] > 1 else math.inf
+    """The most unusual channel's row, the point's surprise, and the part of that which is from the votes."""
+    lead, most, most_added, alone, count = point[0], -1.0, 0.0, 0.0, 0
     for i in range(point[0], point[1]):
         row, verdict, channel = rows[i], verdicts[i], channels[rows[i]["channel"]]
         _bound(channel, row, verdict)
         if math.isnan(verdict["surprise"]):
+            channel["surprise"] = 0.0
             continue
         surprise = verdict["surprise"] if _counts(row, verdict, policy) else 0.0
         surprise *= policy["strictness"] if verdict["time_left"] else 1.0  # A day at any sensitivity.
-        lingering = channel["surprise"] * (1 - 1 / QUICK) if point[1] - point[0] > 1 else 0.0
-        channel["surprise"] = max(surprise * verdict["adds"], lingering, 1e-30)
-        total, alone = (
-            total + min(channel["surprise"], math.sqrt(channel["surprise"]), most_votes),
-            max(alone, surprise * (not verdict["adds"])),
-        )
-        count += 1
+        added = surprise if verdict["adds"] else 0.0
+        # Channels seldom fail on the very same point, so each one's surprise lingers.
+        channel["surprise"] = max(added, channel["surprise"] * (1 - 2 / RECENT), 1e-30)
+        most_added, alone, count = max(most_added, added), max(alone, surprise - added), count + 1
         if surprise > most:
             lead, most = i, surprise
-    total /= 1 + (count - 1) / CHANNELS_PER_VOTE
-    summed = max(total, total**2)
-    return lead, max(summed, alone) if count else math.nan, summed if count == 1 else 0.0
+    summed = most_added
+    if count > 1:
+        votes = 0.0
+        for i in range(
+            point[0], point[1]
+        ):  # What lingers may back a present surprise, but not stand in for one.
+            votes += _vote(min(channels[rows[i]["channel"]]["surprise"], most_added))
+        share = votes / _quorum(restlessness, votes, count)
+        summed = max(share**2, share**4)  # The inverse of a vote.
+    return lead, max(summed, alone) if count else math.nan, summed
+
+
+@helper
+def _vote(surprise: float) -> float:
+    """1 at a surprise of 1, and none for a point that did not reach the classifier."""
+    root = math.sqrt(max(surprise - FLOOR**2, 0.0))
+    return min(root, math.sqrt(root))
+
+
+@helper
+def _quorum(restlessness: Record, votes: float, count: int) -> float:
+    """The votes needed, from the points before this one, which it then learns. An incident teaches little."""
+    if not restlessness["points"]:  # Until they prove quiet, many channels are taken to be restless.
+        restlessness["points"], restlessness["usual"] = RECENT, (count - 1) / RECENT
+    quorum = max(1.0, QUORUM * float(restlessness["usual"]) ** QUORUM_GROWTH)
+    restlessness["peak"] = max(restlessness["peak"] * (1 - 1 / SETTLING), min(votes, quorum), 1e-30)
+    restlessness["points"] = min(restlessness["points"] + 1, BLOCKS * BLOCK_POINTS)
+    restlessness["usual"] += (restlessness["peak"] - restlessness["usual"]) / restlessness["points"]
+    return float(quorum)
 
 
 @helper

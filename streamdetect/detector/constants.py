@@ -1,6 +1,6 @@
 """Every hand-set number of the detector, with its reason. All else is learned, by `make model` or per series.
 
-A change to any but the tracker's changes what the classifier sees, so `make model` must follow it.
+A change to any but the tracker's and the channels' changes what the classifier sees: run `make model`.
 """
 
 from streamdetect.types.times import DAY, HOUR, MINUTE
@@ -47,14 +47,17 @@ SAMPLES = 96  # Windows that the forest is grown on.
 # Where a forecast leaves only plain noise, the odds are known and need no learning.
 WHITE = 0.3  # Its autocorrelation is below this,
 LIGHT_TAILS = 0.012  # and under this share is outside the band: four times that of Gaussian noise.
+COARSE = 0.3  # Where a larger share of the values repeat, they are counts, whose tails are never light.
 
 # Tracker.
 CALM_TIME = 30 * MINUTE  # Ends an event, which makes an incident read alike at any step;
-FEWEST_CALM = 8  # but no fewer points do, as they could be a lull,
-CALM_POINTS = 30  # and this many do after a brief one.
+CALM_POINTS = 30  # after a brief one, this many points do.
 STAY = 0.3  # An event stays open above this share of the threshold, so that it does not flap.
 ECHO = 2.0  # After an event the threshold is this much higher, and falls back over LONG / 2 points.
 RARE = 2.5  # In thresholds: a critical change is at least this rare,
 LARGE = 0.25  # and this share of the expected value.
-CHANNELS_PER_VOTE = 6  # Each so many more channels need one more that is at its threshold.
 SENSITIVITY_RANGE = 10.0  # The threshold at sensitivity 0 over that at 1.
+
+# Channels.
+QUORUM = 5.6  # Votes that a series needs if its recent peak is usually one vote.
+QUORUM_GROWTH = 0.75  # The power of that usual peak: a sum of more votes varies by less of itself.

@@ -14,6 +14,7 @@ from streamdetect.detector.constants import (
     BLOCKS,
     CLIP,
     FLOOR,
+    LIGHT_TAILS,
     LONG,
     QUICK,
     RECENT,
@@ -37,6 +38,7 @@ RISING = (
 CONTEXT = (
     *("up", "age", "step", "whiteness", "ties", "jump tail", "residual tail", "level/jump", "forecast gain"),
     *("shifted", "run", "gap", "rate", "records", "last residual"),
+    *("far", "far runs", "outside"),
 )
 NAMES = (*RISING, *CONTEXT)
 SIZE, _COMPARED = len(NAMES), len(FEATURES)
@@ -73,6 +75,19 @@ def strongest(seen: Records, usual: Record, up: bool) -> tuple[float, bool]:
         size = seen[feature] * per_gate[feature]
         unsided = size if size > unsided else unsided
     return float(max(sided, unsided)), bool(sided >= unsided)
+
+
+@helper
+def is_due(model: Record, age: int, seen: Records, strength: float, up: bool) -> bool:
+    """Whether to ask the classifier. A slow swing stays above the gate, and changes little meanwhile."""
+    history, per_gate, side = model["history"], model["peaks"]["per_gate"], 0 if up else SIDED
+    if strength <= 1 and history["stuckness"] <= 1:
+        return False
+    if history["run"] <= QUICK or age - history["candidate"] >= QUICK or model["shift"]["points"]:
+        return True
+    return bool(
+        max(seen[JUMP + side] * per_gate[JUMP + side], seen[RESIDUAL + side] * per_gate[RESIDUAL + side]) > 1
+    )
 
 
 @helper
@@ -119,6 +134,11 @@ def weigh(model: Record, row: Record, shared: Record, up: bool, out: Records) ->
         rough_log2(1 + history["records"]),
         _log_ratio(model["shift"]["residual"] * sign, 1.0),
     )
+    context[15], context[16] = (
+        rough_log2(1 + min(history["far"], RECENT)),
+        rough_log2(1 + history["far_runs"]),
+    )
+    context[17] = _log_ratio(history["outside"], LIGHT_TAILS)
     history["candidate"], history["records"] = age, history["records"] + stands_out
 
 
@@ -126,7 +146,7 @@ def weigh(model: Record, row: Record, shared: Record, up: bool, out: Records) ->
 def note(model: Record, residual: float) -> None:
     """Learn what the next points' context needs."""
     history = model["history"]
-    history["judged"] = min(history["judged"] + 1, RECENT * LONG)
+    history["judged"] = min(history["judged"] + (not model["shift"]["points"]), RECENT * LONG)
     now, before = clip(residual, QUICK), clip(model["shift"]["residual"], QUICK)
     share = 0.0 if model["shift"]["points"] else 1 / history["judged"]
     history["product"] += share * (now * before + 1e-300 - history["product"])

@@ -13,7 +13,7 @@ import numpy as np
 from streamdetect.detector.constants import SAMPLES
 from streamdetect.detector.features import DIMENSIONS
 from streamdetect.detector.jit import Record, Records, helper, interpreted
-from streamdetect.detector.numerics import clip, pack, unpack
+from streamdetect.detector.numerics import clip, from_bfloat, to_bfloat
 
 FEATURE, LOW, CUT, HIGH = range(4)
 
@@ -25,7 +25,7 @@ SAMPLE = np.dtype(
         ("waited", "i4"),  # Points since the last window was kept.
         ("kept", "i8"),
         ("random", "u8", (1,)),
-        ("windows", "i2", (SAMPLES, DIMENSIONS)),  # Packed.
+        ("windows", "i2", (SAMPLES, DIMENSIONS)),  # As bfloat16.
     ],
     align=True,
 )
@@ -59,7 +59,7 @@ def keep(sample: Record, window: Records, span: int) -> None:
     sample["waited"] += 1
     if sample["waited"] * SAMPLES >= span:
         for feature in range(DIMENSIONS):
-            sample["windows"][sample["kept"] % SAMPLES, feature] = pack(window[feature])
+            sample["windows"][sample["kept"] % SAMPLES, feature] = to_bfloat(window[feature])
         sample["kept"], sample["waited"] = sample["kept"] + 1, 0
 
 
@@ -69,14 +69,14 @@ def refit(trees: Records, sample: Record, sample_frac: float, tiny: float, scrat
     if count < 2:
         return
     for feature in range(DIMENSIONS):
-        low = high = unpack(sample["windows"][0, feature])
+        low = high = from_bfloat(sample["windows"][0, feature])
         for i in range(count):
-            value = unpack(sample["windows"][i, feature])
+            value = from_bfloat(sample["windows"][i, feature])
             low, high = min(low, value), max(high, value)
         per_unit = 255 / max(high - low, 255 * tiny)
         sample["low"][feature], sample["per_unit"][feature] = low, per_unit
         for i in range(count):
-            scaled[feature, i] = int((unpack(sample["windows"][i, feature]) - low) * per_unit + 0.5)
+            scaled[feature, i] = int((from_bfloat(sample["windows"][i, feature]) - low) * per_unit + 0.5)
     size = min(count, max(2, round(sample_frac * count)))
     sample["usual_path"] = USUAL_PATHS[size]
     for i in range(count):

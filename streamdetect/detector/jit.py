@@ -56,7 +56,7 @@ class _Notice(event.Listener):  # type: ignore[misc]
                 if _CAN_CACHE
                 else f"{_root} is not writable, so set NUMBA_CACHE_DIR to keep it"
             )
-            logging.getLogger(__name__).info("compiling the detector, about 20 seconds; %s", later)
+            logging.getLogger(__name__).info("compiling the detector, about 35 seconds; %s", later)
 
     def on_end(self, _: object) -> None:
         pass

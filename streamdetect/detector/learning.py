@@ -2,12 +2,13 @@
 
 import math
 
-from streamdetect.detector import evidence, features, forest, peaks, shift
+from streamdetect.detector import evidence, features, forest, peaks, shift, zeros
 from streamdetect.detector.constants import (
     BETTER,
     CLIP,
     FLOOR,
     LONG,
+    QUICK,
     RECENT,
     RESOLUTION,
     SETTLING,
@@ -15,7 +16,8 @@ from streamdetect.detector.constants import (
     WARM_UP,
 )
 from streamdetect.detector.features import STEP
-from streamdetect.detector.forecast import cycle, forecaster, lines, noise
+from streamdetect.detector.forecast import cycle, forecaster, limit, lines, noise
+from streamdetect.detector.forecast.seasons import WEEKLY
 from streamdetect.detector.jit import Record, Records, helper
 from streamdetect.detector.rows import NEVER
 
@@ -23,12 +25,41 @@ UNBORN = NEVER  # As `born`: the next row begins a new model.
 
 
 @helper
+def follow_limit(model: Record, row: Record, floor: float) -> tuple[float, bool]:
+    """The time until the limit, and whether a clean-up has just made the model start over."""
+    approach, anchor = model["forecaster"]["approach"], model["forecaster"]["anchor"]
+    if math.isnan(row["limit"]):
+        approach["side"] = 0  # A reload may have lifted it.
+        return math.inf, False
+    value = row["value"] - anchor
+    left = limit.time_left(approach, value, row["limit"] - anchor, row["step"], floor, row["limit_side"])
+    cleaned_up = approach["behind"] >= QUICK and not (approach["side"] or model["shift"]["points"])
+    if cleaned_up:
+        start_over(model, value)
+        approach["behind"], model["forecaster"]["lines"][lines.TREND]["slope"] = 0, 0.0
+        model["shift"]["restless"] = model["shift"]["residual"] = 0.0
+    return left, bool(cleaned_up)
+
+
+@helper
+def follow_zeros(model: Record, row: Record, residual: float) -> bool:
+    """True if the series has just fallen to 0 and stopped. `zeros` itself learns those that come daily."""
+    residual *= not model["forecaster"]["jobs"]["timetables"][WEEKLY]["due"]
+    state, age = model["zeros"], row["age"] - model["born"]
+    stopped = zeros.has_stopped(state, row["value"], residual, age, row["step"])
+    return bool(stopped and not model["shift"]["signed"] and state["count"] <= RECENT)
+
+
+@helper
 def shift_begins(model: Record, age: int, scheduled: bool, shared: Record) -> bool:
     if age < WARM_UP or scheduled or model["forecaster"]["approach"]["side"]:
         return False
     # A young trend that is off may only be bending, in a cycle not yet found, unless the values leap too.
-    leaps = abs(shared["features"][STEP]) > SHIFT * peaks.either_side(model["peaks"], peaks.THIRD, STEP)
-    if age < 2 * LONG and not (leaps or model["forecaster"]["chosen"] or evidence.is_white(model["history"])):
+    if age < 2 * LONG and not (
+        model["forecaster"]["chosen"]
+        or evidence.is_white(model["history"])
+        or abs(shared["features"][STEP]) > SHIFT * peaks.either_side(model["peaks"], peaks.THIRD, STEP)
+    ):
         return bool(model["history"]["stuckness"] > 1)
     odd_noise = model["history"]["stuckness"] > 1 or model["shift"]["restless"] > CLIP
     return bool(odd_noise or shift.begins(model["shift"], shared["features"], model["peaks"]))
@@ -71,11 +102,19 @@ def _adopt(model: Record, row: Record, value: float, verdict: Record) -> None:
     start_over(model, value)
     for which in range(lines.COUNT):
         ahead["lines"][which]["judged"] = 0
-    if not ahead["noise"]["ties"] and model["averages"]["steps_recent"] < RECENT * RESOLUTION * abs(value):
-        model["born"], verdict["adopted"] = (
-            UNBORN,
-            True,
-        )  # So far from the anchor that float32 loses the detail.
+    if _is_adrift(model, row):
+        model["born"], verdict["adopted"] = UNBORN, True
+
+
+@helper
+def _is_adrift(model: Record, row: Record) -> bool:
+    """Whether the values are so far from the anchor that float32 loses them, or a new normal's noise."""
+    ahead, averages = model["forecaster"], model["averages"]
+    level = max(abs(row["value"]), abs(ahead["anchor"] + averages["quick"]))
+    detail = FLOOR**2 * level if row["value"] else math.inf
+    if model["shift"]["settling"] and not ahead["noise"]["ties"]:
+        detail = min(detail, averages["steps_recent"] / RECENT)
+    return bool(detail < RESOLUTION * abs(row["value"] - ahead["anchor"]))
 
 
 @helper
@@ -92,7 +131,8 @@ def learn(
     shift.note(state, 0.0 if scheduled else residual)
     forecaster.observe(ahead, value, row["step"])
     if state["points"]:
-        forecaster.hold(ahead, evidence.is_white(model["history"]))
+        plausible = state["points"] <= RECENT and abs(value - usual["centre"]) < peaks.level_range(usual)
+        forecaster.hold(ahead, value, plausible, evidence.is_white(model["history"]))
         return
     if not (scheduled or state["settling"]):
         age = row["age"] - model["born"]
@@ -108,7 +148,7 @@ def learn(
     widest = (
         math.inf if state["settling"] else max(peaks.level_range(usual), CLIP * ahead["deviation"]) + floor
     )
-    forecaster.learn(ahead, value, row["step"], floor, widest, scheduled)
+    forecaster.learn(ahead, value, row, floor, widest, scheduled)
     if usual["filled"] >= (min(usual["length"], RECENT) if state["settling"] else usual["length"]):
         gain = ahead["lines"][lines.TREND]["error"] / (ahead["lines"][ahead["chosen"]]["error"] + floor)
         if min(gain, RECENT) > SHIFT * max(model["gain"], BETTER):  # A pattern has come into use.
@@ -136,13 +176,8 @@ def refit(model: Record, trees: Records, row: Record, shared: Record) -> None:
     regrow(model, trees, shared)
     model["next_refit"] = age + min(every - (age + model["stagger"]) % every, age // 4)
     shared["refits"] += 1
-    level = max(abs(row["value"]), abs(ahead["anchor"] + model["averages"]["quick"]))
-    if (
-        row["value"]
-        and FLOOR**2 * level < RESOLUTION * abs(ahead["anchor"])
-        and not model["shift"]["settling"]
-    ):
-        model["born"] = UNBORN  # Its first values were junk, beside which float32 loses the present ones.
+    if not model["shift"]["settling"] and _is_adrift(model, row):
+        model["born"] = UNBORN  # Its first values were junk.
 
 
 @helper

@@ -29,7 +29,7 @@ from streamdetect.detector.constants import (
     WARM_UP,
 )
 from streamdetect.detector.features import JUMP, LEVEL, RESIDUAL, SEASONAL, SIDED, STEP
-from streamdetect.detector.forecast import cycle, forecaster, jobs, lines, noise
+from streamdetect.detector.forecast import cycle, forecaster, jobs, lines, noise, partner
 from streamdetect.detector.jit import Record, Records, helper
 from streamdetect.detector.numerics import clip
 
@@ -108,11 +108,16 @@ def step(model: Record, trees: Records, row: Record, shared: Record, verdict: Re
             _classify(model, row, shared, verdict, out)
             guarantees.plain_noise(model, residual, verdict)
             guarantees.first_change(row, ahead["noise"]["stood"], age, verdict)
-            guarantees.lasting_outage(model, residual, verdict)
-        guarantees.came_apart(model, value, floor, verdict)
+        guarantees.came_apart(model, partner.follow(ahead, value, floor), verdict)
         guarantees.missing_job(model, row, floor, verdict)
-        guarantees.limit_ahead(model, row, floor, verdict)
-    stopped = guarantees.stop(model, row, residual, verdict)
+        left, cleaned_up = learning.follow_limit(model, row, floor)
+        if ahead["approach"]["side"]:
+            guarantees.limit_ahead(ahead["approach"]["side"], left, verdict)
+        elif cleaned_up:  # That is no second incident.
+            verdict["surprise"] = 0.0
+    stopped = learning.follow_zeros(model, row, residual)
+    if stopped:
+        guarantees.stop(verdict)
     evidence.note(model, 0.0 if scheduled else residual)
     begins = stopped or learning.shift_begins(model, age, scheduled, shared)
     learning.follow_shift(model, row, value, begins, back, verdict)
@@ -208,7 +213,7 @@ def _classify(model: Record, row: Record, shared: Record, verdict: Record, out: 
     seen[level] -= sign * usual["centre"] + max(foreseen, 0.0)
     strength, sided = evidence.strongest(seen, usual, up)
     verdict["surprise"] = FLOOR**2 * min(strength, 1.0)
-    if strength > 1 or model["history"]["stuckness"] > 1:
+    if evidence.is_due(model, row["age"] - model["born"], seen, strength, up):
         evidence.weigh(model, row, shared, up, out)
         verdict["surprise"] += classifier.surprise(shared["classifier"], out)
     inside = verdict["lower"] <= row["value"] <= verdict["upper"]

@@ -16,14 +16,14 @@ def median(a: float, b: float, c: float) -> float:
 
 
 @helper
-def pack(value: float) -> int:
+def to_bfloat(value: float) -> int:
     """The upper half of a float32: its whole range and two digits, in two bytes."""
     return int((np.float32(value).view(np.int32) + 0x8000) >> 16)
 
 
 @helper
-def unpack(packed: int) -> float:
-    return float(np.int32(np.int32(packed) << 16).view(np.float32))
+def from_bfloat(bits: int) -> float:
+    return float(np.int32(np.int32(bits) << 16).view(np.float32))
 
 
 @helper

@@ -9,11 +9,11 @@ from streamdetect.detector.constants import (
     CALM_POINTS,
     CALM_TIME,
     ECHO,
-    FEWEST_CALM,
     LARGE,
     LONG,
     QUICK,
     RARE,
+    RECENT,
     STAY,
 )
 from streamdetect.detector.jit import Record, Records, helper, kernel
@@ -48,6 +48,7 @@ TRACK = np.dtype(
         ("critical", "?"),
         ("adopted", "?"),
         ("warm", "?"),
+        ("restlessness", combination.RESTLESSNESS),
         ("peak", PEAK),
     ],
     align=True,
@@ -100,7 +101,9 @@ def advance(
     outcome: Record,
 ) -> int:
     """Apply one point, given as its first row and the row after its last. Every transition is here."""
-    lead, surprise, lingering = combination.combine(rows, verdicts, channels, point, policy)
+    lead, surprise, summed = combination.combine(
+        state["restlessness"], rows, verdicts, channels, point, policy
+    )
     row, verdict, threshold = rows[lead], verdicts[lead], policy["strictness"]
     state["warm"], state["echo"] = (
         not math.isnan(surprise),
@@ -124,7 +127,7 @@ def advance(
     state["adopted"] |= adopted
     if hot or away:
         state["end"] = row["time"]
-    state["calm"] = 0 if hot or away or lingering > STAY * threshold else state["calm"] + 1
+    state["calm"] = 0 if hot or away or summed > STAY * threshold else state["calm"] + 1
     grave = surprise > RARE * threshold and _is_large(row, verdict)
     foretold = hot and verdict["time_left"] > 0 and not peak["time_left"]
     if (hot and surprise > peak["surprise"]) or foretold or (grave and not was_critical):
@@ -150,7 +153,7 @@ def advance(
 def calm_points(step: int, lasted: int) -> int:
     """CALM_TIME, unless that is too few points to judge by, or far longer than the event itself."""
     fewest, most = (
-        min(CALM_POINTS, max(FEWEST_CALM, 2 * lasted / step)),
+        min(CALM_POINTS, max(RECENT, 2 * lasted / step)),
         max(CALM_POINTS, lasted / step / QUICK),
     )
     return int(max(fewest, min(CALM_TIME / step, most)))

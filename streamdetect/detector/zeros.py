@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from streamdetect.detector.constants import CLIP, LONG, QUICK, SHIFT, WARM_UP
+from streamdetect.detector.constants import CLIP, LONG, QUICK, WARM_UP
 from streamdetect.detector.jit import Record, helper
 from streamdetect.types.times import DAY
 
@@ -26,7 +26,7 @@ def has_stopped(zeros: Record, value: float, residual: float, age: int, step: in
         return False
     before, long = zeros["squares"], max(LONG, 2 * DAY // step)  # Zeros may come every night.
     zeros["count"] += 1
-    zeros["squares"] += residual**2 if residual < -SHIFT else 0.0
+    zeros["squares"] += residual**2 if residual < -1 else 0.0
     unlikely = before <= CLIP**2 < zeros["squares"] and zeros["last_odd"] <= max(age - long, 0)
     unheard_of = (
         zeros["count"] == QUICK and residual < -1 / 2 and zeros["last"] <= max(age - long, 0) and age > LONG

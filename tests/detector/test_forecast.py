@@ -17,7 +17,7 @@ def line_through(values, span=10**6, floor=1e9):
     """The default floor is so high that nothing is clipped."""
     line = record(lines.LINE)
     for value in values:
-        lines.follow(line, float(value), span, 1.0, floor, math.inf)
+        lines.follow(line, float(value), span, (1.0, 1.0), floor, math.inf)
     return line
 
 

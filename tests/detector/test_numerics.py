@@ -24,10 +24,10 @@ def test_clip_and_median(a, b, c):
 @quickly
 @given(sizes, st.sampled_from([-1, 1]))
 def test_a_packed_value_fits_two_bytes_and_is_rounded_to_eight_bits(size, sign):
-    packed, (_, exponent) = numerics.pack(sign * size), math.frexp(size)
+    packed, (_, exponent) = numerics.to_bfloat(sign * size), math.frexp(size)
     assert -(2**15) <= packed < 2**15
-    assert abs(numerics.unpack(packed) - sign * size) <= 1.001 * 2.0 ** (exponent - 9)
-    assert numerics.pack(numerics.unpack(packed)) == packed
+    assert abs(numerics.from_bfloat(packed) - sign * size) <= 1.001 * 2.0 ** (exponent - 9)
+    assert numerics.to_bfloat(numerics.from_bfloat(packed)) == packed
 
 
 def test_the_rough_logarithm_joins_the_powers_of_two_with_straight_lines():

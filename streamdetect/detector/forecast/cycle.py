@@ -73,8 +73,12 @@ def find_lag(ring: Record, values: Records, distances: Records) -> int:
     best, least, widest = 0, np.inf, 0.0
     for lag in range(1, lags - 1):
         widest = max(widest, distances[lag])
-        # Short lags, and the one in use, win unless another is clearly better.
-        cost = distances[lag] * (1 + (1 - BETTER) * lag / LONGEST) * (BETTER**2 if lag == ring["lag"] else 1)
+        # Short lags, and those near the one in use, win unless another is clearly better.
+        cost = distances[lag] * (1 + (1 - BETTER) * lag / LONGEST)
+        if abs(lag - ring["lag"]) <= FLOOR * ring["lag"]:
+            cost *= BETTER**2 if lag == ring["lag"] else BETTER**2 / (1 - FLOOR)
+        if 3 * lag > count and 0 < 3 * best < 2 * lag:  # It takes three cycles to outvote an incident.
+            cost /= CYCLE_DIP
         if lag >= RECENT and distances[lag] < CYCLE_DIP * widest and cost < least:
             best, least = lag, cost
     return best if best < lags - QUICK else 0  # At the edge, the real dip may lie further out.

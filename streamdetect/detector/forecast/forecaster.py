@@ -114,14 +114,21 @@ def choose(forecaster: Record, row: Record, holding: bool) -> None:
     forecasts = forecaster["lines"]
     weekly = forecaster["week_lead"] > 0 and lines.is_ready(forecasts[lines.WEEK])
     forecaster["season"] = lines.WEEK if weekly else lines.DAY
-    forecaster["chosen"] = lines.best(forecasts, forecaster["season"])
     season = forecasts[forecaster["season"]]
-    # A season that is as good as the trend now will know better where that is about to go wrong.
-    leeway = (
-        SHIFT if holding else 1 / BETTER if weekly and 2 * forecaster["week_lead"] > season["error"] else 0
-    )
-    if lines.is_ready(season) and season["error"] < leeway * forecasts[lines.TREND]["error"]:
-        forecaster["chosen"] = forecaster["chosen"] or forecaster["season"]
+    # Within its first few bins, a season has not yet had the chance to be wrong.
+    tried = season["judged"] == LONG or 2 * season["judged"] * row["step"] >= seasons.PERIODS[DAILY]
+    forecaster["chosen"] = lines.best(forecasts, forecaster["season"] if tried else lines.TREND)
+    # A season that is nearly as good now will know better where the other is about to go wrong.
+    chosen, weekends = forecaster["chosen"], weekly and 2 * forecaster["week_lead"] > season["error"]
+    if chosen == lines.TREND:
+        leeway = SHIFT if holding else weekends / BETTER
+    else:
+        daily = (
+            chosen == lines.CYCLE and 2 * forecaster["ring"]["lag"] * row["step"] < seasons.PERIODS[WEEKLY]
+        )
+        leeway = (daily and weekends) / BETTER**2
+    if tried and lines.is_ready(season) and season["error"] < leeway * forecasts[chosen]["error"]:
+        forecaster["chosen"] = forecaster["season"]
     line = forecasts[forecaster["chosen"]]
     expected = forecaster["expected"] = lines.forecast(line)
     forecaster["scale"] = noise.scale(forecaster["noise"], forecaster["anchor"] + expected, row["local"])
@@ -141,31 +148,47 @@ def observe(forecaster: Record, value: float, step: int) -> None:
 
 
 @helper
-def learn(forecaster: Record, value: float, step: int, floor: float, widest: float, scheduled: bool) -> None:
+def learn(
+    forecaster: Record, value: float, row: Record, floor: float, widest: float, scheduled: bool
+) -> None:
     """In a scheduled change, a line that loses the value jumps to it, unless it follows the clock anyway."""
     cycle.push(forecaster["ring"], value)
+    step, scale, stood = row["step"], forecaster["scale"], forecaster["noise"]["stood"] > 1
+    weight = noise.weight(forecaster["noise"], scale, row["local"])
     for which in range(lines.COUNT):
         line, seasonal = forecaster["lines"][which], which >= lines.DAY
         if math.isnan(line["pattern"]):
             continue
         residual = value - lines.forecast(line)
         if scheduled and residual**2 > CLIP**2 * line["variance"] and line["judged"] > RECENT:
-            if not seasonal:
+            if not seasonal and forecaster["jobs"]["steady"]:  # Not to a single spike.
                 lines.pin(line, value)
             lines.coast(line)
         else:
             span = max(LONG, seasons.PERIODS[which - lines.DAY] // step) if seasonal else LONG
-            lines.follow(line, value, span, forecaster["scale"], floor, widest)
+            # Where the values mostly stand still, the rare steps are the noise, and must not be clipped away.
+            lines.follow(line, value, span, (scale, weight), floor + stood * line["error"], widest)
 
 
 @helper
-def hold(forecaster: Record, straight: bool) -> None:
-    """Let a point pass as if it had been as expected. Only a `straight` trend, long or steep, goes on."""
-    trend = forecaster["lines"][lines.TREND]
-    trend["slope"] *= straight and (trend["points"] == LONG or abs(trend["slope"]) > forecaster["deviation"])
-    repeated = forecaster["lines"][lines.CYCLE]
-    ready = lines.is_ready(repeated)
-    cycle.push(forecaster["ring"], lines.forecast(repeated) if ready else forecaster["expected"])
+def hold(forecaster: Record, value: float, plausible: bool, straight: bool) -> None:
+    """Let a point pass as if it had been as expected. Only a `straight` trend, long or steep, goes on.
+
+    Until three cycles agree, the forecast may be at fault, so the ring takes a `plausible` value as it is.
+    """
+    trend, repeated, ring = (
+        forecaster["lines"][lines.TREND],
+        forecaster["lines"][lines.CYCLE],
+        forecaster["ring"],
+    )
+    trend["slope"] *= straight and (
+        2 * trend["points"] >= LONG or abs(trend["slope"]) > forecaster["deviation"]
+    )
+    repeated["slope"] = 0.0  # Growth is in its level, which adds up in the ring, so noise is left out of it.
+    held = forecaster["expected"]
+    if lines.is_ready(repeated):
+        held = repeated["pattern"] + repeated["level"] * (repeated["level"] ** 2 > repeated["variance"])
+    cycle.push(ring, value if plausible and not 0 < 3 * ring["lag"] <= ring["count"] else held)
     for which in range(lines.COUNT):
         lines.coast(forecaster["lines"][which])
 

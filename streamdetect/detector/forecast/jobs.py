@@ -20,7 +20,7 @@ from streamdetect.detector.constants import (
 )
 from streamdetect.detector.forecast.seasons import DAILY, FIRST_BIN, HOURLY, MOST_BINS, PERIODS, WEEKLY
 from streamdetect.detector.jit import Record, Records, helper
-from streamdetect.detector.numerics import median, pack, unpack
+from streamdetect.detector.numerics import from_bfloat, median, to_bfloat
 from streamdetect.types.times import MINUTE
 
 WIDEST = 2 * JOB_DRIFT * MOST_BINS[DAILY] // PERIODS[DAILY] + 1  # Bins around one.
@@ -51,7 +51,7 @@ JOBS = np.dtype(
     ],
     align=True,
 )
-VISITED = np.dtype(("i2", (sum(MOST_BINS), 3)))  # Packed, signed jumps.
+VISITED = np.dtype(("i2", (sum(MOST_BINS), 3)))  # Signed jumps, as bfloat16.
 
 
 @helper
@@ -79,7 +79,7 @@ def close_bin(jobs: Record, visited: Records, season: Record, which: int, local:
     if table["passed"] <= reach or not keep:
         return
     visits = visited[FIRST_BIN[which] + place]
-    a, b, c = unpack(visits[0]), unpack(visits[1]), unpack(visits[2])
+    a, b, c = from_bfloat(visits[0]), from_bfloat(visits[1]), from_bfloat(visits[2])
     sure = min(abs(a), abs(b), abs(c))
     sure *= JOB_LEEWAY * sure > max(
         abs(a), abs(b), abs(c)
@@ -93,7 +93,7 @@ def close_bin(jobs: Record, visited: Records, season: Record, which: int, local:
         table["typical"] += (min(abs(a), abs(largest)) - table["typical"]) / (
             table["counted"] - season["bins"]
         )
-    visits[2], visits[1], visits[0] = visits[1], visits[0], pack(largest)
+    visits[2], visits[1], visits[0] = visits[1], visits[0], to_bfloat(largest)
 
 
 @helper
@@ -102,7 +102,7 @@ def open_bin(jobs: Record, visited: Records, season: Record, which: int, follows
     if not follows:
         table["jumps"][:] = 0.0
         table["passed"] = table["absent"] = 0
-    a, b, c = abs(unpack(visits[0])), abs(unpack(visits[1])), abs(unpack(visits[2]))
+    a, b, c = abs(from_bfloat(visits[0])), abs(from_bfloat(visits[1])), abs(from_bfloat(visits[2]))
     usual = median(a, b, c)
     if which == WEEKLY:
         x, y, z = jobs["minutes"][season["bin"]]

@@ -32,7 +32,7 @@ def time_left(approach: Record, value: float, limit: float, step: int, floor: fl
         approach["behind"], line["level"] = 0, value
         return 0.0
     approach["behind"] = approach["behind"] + 1 if side * residual < -CLIP * noise else 0
-    lines.follow(line, value, max(LONG, 2 * LIMIT_HORIZON // step), 1.0, floor, math.inf)
+    lines.follow(line, value, max(LONG, 2 * LIMIT_HORIZON // step), (1.0, 1.0), floor, math.inf)
     moved, approach["residual"] = min(abs(residual - approach["residual"]), CLIP * noise), residual
     approach["steps"] += (moved - approach["steps"]) / min(line["points"], LONG)
 

@@ -46,12 +46,15 @@ def best(lines: Records, season: int) -> int:
 
 
 @helper
-def follow(line: Record, value: float, span: int, scale: float, floor: float, widest: float) -> None:
+def follow(
+    line: Record, value: float, span: int, noise: tuple[float, float], floor: float, widest: float
+) -> None:
     """Learn a point. The line's memory stops growing at `span` points.
 
-    `scale` is this point's noise over the usual. No noise is below `floor`, and no residual above `widest`.
+    `noise` is this point's noise over the usual, and its weight. No noise is below `floor`, and no residual
+    above `widest`.
     """
-    residual = value - forecast(line)
+    residual, (scale, weight) = value - forecast(line), noise
     n = line["points"] = min(line["points"] + 1, span)
     if n > QUICK:
         line["judged"] = min(line["judged"] + 1, LONG)
@@ -60,7 +63,7 @@ def follow(line: Record, value: float, span: int, scale: float, floor: float, wi
         if line["judged"] > RECENT:
             residual = clip(residual, CLIP * (scale * math.sqrt(line["variance"]) + floor))
         line["variance"] += share * ((residual / scale) ** 2 + 1e-300 - line["variance"])
-    pull = residual / (n * (n + 1.0) * max(scale, 1.0))  # A noisy hour says less.
+    pull = weight * residual / (n * (n + 1.0))
     line["level"] += line["slope"] + pull * (4 * n - 2)
     line["slope"] = line["slope"] + 6 * pull if n > 1 else 0.0
 

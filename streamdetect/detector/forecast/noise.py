@@ -15,6 +15,7 @@ NOISE = np.dtype(
         ("coupling", "f8"),  # 0 where the noise is the same at any level, and 1 where it is in proportion.
         ("grain", "f8"),  # The smallest step between two values.
         ("tie_share", "f8"),  # Of the points that equal the one before.
+        ("typical", "f4"),  # The geometric mean of `hours`; 0 in the first day.
         ("ties", "i4"),  # In a row,
         ("stood", "i4"),  # and up to the point before.
         ("accepted", "?"),  # These ties have become the new normal.
@@ -38,6 +39,13 @@ def scale(noise: Record, level: float, local: int) -> float:
     """The standard deviation at this level and hour, relative to the usual."""
     by_level = max(1 + noise["coupling"] * _excess(noise, level), FLOOR)
     return float(by_level * math.sqrt(noise["hours"][local % DAY // HOUR]))
+
+
+@helper
+def weight(noise: Record, scale: float, local: int) -> float:
+    """What a point counts for in a line: less at a noisy level, and far less in a far noisier hour."""
+    by_hour = CLIP * noise["typical"] / noise["hours"][local % DAY // HOUR] if noise["typical"] else 1.0
+    return float(min(by_hour, 1 / max(scale, 1.0)))
 
 
 @helper
@@ -67,8 +75,11 @@ def end_day(noise: Record) -> float:
         total = squares[hour - 1] + squares[hour] + squares[(hour + 1) % 24]
         hours[hour] += (total - count * hours[hour]) / (count + max(count, RECENT))
         mean += hours[hour] / 24
+    logarithm = 0.0
     for hour in range(24):
         hours[hour], squares[hour], counts[hour] = max(hours[hour] / mean, FLOOR**3), 0, 0
+        logarithm += math.log(hours[hour]) / 24
+    noise["typical"] = math.exp(logarithm)
     return mean
 
 

@@ -49,8 +49,8 @@ def ask(forecaster: Record, point: Records, slots: Records, models: Records) -> 
 
 
 @helper
-def distance(forecaster: Record, value: float, floor: float) -> float:
-    """From the partner's forecast, in standard deviations; 0 unless that is far better than the trend."""
+def follow(forecaster: Record, value: float, floor: float) -> float:
+    """Learn and give the distance from the partner's forecast; 0 unless that is far better than the trend."""
     pairing, line = forecaster["pairing"], forecaster["lines"][lines.PARTNER]
     size = 0.0
     if lines.is_ready(line) and CLIP * line["error"] < forecaster["lines"][lines.TREND]["error"]:

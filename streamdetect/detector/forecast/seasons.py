@@ -8,7 +8,7 @@ import numpy as np
 
 from streamdetect.detector.constants import BINS, QUICK
 from streamdetect.detector.jit import Record, Records, helper
-from streamdetect.detector.numerics import median
+from streamdetect.detector.numerics import clip, median
 from streamdetect.types.times import DAY, HOUR
 
 DAILY, WEEKLY, HOURLY = range(3)  # The hour is last, as it has jobs but no levels.
@@ -86,12 +86,12 @@ def recall(season: Record, levels: Record, which: int, follows: bool) -> None:
 
 @helper
 def pattern(season: Record, local: int) -> float:
-    """The usual level, on a line between the middles of neighbouring bins; NaN on a first visit."""
+    """The usual level, on a slope that leaves a step between bins sharp; NaN on a first visit."""
     if not season["visits"]:
         return np.nan
     past_middle, usual = (local - season["begins"]) / season["width"] - 0.5, season["usual"]
-    neighbour = np.float64(usual[2 if past_middle > 0 else 0])
-    return float(usual[1] + abs(past_middle) * (neighbour - usual[1]))
+    into, out = np.float64(usual[1]) - usual[0], np.float64(usual[2]) - usual[1]
+    return float(usual[1] + past_middle * clip((into + out) / 2, 2 * min(abs(into), abs(out))))
 
 
 @helper

@@ -45,7 +45,7 @@ def were_overlooked(saved: Record, tables: dict[int, Timetable]) -> bool:
 
 
 def packed(values: Records) -> Records:
-    """`numerics.pack` for an array."""
+    """`numerics.to_bfloat` for an array."""
     return (values.astype(np.float32).view(np.int32) + 0x8000) >> 16
 
 
