@@ -19,17 +19,17 @@ from training import simulator
 from training.examples import Examples, examples
 from training.network import Recipe, fit
 
-MADE_UP_SERIES = 5000
+MADE_UP_SERIES = 8000
 VARIATIONS = 100  # Of each set's series.
 MISS_COST = 3.0  # Of a missed incident, in false events. F1 is highest at about this rate.
 MADE_UP_SHARE = 1.5  # The weight of all made-up series over that of the two networks' opinions,
-LABELLED_SHARE = 0.12  # and that of the real labels.
+LABELLED_SHARE = 0.25  # and that of the real labels.
 
 _POOLED = np.array([name.partition("/")[0] in POOLS for name in NAMES])
 _RISING = np.arange(len(NAMES)) < len(RISING)
 CAUTIOUS = Recipe(480, np.where(_POOLED, 0.1, np.where(_RISING, 1.0, np.inf)), decay=0.5)
 THOROUGH = Recipe(600, np.where(_POOLED, 0.05, 0.25))
-FINAL = Recipe(12_000, 0.02, decay=0.01)
+FINAL = Recipe(18_000, 0.02, decay=0.01)
 
 
 @dataclass(frozen=True)
@@ -71,11 +71,8 @@ def weighted(sets: list[Examples], power: float) -> list[Examples]:
 
 
 def teacher(sources: list[Source], seed: int) -> Callable[[np.ndarray], np.ndarray]:
-    sets = [source.labelled for source in sources]
-    networks = (
-        fit(weighted(sets, 1.0), CAUTIOUS, seed, own_bias=True),
-        fit(weighted(sets, 0.5), THOROUGH, seed),
-    )
+    sets = weighted([Examples.join([source.labelled, source.varied]) for source in sources], 1.0)
+    networks = [fit(sets, recipe, seed, own_bias=True) for recipe in (CAUTIOUS, THOROUGH)]
     return lambda evidence: np.mean([network.logits(evidence) for network in networks], axis=0)
 
 

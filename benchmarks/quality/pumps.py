@@ -63,9 +63,7 @@ def run(seed: int) -> Series:
 def main(seeds: range) -> None:
     corpus = [run(seed) for seed in seeds]
     found = ours.quality(corpus)
-    print(
-        f"streamdetect: F1 {found.f1:.3f}; {found.caught} of {found.incidents} caught by {found.alerts} events"
-    )
+    print(f"streamdetect: F1 {found.f1:.3f}; {found.alerts} events, {found.caught} of them in a fault")
     print(f"Random Cut Forest, tuned on the labels: F1 {tuned_peers.best(corpus, random_cut_forest)[0]:.3f}")
 
 

@@ -20,29 +20,39 @@ from streamdetect.detector.constants import (
     SHIFT,
 )
 from streamdetect.detector.features import RESIDUAL
-from streamdetect.detector.forecast import noise
+from streamdetect.detector.forecast import lines, noise
 from streamdetect.detector.jit import Record, helper
 
 
 @helper
 def plain_noise(model: Record, residual: float, verdict: Record) -> None:
-    """In white noise, a run well outside the band is an event, unless such runs are a habit.
+    """In white noise or a clear cycle, a run well outside the band is an event, unless that is a habit.
 
-    If its tails are light too, so are one point at twice the band and standing still, and one point that
+    In light-tailed noise, so are one point at twice the band and standing still, and one point that
     chance could give is none.
     """
     history, shift, size = model["history"], model["shift"], abs(residual)
-    if history["judged"] < LONG or not evidence.is_white(history):
+    ahead, white = model["forecaster"], evidence.is_white(history)
+    cycle, trend = ahead["lines"][lines.CYCLE], ahead["lines"][lines.TREND]
+    cyclic = ahead["chosen"] == lines.CYCLE and CLIP * cycle["error"] < trend["error"]
+    if history["judged"] < LONG or not (white or cyclic):
         return
-    light = history["outside"] < LIGHT_TAILS and model["forecaster"]["noise"]["tie_share"] < COARSE
+    light = white and history["outside"] < LIGHT_TAILS and ahead["noise"]["tie_share"] < COARSE
     light &= peaks.either_side(model["peaks"], peaks.QUARTILE, RESIDUAL) < CLIP
     seldom = history["outside"] < 2 * LIGHT_TAILS or history["far_runs"] < 1
     lasting = seldom and history["far"] > QUICK and size > CLIP and residual * shift["residual"] > 0
     if lasting or (light and size > 2 * BAND):
         verdict["surprise"] = max(verdict["surprise"], size / BAND)
-    elif light and noise.stuckness(model["forecaster"]["noise"]) > 2:
+    elif light and noise.stuckness(ahead["noise"]) > 2:
         verdict["surprise"] = max(verdict["surprise"], RARE)
     elif light and size < CLIP + 1 and not shift["points"] and verdict["side"]:
+        verdict["surprise"] = min(verdict["surprise"], 1 / 2)
+
+
+@helper
+def young(age: int, residual: float, verdict: Record) -> None:
+    """A young series has few peaks, which an ordinary value can beat. It must also leave the band."""
+    if 2 * age < LONG and abs(residual) < BAND:
         verdict["surprise"] = min(verdict["surprise"], 1 / 2)
 
 
@@ -59,7 +69,8 @@ def came_apart(model: Record, size: float, verdict: Record) -> None:
     """Both of two close partners are to blame. `size` is their distance, in standard deviations."""
     history, apart = model["history"], model["forecaster"]["pairing"]["apart"]
     plain = evidence.is_white(history) and history["outside"] < 2 * LIGHT_TAILS
-    if size > 2 * CLIP and apart > (QUICK if plain else RECENT):
+    proven = model["forecaster"]["lines"][lines.PARTNER]["judged"] == LONG
+    if size > 2 * CLIP and ((plain and apart > QUICK) or (proven and apart > RECENT)):
         verdict["surprise"] = max(verdict["surprise"], RARE)
     elif size > SHIFT:  # Next to no vote, but a share of the blame.
         verdict["surprise"] = max(verdict["surprise"], 2 * FLOOR**2)
@@ -74,11 +85,13 @@ def stop(verdict: Record) -> None:
 def missing_job(model: Record, row: Record, floor: float, verdict: Record) -> None:
     """The expected value is the one that the job would have given."""
     ahead = model["forecaster"]
-    missing = ahead["jobs"]["missing"]
+    missing, value = ahead["jobs"]["missing"], row["value"] - ahead["anchor"]
+    if model["shift"]["points"] or abs(missing) <= 2 * CLIP * (ahead["deviation"] / ahead["scale"] + floor):
+        return
+    by_day, by_week = lines.forecast(ahead["lines"][lines.DAY]), lines.forecast(ahead["lines"][lines.WEEK])
     if (
-        abs(missing) > 2 * CLIP * (ahead["deviation"] / ahead["scale"] + floor)
-        and not model["shift"]["points"]
-    ):
+        not abs(value - by_day) - abs(value - by_week) > abs(missing) / 2
+    ):  # Else the week knows it for a day off.
         verdict["surprise"], verdict["side"] = max(verdict["surprise"], RARE), -1 if missing > 0 else 1
         verdict["expected"] = row["value"] + missing
         verdict["lower"] = verdict["expected"] - abs(missing) / 2

@@ -54,9 +54,9 @@ def follow_zeros(model: Record, row: Record, residual: float) -> bool:
 def shift_begins(model: Record, age: int, scheduled: bool, shared: Record) -> bool:
     if age < WARM_UP or scheduled or model["forecaster"]["approach"]["side"]:
         return False
-    # A young trend that is off may only be bending, in a cycle not yet found, unless the values leap too.
+    # A young trend or season that is off may be bending in a cycle not yet found, unless the values leap.
     if age < 2 * LONG and not (
-        model["forecaster"]["chosen"]
+        lines.TREND < model["forecaster"]["chosen"] < lines.DAY
         or evidence.is_white(model["history"])
         or abs(shared["features"][STEP]) > SHIFT * peaks.either_side(model["peaks"], peaks.THIRD, STEP)
     ):

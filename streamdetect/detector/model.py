@@ -95,7 +95,7 @@ def step(model: Record, trees: Records, row: Record, shared: Record, verdict: Re
     off_day = value - lines.forecast(ahead["lines"][lines.DAY])
     due = jobs.observe(ahead["jobs"], value, off_day, row["local"], abrupt)
     scheduled = due and not state["points"]
-    back = state["points"] > 0 and shift.is_back(state, ahead, value, floor, model["peaks"])
+    back = state["points"] > 0 and shift.is_back(state, ahead, value, floor, model["peaks"], row["step"])
     _draw_band(model, scheduled, tiny, verdict)
     if scheduled:
         features.rest(model["averages"], value)
@@ -106,6 +106,7 @@ def step(model: Record, trees: Records, row: Record, shared: Record, verdict: Re
         verdict["surprise"], verdict["adds"] = 0.0, True
         if not (due or back or state["settling"]):
             _classify(model, row, shared, verdict, out)
+            guarantees.young(age, residual, verdict)
             guarantees.plain_noise(model, residual, verdict)
             guarantees.first_change(row, ahead["noise"]["stood"], age, verdict)
         guarantees.came_apart(model, partner.follow(ahead, value, floor), verdict)
@@ -156,6 +157,8 @@ def _forecast(model: Record, row: Record, value: float) -> None:
             ahead["lines"][which]["variance"] = max(ahead["lines"][which]["variance"], state["variance"])
         model["previous"] = value
         forecaster.choose(ahead, row, False)
+    elif not state["points"]:
+        forecaster.reconsider(ahead, row, value)
 
 
 @helper

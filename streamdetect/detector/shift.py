@@ -24,6 +24,7 @@ from streamdetect.detector.constants import (
 )
 from streamdetect.detector.features import RESIDUAL, RESIDUAL_MEAN, RESIDUAL_RUN, SIDED
 from streamdetect.detector.forecast import lines, noise
+from streamdetect.detector.forecast.forecaster import rivals_trend
 from streamdetect.detector.jit import Record, Records, helper
 
 STATE = np.dtype(
@@ -62,7 +63,7 @@ def begins(shift: Record, seen: Records, usual: Record) -> bool:
 
 
 @helper
-def is_back(shift: Record, forecaster: Record, value: float, floor: float, usual: Record) -> bool:
+def is_back(shift: Record, forecaster: Record, value: float, floor: float, usual: Record, step: int) -> bool:
     """Whether the value is near a good forecast. One that was held for long may be off by the usual range."""
     level, expected = forecaster["anchor"] + value, forecaster["anchor"] + forecaster["expected"]
     if noise.stuckness(forecaster["noise"]) > 1 or (
@@ -75,7 +76,10 @@ def is_back(shift: Record, forecaster: Record, value: float, floor: float, usual
         deviation, min(RETURN * shift["size"], max(stale * peaks.level_range(usual), BAND * deviation))
     )
     for which in range(lines.TREND if shift["points"] < LONG else lines.CYCLE, lines.COUNT):
-        good = forecasts[which]["error"] <= SHIFT * forecasts[forecaster["chosen"]]["error"]
+        leeway = (
+            rivals_trend(which, step) if which >= lines.DAY and forecaster["chosen"] == lines.TREND else SHIFT
+        )
+        good = forecasts[which]["error"] <= leeway * forecasts[forecaster["chosen"]]["error"]
         if (
             good
             and (which < lines.DAY or lines.is_ready(forecasts[which]))

@@ -9,19 +9,12 @@ from tests.detection.scenarios import Maker, fault_of
 from tests.points import START, detect, engine, minutes, noise, of_type, rows, series
 
 SEEDS = range(1000, 1040)
-# Rows that still fail on more than a tenth of the seeds.
-SHORT = (
-    "flattened_cycle", "inverted_cycle", "hurried_cycle", "channels_come_apart",
-    "no_traffic_on_a_quiet_weekend", "quiet_weekends",
-)  # fmt: skip
 
 
 @pytest.mark.parametrize("scenario", scenarios.MUST_ALERT + scenarios.MUST_STAY_QUIET)
 def test_behaviour(scenario):
     """A random draw can make an incident too faint, or noise too loud, so a few seeds may fail."""
     faults = {seed: found for seed in SEEDS if (found := fault_of(scenario(Maker(seed))))}
-    if scenario.__name__ in SHORT and len(SEEDS) // 10 < len(faults) <= len(SEEDS) // 5:
-        pytest.xfail(f"{len(faults)} of {len(SEEDS)} seeds fail")
     assert len(faults) <= len(SEEDS) // 10, faults
 
 
@@ -33,8 +26,6 @@ def test_false_alert_rates_on_noise(name, step):
     counts = [
         len(of_type(detect(series(draw(np.random.default_rng(seed), 100_000), times)))) for seed in SEEDS[:5]
     ]
-    if (name, step) == ("poisson 0.2", 60 * MINUTE) and most < np.mean(counts) <= 1.5 * most:
-        pytest.xfail("sparse hourly counts give too many events")
     assert np.mean(counts) <= most
 
 
@@ -74,10 +65,7 @@ def test_a_spike_is_caught_after_256_points():
         lambda i: 0.5 * i,
         lambda i: 30 * np.sin(2 * np.pi * i / 37),
         lambda i: 30 * np.sin(2 * np.pi * i / 1440),
-        pytest.param(
-            lambda i: 30 * np.sin(2 * np.pi * i / 1440) + 0.01 * i,
-            marks=pytest.mark.xfail(reason="the day's line is slow to learn growth", strict=True),
-        ),
+        lambda i: 30 * np.sin(2 * np.pi * i / 1440) + 0.01 * i,
     ],
 )
 def test_the_band_follows_the_pattern_without_lag(pattern):

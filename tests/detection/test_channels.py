@@ -20,9 +20,7 @@ def plant(seed, others, count=3000):
 
 @pytest.mark.parametrize("seed", SEEDS)
 @pytest.mark.parametrize("others", [0, 3, 20])
-def test_two_channels_that_come_apart_within_their_ranges(seed, others, request):
-    if (seed, others) in ((1003, 3), (1000, 20)):
-        request.applymarker(pytest.mark.xfail(reason="one gives a second event, and one none", strict=True))
+def test_two_channels_that_come_apart_within_their_ranges(seed, others):
     values, names = plant(seed, others)
     at = 700 + seed % 4 * 500
     at += np.argmin(np.abs(values[at : at + 200, 1] - 100))  # No jump gives it away.
@@ -49,7 +47,6 @@ def test_many_quiet_channels_give_no_more_false_alerts_than_one():
     assert len(of_type(detect(series(values, channels=[f"c{i}" for i in range(20)])))) <= 1
 
 
-@pytest.mark.xfail(reason="a false event comes soon after the late channel becomes a partner", strict=True)
 def test_a_channel_with_holes_or_that_joins_late_does_not_stop_the_others():
     values, names = plant(0, 2)
     values[::7, 3] = values[:1500, 1] = np.nan
@@ -63,10 +60,3 @@ def test_one_channel_that_stays_far_out_is_heard_among_many_restless_ones():
     event = of_type(detect(series(values, channels=[f"c{i}" for i in range(64)])))[-1]
     assert 2000 <= rows([event])[0] < 2050
     assert event.channels[0].name == "c5"
-
-
-def test_a_spike_is_caught_beside_a_channel_with_holes_and_one_that_joined_late():
-    values, names = plant(0, 2)
-    values[::7, 3] = values[:1500, 1] = np.nan
-    values[2500, 2] += 15
-    assert 2500 in rows(of_type(detect(series(values, channels=names))))

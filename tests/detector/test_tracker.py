@@ -8,7 +8,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from streamdetect.detector import channels, tracker
-from streamdetect.detector.constants import CALM_POINTS, CALM_TIME, CHANNELS_PER_VOTE, ECHO, LARGE, RARE, STAY
+from streamdetect.detector.constants import CALM_POINTS, CALM_TIME, ECHO, FLOOR, LARGE, RARE, STAY
 from streamdetect.detector.rows import POLICY, VERDICT
 from streamdetect.detector.tracker import NEW_NORMAL, OPENED, RECOVERED, UPDATED
 from streamdetect.engine.preprocessing.counters import CHANNEL
@@ -40,7 +40,7 @@ def tracked(rows, verdicts, **policy):
     """The changes, and the outcomes."""
     outcomes, changes = np.zeros(rows.size, tracker.OUTCOME), np.zeros(rows.size, tracker.CHANGE)
     policies = np.array([record(POLICY, strictness=1, **policy)])
-    state = np.zeros(1, TIMING), unbounded(2), np.zeros(1, tracker.TRACK)
+    state = np.zeros(1, TIMING), unbounded(rows["channel"].max() + 1), np.zeros(1, tracker.TRACK)
     points, changed = tracker.track(rows, verdicts, *state, policies, outcomes, changes)
     return changes[:changed], outcomes[:points]
 
@@ -129,29 +129,41 @@ def test_the_threshold_is_higher_for_a_while_after_an_event():
 
 
 def combined(surprises, values=None, policy=None, **fields):
-    count = len(surprises)
+    """In a series that has long been quiet."""
+    count, quiet = len(surprises), record(channels.RESTLESSNESS, points=1000)
     rows, verdicts = rows_of([values or [SMALL] * count]), verdicts_of(surprises, **fields)
-    return channels.combine(rows, verdicts, unbounded(count), (0, count), record(POLICY, **policy or {}))[:2]
+    point, policy = (0, count), record(POLICY, **policy or {})
+    return channels.combine(quiet, rows, verdicts, unbounded(count), point, policy)[:2]
+
+
+def surprises_of(surprises):
+    return tracked(rows_of(0 * surprises + SMALL), verdicts_of(surprises, adds=True))[1]["surprise"]
 
 
 @quickly
-@given(st.lists(st.floats(0, 0.5), min_size=1, max_size=12))
-def test_channels_combine_as_independent_chances_and_cold_ones_do_not_count(chances):
-    surprises = [math.nan, *(-math.log2(1 - chance) for chance in chances)]
-    lead, surprise = combined(surprises, adds=True)
-    assert surprises[lead] == max(surprises[1:])
-    all_is_well = math.prod(1 - chance for chance in chances)
-    votes = min(surprise, math.sqrt(surprise)) * (1 + (len(chances) - 1) / CHANNELS_PER_VOTE)
-    assert 2**-votes == pytest.approx(all_is_well)
-    assert combined(surprises, adds=False)[1] == pytest.approx(surprises[lead])
-    assert math.isnan(combined([math.nan] * len(chances))[1])
+@given(st.lists(st.floats(FLOOR, 1000), min_size=1, max_size=12), st.integers(0, 40))
+def test_more_surprised_channels_give_more_and_cold_or_calm_ones_change_nothing(surprises, calm):
+    lead, surprise = combined([*surprises, math.nan, *[0.0] * calm], adds=True)
+    assert surprises[lead] == max(surprises)
+    assert surprise == pytest.approx(combined(surprises, adds=True)[1], abs=FLOOR**2 * 1.01)
+    assert surprise > max(surprises) - FLOOR
+    assert combined([*surprises, 0.5], adds=True)[1] > surprise
+    assert combined(surprises, adds=False)[1] == max(surprises)
+    assert math.isnan(combined([math.nan] * len(surprises))[1])
 
 
-@pytest.mark.parametrize(
-    ("channels", "sure", "opens"), [(6, 1, True), (8, 1, False), (8, 2, True), (38, 4, True)]
-)
-def test_among_many_channels_several_must_be_sure(channels, sure, opens):
-    assert (combined([50.0] * sure + [0.0] * (channels - sure), adds=True)[1] > 1) == opens
+@pytest.mark.parametrize(("habit", "sure", "opens"), [(0, 1, True), (4, 1, False), (4, 8, True)])
+def test_where_some_channel_is_often_surprised_several_must_be(habit, sure, opens):
+    surprises, points = np.zeros((2001, 30)), np.arange(0, 1950, 50)
+    surprises[points, points // 50 % 30] = habit
+    surprises[-1, :sure] = 4
+    assert (surprises_of(surprises)[-1] > 1) == opens
+
+
+def test_a_long_incident_of_all_channels_does_not_hide_the_next_of_one():
+    surprises = np.zeros((1801, 8))
+    surprises[600:800], surprises[-1, 0] = 1000, 8
+    assert surprises_of(surprises)[-1] > 1
 
 
 @pytest.mark.parametrize(
@@ -163,12 +175,18 @@ def test_a_channel_that_a_rule_mutes_neither_leads_nor_counts(policy):
 
 def test_surprises_on_neighbouring_points_add_up_and_distant_ones_do_not():
     def highest(second):
-        surprises = np.zeros((100, 2))
-        surprises[0, 0] = surprises[second, 1] = 1.0
-        return tracked(rows_of(surprises + SMALL), verdicts_of(surprises, adds=True))[1]["surprise"].max()
+        surprises = np.zeros((1100, 2))
+        surprises[1000, 0] = surprises[1000 + second, 1] = 0.5
+        return surprises_of(surprises).max()
 
-    assert highest(0) > highest(1) > 1.2 * highest(90)
-    assert highest(90) == pytest.approx(1 / (1 + 1 / CHANNELS_PER_VOTE))
+    assert highest(0) > highest(1) > 1
+    assert highest(90) == pytest.approx(0.5, abs=0.01)
+
+
+def test_a_surprise_that_lingers_opens_nothing_by_itself():
+    surprises = np.zeros((1010, 2))
+    surprises[1000, 0] = 1000
+    assert np.flatnonzero(surprises_of(surprises) > STAY).tolist() == [1000]
 
 
 @quickly
@@ -211,5 +229,5 @@ def test_a_band_stops_at_a_bound_that_no_value_has_passed(values, bounds, band):
     for name, bound in bounds.items():
         channel[name] = bound
     for i in range(2):
-        channels.combine(rows, verdicts, channel, (i, i + 1), record(POLICY))
+        channels.combine(record(channels.RESTLESSNESS), rows, verdicts, channel, (i, i + 1), record(POLICY))
     assert verdicts[["lower", "upper", "expected"]][-1].tolist() == (*band, np.clip(150, *band))

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from streamdetect.detector.constants import BETTER, CLIP, LONG, RECENT, RESOLUTION, SEED_POINTS, SHIFT
+from streamdetect.detector.constants import BAND, BETTER, CLIP, LONG, RECENT, RESOLUTION, SEED_POINTS, SHIFT
 from streamdetect.detector.forecast import cycle, jobs, limit, lines, noise, partner, seasons
 from streamdetect.detector.forecast.seasons import DAILY, HOURLY, WEEKLY
 from streamdetect.detector.jit import Record, Records, helper
@@ -121,7 +121,7 @@ def choose(forecaster: Record, row: Record, holding: bool) -> None:
     # A season that is nearly as good now will know better where the other is about to go wrong.
     chosen, weekends = forecaster["chosen"], weekly and 2 * forecaster["week_lead"] > season["error"]
     if chosen == lines.TREND:
-        leeway = SHIFT if holding else weekends / BETTER
+        leeway = rivals_trend(forecaster["season"], row["step"]) if holding else weekends / BETTER
     else:
         daily = (
             chosen == lines.CYCLE and 2 * forecaster["ring"]["lag"] * row["step"] < seasons.PERIODS[WEEKLY]
@@ -129,7 +129,34 @@ def choose(forecaster: Record, row: Record, holding: bool) -> None:
         leeway = (daily and weekends) / BETTER**2
     if tried and lines.is_ready(season) and season["error"] < leeway * forecasts[chosen]["error"]:
         forecaster["chosen"] = forecaster["season"]
-    line = forecasts[forecaster["chosen"]]
+    _expect(forecaster, row)
+
+
+@helper
+def rivals_trend(season: int, step: int) -> float:
+    """Up to how many times the trend's error a season is worth heeding. A quick trend hides any season."""
+    return SHIFT if LONG * step < seasons.PERIODS[season - lines.DAY] / 2 else 1.0
+
+
+@helper
+def reconsider(forecaster: Record, row: Record, value: float) -> None:
+    """Where forecasts that are about as good as each other are far apart, the value may side with either."""
+    forecasts, far = forecaster["lines"], CLIP * forecaster["deviation"]
+    if forecaster["chosen"] == lines.PARTNER or abs(value - forecaster["expected"]) <= far:
+        return
+    for which in range(lines.COUNT):
+        rival, error = forecasts[which], forecasts[forecaster["chosen"]]["error"]
+        good = which != lines.PARTNER and lines.is_ready(rival) and rival["error"] ** 2 < SHIFT * error**2
+        apart = abs(lines.forecast(rival) - forecaster["expected"]) > far
+        if good and apart and abs(value - lines.forecast(rival)) < BAND * forecaster["deviation"]:
+            forecaster["chosen"] = which
+            _expect(forecaster, row)
+            return
+
+
+@helper
+def _expect(forecaster: Record, row: Record) -> None:
+    line = forecaster["lines"][forecaster["chosen"]]
     expected = forecaster["expected"] = lines.forecast(line)
     forecaster["scale"] = noise.scale(forecaster["noise"], forecaster["anchor"] + expected, row["local"])
     forecaster["deviation"] = forecaster["scale"] * math.sqrt(line["variance"])
@@ -160,7 +187,11 @@ def learn(
         if math.isnan(line["pattern"]):
             continue
         residual = value - lines.forecast(line)
-        if scheduled and residual**2 > CLIP**2 * line["variance"] and line["judged"] > RECENT:
+        if (
+            scheduled
+            and residual**2 > (CLIP * max(scale, 1.0)) ** 2 * line["variance"]
+            and line["judged"] > RECENT
+        ):
             if not seasonal and forecaster["jobs"]["steady"]:  # Not to a single spike.
                 lines.pin(line, value)
             lines.coast(line)
@@ -223,4 +254,7 @@ def _next_bin(forecaster: Record, which: int, local: int, keep: bool) -> None:
     follows &= season["bin"] == (before + 1) % season["bins"]
     jobs.open_bin(forecaster["jobs"], forecaster["visited"], season, which, follows)
     if which != HOURLY:
+        visits, line = season["visits"], forecaster["lines"][lines.DAY + which]
         seasons.recall(season, forecaster["levels"], which, follows)
+        if season["visits"] > visits > 0 and abs(line["level"]) > CLIP * math.sqrt(line["variance"]):
+            lines.loosen(line)  # The pattern is now of older visits, and lags further behind this growth.

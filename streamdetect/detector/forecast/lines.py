@@ -81,6 +81,11 @@ def pin(line: Record, value: float) -> None:
     """Move the line to `value`, and loosen it; what is known of its errors stays."""
     if not math.isnan(line["pattern"]):
         line["level"] += value - forecast(line)
+    loosen(line)
+
+
+@helper
+def loosen(line: Record) -> None:
     line["points"] = min(line["points"], SEED_POINTS)
 
 
