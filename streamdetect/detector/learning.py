@@ -47,7 +47,7 @@ def follow_zeros(model: Record, row: Record, residual: float) -> bool:
     residual *= not model["forecaster"]["jobs"]["timetables"][WEEKLY]["due"]
     state, age = model["zeros"], row["age"] - model["born"]
     stopped = zeros.has_stopped(state, row["value"], residual, age, row["step"])
-    return bool(stopped and not model["shift"]["signed"] and state["count"] <= RECENT)
+    return bool(stopped and row["value"] == 0 and not model["shift"]["signed"] and state["count"] <= RECENT)
 
 
 @helper

@@ -140,9 +140,9 @@ def rivals_trend(season: int, step: int) -> float:
 
 @helper
 def reconsider(forecaster: Record, row: Record, value: float) -> None:
-    """Where forecasts that are about as good as each other are far apart, the value may side with either."""
+    """Where a pattern strays far from a forecast that is about as good, the value may side with that."""
     forecasts, far = forecaster["lines"], CLIP * forecaster["deviation"]
-    if forecaster["chosen"] == lines.PARTNER or abs(value - forecaster["expected"]) <= far:
+    if forecaster["chosen"] in (lines.TREND, lines.PARTNER) or abs(value - forecaster["expected"]) <= far:
         return
     for which in range(lines.COUNT):
         rival, error = forecasts[which], forecasts[forecaster["chosen"]]["error"]
