@@ -59,5 +59,5 @@ LARGE = 0.25  # and this share of the expected value.
 SENSITIVITY_RANGE = 10.0  # The threshold at sensitivity 0 over that at 1.
 
 # Channels.
-QUORUM = 5.6  # Votes that a series needs if its recent peak is usually one vote.
+QUORUM = 6.0  # Votes that a series needs if its recent peak is usually one vote.
 QUORUM_GROWTH = 0.75  # The power of that usual peak: a sum of more votes varies by less of itself.

@@ -53,8 +53,7 @@ def test_the_first_rule_that_matches_name_and_labels_wins():
 def test_more_sensitivity_gives_more_events():
     batch = series(np.random.default_rng(0).lognormal(0, 1, 100_000))
     counts = [len(of_type(detect(batch, detector={"sensitivity": s}))) for s in (0, 0.25, 0.5, 0.75, 1)]
-    assert counts == sorted(counts)
-    assert counts[0] < counts[2] < counts[4]
+    assert counts == sorted(set(counts))
     assert len(of_type(detect(batch, rules=[{"sensitivity": 1}]))) == counts[-1]
 
 
