@@ -27,7 +27,9 @@ RESTLESSNESS = np.dtype(
         ("peak", "f4"),  # The highest recent sum of votes, fading.
         ("usual", "f4"),  # Its mean
         ("points", "i4"),  # over so many points.
-    ]
+        ("reached", "?"),  # The last point had a quorum.
+    ],
+    align=True,
 )
 
 
@@ -77,11 +79,13 @@ def _vote(surprise: float) -> float:
 
 @helper
 def _quorum(restlessness: Record, votes: float, count: int) -> float:
-    """The votes needed, from the points before this one, which it then learns. An incident teaches little."""
+    """The votes needed, from the points before this one, which it then learns. An incident counts once."""
     if not restlessness["points"]:  # Until they prove quiet, many channels are taken to be restless.
         restlessness["points"], restlessness["usual"] = RECENT, (count - 1) / RECENT
     quorum = max(1.0, QUORUM * float(restlessness["usual"]) ** QUORUM_GROWTH)
-    restlessness["peak"] = max(restlessness["peak"] * (1 - 1 / SETTLING), min(votes, quorum), 1e-30)
+    counted = 0.0 if restlessness["reached"] and votes > quorum else min(votes, quorum)
+    restlessness["peak"] = max(restlessness["peak"] * (1 - 1 / SETTLING), counted, 1e-30)
+    restlessness["reached"] = votes > quorum
     restlessness["points"] = min(restlessness["points"] + 1, BLOCKS * BLOCK_POINTS)
     restlessness["usual"] += (restlessness["peak"] - restlessness["usual"]) / restlessness["points"]
     return float(quorum)

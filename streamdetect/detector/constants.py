@@ -51,7 +51,8 @@ COARSE = 0.3  # Where a larger share of the values repeat, they are counts, whos
 
 # Tracker.
 CALM_TIME = 30 * MINUTE  # Ends an event, which makes an incident read alike at any step;
-CALM_POINTS = 30  # after a brief one, this many points do.
+FEWEST_CALM = 8  # but no fewer points do, as they could be a lull,
+CALM_POINTS = 30  # and this many do after a brief one.
 STAY = 0.3  # An event stays open above this share of the threshold, so that it does not flap.
 ECHO = 2.0  # After an event the threshold is this much higher, and falls back over LONG / 2 points.
 RARE = 2.5  # In thresholds: a critical change is at least this rare,

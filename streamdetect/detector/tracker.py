@@ -9,11 +9,11 @@ from streamdetect.detector.constants import (
     CALM_POINTS,
     CALM_TIME,
     ECHO,
+    FEWEST_CALM,
     LARGE,
     LONG,
     QUICK,
     RARE,
-    RECENT,
     STAY,
 )
 from streamdetect.detector.jit import Record, Records, helper, kernel
@@ -153,7 +153,7 @@ def advance(
 def calm_points(step: int, lasted: int) -> int:
     """CALM_TIME, unless that is too few points to judge by, or far longer than the event itself."""
     fewest, most = (
-        min(CALM_POINTS, max(RECENT, 2 * lasted / step)),
+        min(CALM_POINTS, max(FEWEST_CALM, 2 * lasted / step)),
         max(CALM_POINTS, lasted / step / QUICK),
     )
     return int(max(fewest, min(CALM_TIME / step, most)))
