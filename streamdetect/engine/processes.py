@@ -1,6 +1,7 @@
 """Takes `input.drop_labels` off a series, and tells a process that restarted from one that runs beside it."""
 
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterable, Iterator
+from itertools import pairwise
 
 import msgspec
 import numpy as np
@@ -18,6 +19,7 @@ _HANDOVER = 10 * MINUTE  # The longest that an old process runs on beside its su
 _MOST_REMEMBERED = 500_000
 
 Point = tuple[int, list[tuple[Source, float]]]
+_Row = tuple[Source, int, float, bool]  # As in a batch.
 FamilyKey = tuple[str, Labels]  # A name, and the labels that remain.
 Resolved = tuple[Batch, tuple[str, int] | None]  # With a series that has ended after these points, and when.
 
@@ -29,6 +31,10 @@ class _Place(msgspec.Struct):
     since: int
     newest: int
     step: int = 0
+
+    def hear(self, time: int) -> None:
+        if time > self.newest:
+            self.step, self.newest = time - self.newest, time
 
     def is_overdue(self, now: int) -> bool:
         return 2 * (now - self.newest) > 3 * (self.step or _UNKNOWN_STEP)
@@ -50,31 +56,48 @@ class Processes:
         self._drop_labels = drop_labels
         self._split: dict[Source, tuple[Labels, Labels]] = {}
         self._plain: set[Source] = set()
+        self._placed: dict[Source, tuple[Family, _Place, Labels, Source]] = {}  # Only for speed.
 
     def resolve(self, batch: Batch) -> Iterator[Resolved]:
         """The same points under their series' ids. A new process's first points may come in a later batch."""
         if not any(self.drops_from(batch.sources[i]) for i in np.unique(batch.index).tolist()):
             yield batch, None
             return
-        points: list[Point] = []
-        columns = batch.index.tolist(), batch.time.tolist(), batch.value.tolist(), batch.first.tolist()
-        for index, time, value, first in zip(*columns, strict=True):
-            if first:
-                points.append((time, []))
-            points[-1][1].append((batch.sources[index], value))
-        given: list[Point] = []
-        for point in points:
-            given += self._take(point)
+        sources = list(map(batch.sources.__getitem__, batch.index.tolist()))
+        times, values, starts = (
+            batch.time.tolist(),
+            batch.value.tolist(),
+            np.flatnonzero(batch.first).tolist(),
+        )
+        given: list[_Row] = []
+        for start, end in pairwise([*starts, len(batch)]):
+            time = times[start]
+            if end == start + 1 and (renamed := self._carries_on(sources[start], time)):
+                given.append((renamed, time, values[start], True))
+                continue
+            given += _rows(self._take((time, list(zip(sources[start:end], values[start:end], strict=True)))))
             if self._vacated:
                 vacated, self._vacated = self._vacated, None
                 yield _batch(given), vacated
                 given = []
         yield _batch(given), None
 
+    def _carries_on(self, source: Source, time: int) -> Source | None:
+        """What `_take` would give for a source that has its place in a family where nothing is changing."""
+        if not (found := self._placed.get(source)):
+            return source if source in self._plain else None
+        family, place, process, renamed = found
+        is_first = place is family.places[0]
+        if family.waiting or place.process != process or not (is_first or time - place.since >= _HANDOVER):
+            return None
+        family.is_idle = False
+        place.hear(time)
+        return renamed
+
     def finish(self) -> Iterator[Resolved]:
         """The points that still wait, at the end of a file."""
         if points := [p for key, family in self.families.items() for p in self._settle(key, family, 2**62)]:
-            yield _batch(points), None
+            yield _batch(list(_rows(points))), None
 
     def drops_from(self, source: Source) -> bool:
         return bool(source.labels and self._parts(source)[1])
@@ -103,12 +126,13 @@ class Processes:
         ]
         number = (*same, *in_turn, *(n for n, p in enumerate(places) if not p.process), len(places))[0]
         if number == len(places) or not places[number].process or newest > places[number].newest:
-            places[number : number + 1] = [own]
+            places[number : number + 1], self._placed = [own], {}
         return _labels(kept, number), bool(same)
 
     def forget(self, source: Source) -> None:
         """Forget the family of a series."""
         self.families.pop(_family_of(source)[0], None)
+        self._placed = {}
 
     def tidy(self, known: Container[str]) -> None:
         """Forget the families that have no `known` series, and have not been heard since the last call."""
@@ -116,6 +140,7 @@ class Processes:
             ids = (Source(key[0], _labels(key[1], number)).series for number in range(len(family.places)))
             if family.is_idle and not any(series in known for series in ids):
                 del self.families[key]
+                self._placed = {}
             family.is_idle = True
 
     def _parts(self, source: Source) -> tuple[Labels, Labels]:
@@ -123,7 +148,7 @@ class Processes:
             return source.labels, ()
         if source not in self._split:
             if len(self._split) + len(self._plain) > _MOST_REMEMBERED:
-                self._split, self._plain = {}, set()
+                self._split, self._plain, self._placed = {}, set(), {}
             kept = remaining_labels(source.labels, self._drop_labels)
             if len(kept) == len(source.labels):
                 self._plain.add(source)
@@ -151,7 +176,8 @@ class Processes:
                     places[number].process, number = None, lower
                     _replace(family, old, process, time)
                     break
-            yield _give(places[number], _labels(kept, number), point)
+            yield (given := _give(places[number], _labels(kept, number), point))
+            self._placed[source] = family, places[number], process, given[1][0][0]
         if family.waiting:
             yield from self._settle(key, family, time)
 
@@ -193,17 +219,16 @@ def _labels(kept: Labels, number: int) -> Labels:
 
 def _give(place: _Place, labels: Labels, point: Point) -> Point:
     time, values = point
-    if time > place.newest:
-        place.step, place.newest = time - place.newest, time
+    place.hear(time)
     return time, [(Source(s.name, labels, s.channel, s.kind), value) for s, value in values]
 
 
-def _batch(points: list[Point]) -> Batch:
-    places: dict[Source, int] = {}
-    rows = [
-        (places.setdefault(source, len(places)), time, value, at == 0)
-        for time, values in points
-        for at, (source, value) in enumerate(values)
-    ]
-    columns = np.array(rows, [("index", "i8"), ("time", "i8"), ("value", "f8"), ("first", "?")])
-    return Batch([*places], *(columns[name].copy() for name in ("index", "time", "value", "first")))
+def _rows(points: Iterable[Point]) -> Iterator[_Row]:
+    for time, values in points:
+        yield from ((source, time, value, at == 0) for at, (source, value) in enumerate(values))
+
+
+def _batch(rows: list[_Row]) -> Batch:
+    sources, times, values, first = zip(*rows, strict=True) if rows else ((), (), (), ())
+    columns = np.array(times, np.int64), np.array(values, np.float64), np.array(first, bool)
+    return Batch(sources, np.arange(len(rows)), *columns)

@@ -25,6 +25,7 @@ class Lesson(msgspec.Struct):
     born: int  # The first live point; NEVER until there is one, as is the next.
     until: int  # Later history is left to the live points.
     earlier: int = 0  # Points in a row from before `start`.
+    tried: bool = False
 
 
 class _Saver(Protocol):

@@ -10,6 +10,8 @@ import numpy as np
 
 from streamdetect.detector import tracker
 from streamdetect.detector.jit import Record, Records
+from streamdetect.detector.model import MODEL
+from streamdetect.detector.packing import unpack
 from streamdetect.detector.rows import NEVER, ROW
 from streamdetect.engine import rings, silence
 from streamdetect.engine.calendar import local_times
@@ -113,7 +115,10 @@ def _graduate(live: Pipeline, series: str, time: int) -> int | None:
     slot, pupil = state.index.slot_of.get(series), pupils.index.slot_of.get(series)
     if slot is None or pupil is None:
         return None
-    known = len(state.index.identity)
+    is_whole = lesson.until - lesson.newest <= 2 * pupils.index.timings.records["step"][pupil]
+    if lesson.tried and not (is_whole or state.waiting[series]):
+        return time  # This is costly, so while history keeps coming it is done only once.
+    lesson.tried, known = True, len(state.index.identity)
     pairs = [
         (theirs, ours)
         for theirs in pupils.index.channels_of[pupil]
@@ -125,7 +130,7 @@ def _graduate(live: Pipeline, series: str, time: int) -> int | None:
     own, taught = state.index.timings.records[slot], pupils.index.timings.records[pupil]
     if not pairs or time + own["skew"] <= taught["newest"] + taught["skew"]:
         return None
-    rows = _latest_rows(state, pupils, pairs)
+    rows = _latest_rows(state, pupils, lesson, pairs)
     resumes = int((rows["time"] - rows["skew"]).min(initial=time))
     # The live points between the history and the latest ones are lost to the new models.
     lost = max(resumes - max(lesson.newest, lesson.born) - 2 * int(own["step"]), 0)
@@ -172,27 +177,20 @@ def _may_mean_the_same(theirs: Record, ours: Record) -> bool:
     return _is_rate(theirs) == _is_rate(ours) or ours["declared"] in _UNMARKED
 
 
-def _latest_rows(state: State, pupils: State, pairs: list[tuple[int, int]]) -> Records:
-    """The live points that follow the history, as rows of the pupil.
-
-    Only those that every channel keeps: how many more it has depends on who has looked at it.
-    """
+def _latest_rows(state: State, pupils: State, lesson: Lesson, pairs: list[tuple[int, int]]) -> Records:
+    """The live points that follow the history, as rows of the pupil."""
     pieces = []
     for theirs, ours in pairs:
         taught, own = pupils.index.channels.records[theirs], state.index.channels.records[ours]
         timings = state.index.timings.records[own["series"]]
-        marks = state.recent.read(ours, rings.SHORT * (_is_rate(taught) == _is_rate(own)))
-        marks = marks[marks["time"] > pupils.index.timings.records["newest"][taught["series"]]]
-        rows = np.zeros(marks.size, ROW)
-        rows["time"], rows["skew"], rows["value"] = (
-            marks["time"] + timings["skew"],
-            timings["skew"],
-            marks["value"],
-        )
-        rows["local"] = local_times(marks["time"], state.config.detector.timezone)
-        rows["step"] = state.rulebook.policies["interval"][timings["rule"]] or max(timings["step"], 1)
+        step = state.rulebook.policies["interval"][timings["rule"]] or max(timings["step"], 1)
+        times, values = _latest_values(state, ours, int(step))
+        kept = (times > lesson.newest) & (times >= lesson.born) & (_is_rate(taught) == _is_rate(own))
+        rows = np.zeros(np.count_nonzero(kept), ROW)
+        rows["time"], rows["skew"], rows["step"] = times[kept] + timings["skew"], timings["skew"], step
+        rows["local"], rows["value"] = local_times(times[kept], state.config.detector.timezone), values[kept]
         rows["age"], rows["usual"], rows["rate"] = (
-            taught["age"] + np.arange(marks.size),
+            taught["age"] + np.arange(rows.size),
             np.nan,
             _is_rate(taught),
         )
@@ -205,6 +203,21 @@ def _latest_rows(state: State, pupils: State, pairs: list[tuple[int, int]]) -> R
     rows["first"] = True
     rows["first"][1:] = (np.diff(rows["time"]) > 0) | (rows["channel"][1:] == rows["channel"][:-1])
     return rows
+
+
+def _latest_values(state: State, channel: int, step: int) -> tuple[Records, Records]:
+    """Times and values: a channel's recent points, and before them what its model has kept, a step apart.
+
+    Only the recent points that every channel has: how many more it keeps depends on who has looked at it.
+    """
+    marks, earlier = state.recent.read(channel, rings.SHORT), np.zeros(0)
+    models = unpack(state.ensemble.save([channel])["forest"]["models"], MODEL)
+    if marks.size and models.size:
+        ring, anchor = models[0]["forecaster"]["ring"], models[0]["forecaster"]["anchor"]
+        places = ring["newest"] + np.arange(ring["count"] - 1, marks.size - 1, -1)
+        earlier = anchor + ring["values"].take(places, mode="wrap").astype(np.float64)
+    times = marks["time"][:1] - step * np.arange(earlier.size, 0, -1)
+    return np.append(times, marks["time"]), np.append(earlier, marks["value"])
 
 
 def _carry_over(theirs: Record, ours: Record, added: int, timings: Record) -> None:
