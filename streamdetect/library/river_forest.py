@@ -15,7 +15,7 @@ from streamdetect.detector.forest_scorer import ForestScorer
 from streamdetect.detector.jit import Records
 from streamdetect.detector.rows import ROW, VERDICT
 from streamdetect.engine.open_events import to_score
-from streamdetect.engine.preprocessing.admission import LARGEST
+from streamdetect.engine.preprocessing.extremes import PLAIN
 from streamdetect.inputs.tables.frames.arrays import check_channel_count
 from streamdetect.inputs.tables.frames.cells import number_of
 from streamdetect.types.errors import UsageError
@@ -92,7 +92,7 @@ class RiverForest(base.AnomalyDetector):
         return [
             (channel, value)
             for feature, channel in self._numbers.items()
-            if abs(value := _number(x, feature)) < LARGEST
+            if abs(value := _number(x, feature)) < PLAIN
         ]
 
 

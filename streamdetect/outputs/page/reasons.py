@@ -9,7 +9,7 @@ from streamdetect.config import Config
 from streamdetect.config.base import format_duration
 from streamdetect.config.rules import Rule
 from streamdetect.engine.facts import SeriesFacts
-from streamdetect.engine.preprocessing.preprocessor import SHORTEST_LIVE_SILENCE
+from streamdetect.engine.preprocessing.timing import SHORTEST_SILENCE
 from streamdetect.engine.wording import span
 from streamdetect.outputs.page.shapes import Mark, Verdict, counted
 from streamdetect.outputs.status import Status
@@ -107,7 +107,7 @@ def _quiet(facts: SeriesFacts, latest: Sequence[Reading], rule: str) -> Verdict:
         return Verdict("warming up", "info", sentence + (f", about {span(left)} to go." if left else "."))
     if facts.step and facts.newest is not None and not facts.silence_timeout:
         age = time.time_ns() // 1000 - facts.newest
-        if age > max(_OVERDUE_STEPS * facts.step, SHORTEST_LIVE_SILENCE):
+        if age > max(_OVERDUE_STEPS * facts.step, SHORTEST_SILENCE):
             cause = f"{rule} has no_data off" if facts.rule.no_data == "off" else "it keeps no steady pace"
             sentence = f"Its newest point is {span(age)} old. That is no event, because {cause}."
             return Verdict("silent", "info", sentence)
@@ -166,7 +166,7 @@ def notes(facts: SeriesFacts) -> Iterator[str]:
     if facts.step and facts.newest is not None:
         timeout = facts.silence_timeout
         if timeout and facts.rule.no_data == "auto":
-            timeout = max(timeout, SHORTEST_LIVE_SILENCE)
+            timeout = max(timeout, SHORTEST_SILENCE)
         silence = f" Silence for {span(timeout)} is an event." if timeout else ""
         yield f"A point about every {span(facts.step)}, the newest at {_moment(facts.newest)}.{silence}"
 
