@@ -165,7 +165,7 @@ metrics:
   watch: []
   # Most series exported one by one; each channel counts as one.
   max_series: 500
-  # Most events exported one by one.
+  # Most events, and most incidents, exported.
   max_events: 200
   # How long a series stays exported after its event has closed.
   recent: 1h
@@ -179,6 +179,8 @@ alertmanager:
   password_file: null
   # Every Alertmanager of the cluster: `http://alertmanager:9093`.
   urls: []
+  # An alert for each of the `incidents`, or for each series' `events`.
+  send: incidents
   # A bearer token instead; set it in the environment.
   token: null
   # A file that holds it instead.

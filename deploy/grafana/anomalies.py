@@ -1,4 +1,4 @@
-"""The dashboard of what is open, and of one series with its band."""
+"""The dashboard of the incidents and events that are open, and of one series with its band."""
 
 from grafana_foundation_sdk.builders import dashboard, table, timeseries
 from grafana_foundation_sdk.models import dashboard as model
@@ -21,7 +21,8 @@ def choice(name: str, key: str, expression: str, pattern: str) -> dashboard.Quer
 
 def series_choice() -> dashboard.QueryVariable:
     exported = " or ".join(
-        f"last_over_time(streamdetect_{name}{{{JOB}}}[$__range])" for name in ("series_value", "event_info")
+        f"last_over_time(streamdetect_{name}{{{JOB}}}[$__range])"
+        for name in ("series_value", "event_info", "incident_info")
     )
     pattern = r'^\{key="(?<value>[0-9a-f]+)",\s?series="(?<text>[\s\S]*)"\} \S+ \S+$'
     return choice("series", "key", exported, pattern)
@@ -34,19 +35,24 @@ def channel_choice() -> dashboard.QueryVariable:
     return choice("channel", "channel_key", named, pattern)
 
 
-def moment(which: str, selector: str, labels: str) -> str:
-    """Each event's start or end in milliseconds, with these labels."""
+def moment(what: str, which: str, selector: str, labels: str) -> str:
+    """Each incident's or event's start or end in milliseconds, with these labels."""
     return (
-        f"max by (event, {labels}) (streamdetect_event_info{{{selector}}}) * on (event) group_left () "
-        f"max by (event) (streamdetect_event_{which}_timestamp_seconds{{{JOB}}}) * 1000"
+        f"max by ({what}, {labels}) (streamdetect_{what}_info{{{selector}}}) * on ({what}) group_left () "
+        f"max by ({what}) (streamdetect_{what}_{which}_timestamp_seconds{{{JOB}}}) * 1000"
     )
 
 
-def events(title: str, status: str, which: str, heading: str) -> table.Panel:
-    expression = moment(which, f'{JOB},status="{status}"', "key, series, severity, summary")
-    columns = {"Value": heading, "severity": "Severity", "summary": "Summary", "series": "Series"}
+def listing(what: str, status: str) -> table.Panel:
+    """A row for each incident or event. An incident's series is its leading one."""
+    title, which, heading = (
+        ("Open", "start", "Since") if status == "open" else ("Recently closed", "end", "Ended")
+    )
+    names = ["severity", *["scope"] * (what == "incident"), "summary", "series"]
+    expression = moment(what, which, f'{JOB},status="{status}"', ", ".join(["key", *names]))
+    columns = {"Value": heading} | {name: name.capitalize() for name in names}
     layout = {
-        "excludeByName": {"Time": True, "event": True},
+        "excludeByName": {"Time": True, what: True},
         "indexByName": {name: place for place, name in enumerate([*columns, "key"])},
         "renameByName": columns,
     }
@@ -64,7 +70,7 @@ def events(title: str, status: str, which: str, heading: str) -> table.Panel:
     newest_first = {"sort": [{"field": heading, "desc": True}]}
     return (
         table.Panel()
-        .title(title)
+        .title(f"{title} {what}s")
         .description("Click a series to draw it. metrics.max_events limits this table.")
         .datasource(SOURCE)
         .with_target(query(0, expression).instant().format(PromQueryFormat.TABLE))
@@ -88,7 +94,7 @@ def marks(name: str, which: str, status: str, tint: str) -> dashboard.Annotation
         .datasource(SOURCE)
         .enable(True)
         .icon_color(tint)
-        .expr(moment(which, f'{SERIES},status=~"{status}"', "kind, severity, summary"))
+        .expr(moment("event", which, f'{SERIES},status=~"{status}"', "kind, severity, summary"))
         .step("15s")
         .use_value_for_time(True)
         .title_format(f"{which.capitalize()} of a {{{{severity}}}} {{{{kind}}}} event")
@@ -135,19 +141,15 @@ def build() -> dashboard.Dashboard:
     def total(name: str, *matchers: str) -> str:
         return f"sum(streamdetect_{name}{{{','.join((JOB, *matchers))}}})"
 
-    opened = f'streamdetect_events_total{{{JOB},type="opened"}}'
+    opened = f'streamdetect_incidents_total{{{JOB},type="opened"}}'
     figures = [
-        figure("Open events", "On all instances.", total("open_events"), alarm=(1, "orange")),
-        figure("Opened", "In the time shown.", f"round(sum(increase({opened}[$__range])))"),
+        figure("Open incidents", "Each is one page.", total("open_incidents"), alarm=(1, "red")),
+        figure("Incidents", "Opened in the time shown.", f"round(sum(increase({opened}[$__range])))"),
+        figure("Open events", "Of single series, on all instances.", total("open_events")),
         figure("Watched", "Series that can alert.", total("series", 'state="watched"')),
         figure("Warming up", "Series that cannot alert yet.", total("series", 'state="warming"')),
         figure("Silent", "Series that stopped.", total("series", 'state="silent"'), alarm=(1, "orange")),
-        figure(
-            "Events not listed",
-            "Over metrics.max_events.",
-            total("export_left_out", 'what="events"'),
-            alarm=(1, "orange"),
-        ),
+        figure("Not listed", "Over metrics.max_events.", total("export_left_out", 'what!="series"')),
     ]
     made = (
         board(UID, "streamdetect: anomalies")
@@ -156,7 +158,8 @@ def build() -> dashboard.Dashboard:
         .annotation(marks("Event starts", "start", "open|closed", "red"))
         .annotation(marks("Event ends", "end", "closed", "green"))
     )
-    open_now = events("Open events", "open", "start", "Since")
-    for panel in (*figures, open_now, band(), score(), events("Recently closed", "closed", "end", "Ended")):
+    below = listing("incident", "closed"), listing("event", "open"), listing("event", "closed")
+    tiles = [each.span(4 if place < 3 else 3) for place, each in enumerate(figures)]
+    for panel in (*tiles, listing("incident", "open"), band(), score(), *below):
         made.with_panel(panel)
     return made

@@ -55,11 +55,16 @@ def build() -> dashboard.Dashboard:
             chart("Points skipped", "Read, but not scored.", causes("points_skipped"), "cps"),
             chart("Messages rejected", "Sent to the dead letters.", causes("messages_rejected"), "cps"),
             chart("Lag in messages", "Waiting for each stage.", per("stage", "lag_messages")),
-            chart("Lag in time", "0 where the input is not read.", per("instance", "lag_seconds"), "s"),
-            chart("Latency", "From the intake to the commit.", quantiles("latency"), "s"),
+            chart("Lag in time", "Of each instance's partitions.", per("instance", "lag_seconds"), "s"),
+            chart("Latency", "From the repartitioner to the commit.", quantiles("latency"), "s"),
+            chart("Held points", "Waiting for earlier ones.", per("instance", "held_points")),
+            chart("Blocked partitions", "By an open transaction.", per("instance", "blocked_partitions")),
         ],
         "Detection": [
             chart("Series", "Only watched ones can alert.", per("state", "series")),
+            chart("Open incidents", "Each is one page.", per("severity", "open_incidents")),
+            chart("Incident messages", "Opened, updated and closed.", per("type", "incidents_total"), "cps"),
+            chart("Incident stage", "One instance of a group runs it.", per("instance", "runs_incidents")),
             chart("Open events", "Anomalies and silences.", per("instance", "open_events")),
             chart(
                 "Event messages",
@@ -68,7 +73,7 @@ def build() -> dashboard.Dashboard:
                 "cps",
             ),
             chart("Refits", "Renewals of a series' forest.", per("instance", "refits_total"), "cps"),
-            chart("Alerts", "Events as Alertmanager gets them.", per("state", "alerts")),
+            chart("Alerts", "As Alertmanager gets them.", per("state", "alerts")),
             chart(
                 "Posts to Alertmanager",
                 "Empty unless alertmanager.urls is set.",

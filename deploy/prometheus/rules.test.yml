@@ -15,7 +15,10 @@ tests:
       - {series: 'streamdetect_lag_messages{job="streamdetect",instance="a",stage="scoring"}', values: 3x180}
       - {series: 'streamdetect_points_total{job="streamdetect",instance="a"}', values: 0+1000x10 0+1000x170}
       - {series: 'streamdetect_messages_rejected_total{job="streamdetect",instance="a"}', values: 0+1x180}
-      - {series: 'streamdetect_points_skipped_total{job="streamdetect",instance="a",reason="late"}', values: 0+9x180}
+      - {series: 'streamdetect_points_skipped_total{job="streamdetect",instance="a",reason="late"}', values: 0x60 9x120}
+      - {series: 'streamdetect_runs_incidents{job="streamdetect",instance="a"}', values: 1x10 0x5 1x170}
+      - {series: 'streamdetect_runs_incidents{job="streamdetect",instance="b"}', values: 0x180}
+      - {series: 'streamdetect_blocked_partitions{job="streamdetect",instance="a"}', values: 0x40 1x2 0x140}
       - {series: 'streamdetect_commits_total{job="streamdetect",instance="a"}', values: 0+600x180}
       - {series: 'streamdetect_commit_failures_total{job="streamdetect",instance="a"}', values: 0x10 2x170}
       - {series: 'streamdetect_messages_lost_total{job="streamdetect",instance="a"}', values: 0x180}
@@ -53,6 +56,7 @@ tests:
       - {series: 'up{job="streamdetect",instance="a"}', values: 1 0x29}
       - {series: 'streamdetect_ready{job="streamdetect",instance="a"}', values: 1 stale}
       - {series: 'streamdetect_ready{job="streamdetect",instance="b"}', values: 0x30}
+      - {series: 'streamdetect_runs_incidents{job="streamdetect",instance="b"}', values: 0x30}
       - {series: 'streamdetect_partitions{job="streamdetect",instance="b"}', values: 4x30}
       - {series: 'streamdetect_group_partitions{job="streamdetect",instance="b"}', values: 8x30}
       - {series: 'streamdetect_points_total{job="streamdetect",instance="b"}', values: 0x30}
@@ -64,6 +68,7 @@ tests:
           - {labels: '{alertname="StreamdetectDown"}', value: 1}
           - {labels: '{alertname="StreamdetectNotReady"}', value: 1}
           - {labels: '{alertname="StreamdetectPartitionsUnscored"}', value: 1}
+          - {labels: '{alertname="StreamdetectNoIncidentStage"}', value: 1}
           - {labels: '{alertname="StreamdetectNoPoints"}', value: 1}
           - {labels: '{alertname="StreamdetectRestarting"}', value: 1}
 
@@ -89,6 +94,25 @@ tests:
           - {labels: '{alertname="StreamdetectSkippingLatePoints"}', value: 1}
           - {labels: '{alertname="StreamdetectSeriesLimitReached"}', value: 1}
           - {labels: '{alertname="StreamdetectCommitsFailing"}', value: 1}
+
+  - name: a blocked partition and evictions, one late host in a large fleet (a), and one burst of late points (b)
+    interval: 1m
+    input_series:
+      - {series: 'streamdetect_ready{job="a"}', values: 1x60}
+      - {series: 'streamdetect_blocked_partitions{job="a"}', values: 1x60}
+      - {series: 'streamdetect_points_total{job="a"}', values: 0+1000000x60}
+      - {series: 'streamdetect_points_skipped_total{job="a",reason="late"}', values: 0+6x60}
+      - {series: 'streamdetect_points_skipped_total{job="a",reason="evicted"}', values: 0+1x60}
+      - {series: 'streamdetect_points_skipped_total{job="a",reason="series_limit"}', values: 0x60}
+      - {series: 'streamdetect_points_total{job="b"}', values: 0+1000x60}
+      - {series: 'streamdetect_points_skipped_total{job="b",reason="late"}', values: 0x39 5000x20}
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 60m
+        exp_samples:
+          - {labels: '{alertname="StreamdetectInputBlocked"}', value: 1}
+          - {labels: '{alertname="StreamdetectSeriesLimitReached"}', value: 1}
+          - {labels: '{alertname="StreamdetectSkippingLatePoints"}', value: 2}
 
   - name: losses before the first scrape (a) and later (b) alert for an hour
     interval: 1m

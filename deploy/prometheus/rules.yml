@@ -1,4 +1,4 @@
-# The daemon's own health. Its anomalies reach Alertmanager directly, and need no rule.
+# The daemon's own health. Its incidents reach Alertmanager directly, and need no rule.
 # The rules take one job to be one consumer group.
 groups:
   - name: streamdetect
@@ -32,6 +32,20 @@ groups:
         annotations:
           summary: No scraped instance scores some of the partitions. Look for one that is stuck or not scraped.
 
+      - alert: StreamdetectNoIncidentStage
+        expr: max by (job) (streamdetect_runs_incidents) == 0
+        for: 10m
+        labels: {severity: critical}
+        annotations:
+          summary: No scraped instance finds incidents, so nobody is paged. Look for one that is stuck or not scraped.
+
+      - alert: StreamdetectInputBlocked
+        expr: streamdetect_blocked_partitions > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: A producer's open transaction holds up an input partition. The log names it; end that producer.
+
       - alert: StreamdetectRestarting
         expr: changes(streamdetect_process_start_time_seconds[30m]) > 3
         labels: {severity: warning}
@@ -43,7 +57,7 @@ groups:
         for: 15m
         labels: {severity: warning}
         annotations:
-          summary: The input is read over 5 minutes late, and so are events. Give the reading instance a full core.
+          summary: The input is read over 5 minutes late, and so are events. Read the log, or add instances.
 
       - alert: StreamdetectScoringLagging
         expr: streamdetect_lag_messages{stage="scoring"} > 1000
@@ -68,20 +82,22 @@ groups:
         annotations:
           summary: Many messages cannot be read. The dead-letter topic has each with its reason.
 
+      # One late host is a small share of a fleet, so any that goes on counts. So does a large burst.
       - alert: StreamdetectSkippingLatePoints
         expr: |
-          sum by (job) (rate(streamdetect_points_skipped_total{reason="late"}[10m]))
-            > 0.05 * sum by (job) (rate(streamdetect_points_total[10m]))
+          sum by (job) (increase(streamdetect_points_skipped_total{reason=~"late|stray_time"}[10m])) > 0
+            or sum by (job) (increase(streamdetect_points_skipped_total{reason=~"late|stray_time"}[30m]))
+              > 0.01 * sum by (job) (increase(streamdetect_points_total[30m]))
         for: 15m
         labels: {severity: warning}
         annotations:
-          summary: Many points arrive out of order. Key the topic by series, or raise kafka.reorder_wait.
+          summary: Points come too late, or with a wrong time. Check the senders' clocks, key by series, or raise kafka.reorder_wait.
 
       - alert: StreamdetectSeriesLimitReached
-        expr: increase(streamdetect_points_skipped_total{reason="series_limit"}[15m]) > 0
+        expr: sum without (reason) (increase(streamdetect_points_skipped_total{reason=~"series_limit|evicted"}[15m])) > 0
         labels: {severity: warning}
         annotations:
-          summary: New series are not watched. Ignore some by a rule, or raise series.max_per_partition.
+          summary: Series are refused or pushed out. Ignore some by a rule, or raise series.max_per_partition.
 
       # These two counters mostly rise during a start, before the first scrape, where increase() sees nothing.
       - alert: StreamdetectMessagesLost

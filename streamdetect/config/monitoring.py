@@ -3,7 +3,7 @@
 import re
 from datetime import timedelta
 from pathlib import Path
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, SecretStr, field_validator, model_validator
 
@@ -20,7 +20,7 @@ class MetricsConfig(Section):
     max_series: int = Field(
         500, ge=0, le=10_000, description="Most series exported one by one; each channel counts as one."
     )
-    max_events: int = Field(200, ge=0, le=10_000, description="Most events exported one by one.")
+    max_events: int = Field(200, ge=0, le=10_000, description="Most events, and most incidents, exported.")
     recent: Duration = Field(
         timedelta(hours=1), description="How long a series stays exported after its event has closed."
     )
@@ -28,6 +28,9 @@ class MetricsConfig(Section):
 
 class AlertmanagerConfig(Login):
     urls: Fields = Field((), description="Every Alertmanager of the cluster: `http://alertmanager:9093`.")
+    send: Literal["incidents", "events"] = Field(
+        "incidents", description="An alert for each of the `incidents`, or for each series' `events`."
+    )
     token: SecretStr | None = Field(None, description="A bearer token instead; set it in the environment.")
     token_file: Path | None = Field(None, description="A file that holds it instead.")
     tls: Certificates = Certificates()
@@ -58,6 +61,12 @@ class AlertmanagerConfig(Login):
             if name in ALERT_LABELS:
                 raise ValueError(f"the daemon sets the label {name} itself; choose another name")
         return labels
+
+    @model_validator(mode="after")
+    def _leaves_the_incident_label(self) -> Self:
+        if self.send == "incidents" and "incident" in self.labels:
+            raise ValueError("the daemon sets the label incident itself; choose another name in labels")
+        return self
 
     @model_validator(mode="after")
     def _logs_in_one_way(self) -> Self:

@@ -10,7 +10,6 @@ from streamdetect.daemon.rows import hash_of
 from streamdetect.daemon.shard import Shard
 from streamdetect.engine.facts import SeriesFacts
 from streamdetect.outputs.status import Status
-from streamdetect.types.events import Event
 from streamdetect.types.points import Scores, Source
 
 
@@ -39,11 +38,11 @@ class ShardLookout:
         with shard.lock:
             return shard.engine.inspector.facts(series, wall_clock())
 
-    def was_dead(self, event: Event, pause: timedelta) -> bool:
-        if not (shard := self._shard_of(event.series)):
+    def was_dead(self, series: str, pause: timedelta) -> bool:
+        if not (shard := self._shard_of(series)):
             return False
         with shard.lock:
-            return shard.silence.was_dead(event.series, pause)
+            return shard.silence.was_dead(series, pause)
 
     def recent_points(self, series: str, channel: str = "") -> Scores:
         if not (shard := self._shard_of(series)):

@@ -18,6 +18,10 @@ def clip(text: str) -> str:
     return text if len(text) <= _LONGEST_VALUE else f"{text[: _LONGEST_VALUE - 17]}…{digest(text)}"
 
 
+def scope_text(scope: Mapping[str, str]) -> str:
+    return ", ".join(f"{name}={value}" for name, value in sorted(scope.items())) or "the whole fleet"
+
+
 def classic_name(name: str) -> str:
     """By the rule that held before Prometheus 3 and Alertmanager 0.27."""
     return re.sub(r"[^a-zA-Z0-9_]|^(?=[0-9]|$)", "_", name[:_LONGEST_NAME])

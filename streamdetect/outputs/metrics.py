@@ -83,14 +83,16 @@ class Metrics:
             "latency", "From a batch being repartitioned until its events are committed."
         )
 
-        self.alerts = gauge("alerts", "Events on their way to Alertmanager, or firing there.", "state")
+        self.alerts = gauge("alerts", "Alerts on their way to Alertmanager, or firing there.", "state")
         self.alerts_skipped = counter(
-            "alerts_skipped", "Events that got no alert of their own.", reason=("past", "over_limit")
+            "alerts_skipped", "Incidents or events that got no alert.", reason=("past", "over_limit")
         )
         self.posts = counter("alertmanager_posts", "Requests to an Alertmanager.", alertmanager=(), result=())
 
         self._series = gauge("series", "Series on this instance.", "state")
         self._open = gauge("open_events", "Events that are open.")
+        self._open_incidents = gauge("open_incidents", "Incidents that are open.", "severity")
+        self._runs_incidents = gauge("runs_incidents", "1 on the instance that runs the incident stage.")
         self._partitions = gauge("partitions", "Partitions that this instance is scoring.")
         self._all_partitions = gauge("group_partitions", "Partitions that the whole group has to score.")
         self._lag = gauge("lag_messages", "Kafka records that a stage has yet to pass on.", "stage")
@@ -106,6 +108,11 @@ class Metrics:
         for state in ("warming", "watched", "silent"):
             self._series.labels(state).set(status.series[state])
         self._open.set(len(status.open_events))
+        for severity in ("warning", "critical"):
+            self._open_incidents.labels(severity).set(
+                sum(i.severity == severity for i in status.open_incidents)
+            )
+        self._runs_incidents.set(status.runs_incidents)
         self._partitions.set(len(status.partitions))
         self._all_partitions.set(status.of_partitions)
         self._lag.labels("intake").set(status.unread)

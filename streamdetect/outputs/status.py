@@ -77,8 +77,8 @@ class Lookout(Protocol):
 
     def facts(self, series: str) -> SeriesFacts | None: ...
 
-    def was_dead(self, event: Event, pause: timedelta) -> bool:
-        """Whether its series had been silent for this long at the group's first start, and still is."""
+    def was_dead(self, series: str, pause: timedelta) -> bool:
+        """Whether it had been silent for this long at the group's first start, and still is."""
 
     def recent_points(self, series: str, channel: str = "") -> Scores:
         """The recent points of one channel, oldest first."""

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from streamdetect.config import Config
 from streamdetect.outputs.status import Status
 from streamdetect.types.events import Event
+from streamdetect.types.incidents import Incident, Member
 from streamdetect.types.points import Source
 
 _IDS = count()
@@ -28,8 +29,24 @@ def opened(name, at, severity="warning", kind="anomaly", labels=None):
     )
 
 
-def raised(event, at):
-    return replace(event, type="updated", revision=2, severity="critical", time=moment(at))
+def incident(*events, scope=None, series_count=None):
+    """Led by the first event, whose id, times and severity it has."""
+    same = ("id", "revision", "type", "time", "start", "end", "severity", "reason", "summary")
+    own = ("series", "name", "labels", "kind", "score", "summary")
+    return Incident(
+        scope=events[0].labels if scope is None else scope,
+        series_count=series_count or len(events),
+        top=[Member(event=event.id, **{name: getattr(event, name) for name in own}) for event in events],
+        **{name: getattr(events[0], name) for name in same},
+    )
+
+
+def updated(message, at, **changes):
+    return replace(message, type="updated", revision=message.revision + 1, time=moment(at), **changes)
+
+
+def raised(message, at):
+    return updated(message, at, severity="critical")
 
 
 def closed(event, at, reason="recovered"):
@@ -45,7 +62,7 @@ class Scene:
         self.known, self.newest, self.channels, self.rows_read = {}, {}, [""], 0
 
     def report(self, phase="running", partitions=(0, 1), **facts):
-        self.status = Status(phase, partitions=list(partitions), of_partitions=2, **facts)
+        self.status = Status(phase, list(partitions), 2, runs_incidents=0 in partitions, **facts)
 
     def series(self):
         return self.known
@@ -54,7 +71,7 @@ class Scene:
         if series in self.newest:
             return SimpleNamespace(newest=int(self.newest[series] * 1e6), step=10_000_000)
 
-    def was_dead(self, event, pause):
+    def was_dead(self, series, pause):
         return False
 
     def latest(self, ids):

@@ -20,7 +20,7 @@ from streamdetect.outputs.alertmanager.client import NotDeliveredError
 from streamdetect.outputs.metrics import Metrics
 from streamdetect.types.errors import UsageError
 from tests.monitoring.programs import Alertmanager, eventually, listening
-from tests.monitoring.scene import Scene, closed, opened, raised
+from tests.monitoring.scene import Scene, closed, incident, opened, raised, updated
 from tests.monitoring.site import CALM, HOSTILE_LABELS, HOSTILE_NAME, SPIKE, Site
 
 
@@ -45,8 +45,14 @@ def names(alertmanager):
     return sorted(alert["labels"]["metric"] for alert in alertmanager.firing())
 
 
-def test_an_alert_fires_survives_a_restart_and_resolves(alertmanager, pager):
+def ledger(send, opened=(), closed=()):
+    form = incident if send == "incidents" else lambda event: event
+    return {f"open_{send}": list(map(form, opened)), f"recent_{send}": list(map(form, closed))}
+
+
+def test_an_event_fires_survives_a_restart_and_resolves(alertmanager, pager):
     ours = {
+        "send": "events",
         "urls": [alertmanager.url],
         "hold": "3s",
         "page_url": "http://page.invalid",
@@ -84,7 +90,7 @@ def test_one_that_is_away_or_hangs_loses_nothing(alertmanager, monkeypatch):
     monkeypatch.setattr(alerts, "_RESEND_SECONDS", 1)
     with socket.create_server(("127.0.0.1", 0)) as deaf:
         urls = [f"http://127.0.0.1:{deaf.getsockname()[1]}", alertmanager.url]
-        with Site(alertmanager={"urls": urls, "hold": "2s"}).running() as site:
+        with Site(alertmanager={"urls": urls, "hold": "2s", "send": "events"}).running() as site:
             site.send("lasting", CALM + SPIKE)
             site.send("blip", CALM + SPIKE + CALM)
             eventually(lambda: site.events("lasting") + site.events("blip") == ["opened", "opened", "closed"])
@@ -97,23 +103,64 @@ def test_one_that_is_away_or_hangs_loses_nothing(alertmanager, monkeypatch):
             deaf.close()
 
 
-def test_a_rise_pages_as_critical_and_announces_no_end(alertmanager, pager):
+def test_the_daemon_pages_once_for_a_host_by_default(alertmanager, pager):
+    site = Site(alertmanager={"urls": alertmanager.url, "page_url": "http://page.invalid"})
+    labels = HOSTILE_LABELS | {"incident": "theirs", "team": "b"}
+    with alertmanager:
+        with site.running():
+            site.send(HOSTILE_NAME, CALM + SPIKE * 5, labels)
+            [alert] = eventually(lambda: pager.posts and alertmanager.firing())
+            [told] = site.daemon.status.open_incidents
+        with site.running():
+            [again] = eventually(lambda: [a for a in alertmanager.firing() if a["endsAt"] > alert["endsAt"]])
+    assert (again["fingerprint"], pages(pager, HOSTILE_NAME)) == (alert["fingerprint"], ["firing"])
+    assert alert["labels"].items() >= {
+        ("alertname", "StreamIncident"), ("incident", told.id), ("team", "b"), ("exported_incident", "theirs")
+    }  # fmt: skip
+    assert alert["generatorURL"] == f"http://page.invalid/?incident={told.id}"
+
+
+def test_two_incidents_are_two_pages_however_they_spread_and_move(alertmanager, pager):
+    def told():
+        return sorted((post["body"]["status"], post["body"]["commonLabels"]["host"]) for post in pager.posts)
+
+    scene, now = Scene(alertmanager={"urls": alertmanager.url, "hold": "1s"}), time.time() - 5
+    one, other = (incident(opened("cpu", now, labels={"host": host, "zone": "c"})) for host in "ab")
+    with alertmanager:
+        scene.report(open_incidents=[one, other])
+        with alerts.forwarding(scene, Metrics(scene)):
+            eventually(lambda: len(told()) == 2)
+        one = updated(one, now, scope={"zone": "c"}, top=incident(opened("load", now)).top, summary="wider")
+        scene.report(open_incidents=[one, other], inherited={one.id, other.id})
+        with alerts.forwarding(scene, Metrics(scene)):
+            eventually(lambda: "wider" in {each["annotations"]["summary"] for each in alertmanager.firing()})
+        scene.report(
+            open_incidents=[other], recent_incidents=[closed(one, now)], inherited={one.id, other.id}
+        )
+        with alerts.forwarding(scene, Metrics(scene)):
+            eventually(lambda: len(told()) == 3, 20)
+        assert [each["labels"]["host"] for each in alertmanager.firing()] == ["b"]
+    assert told() == [("firing", "a"), ("firing", "b"), ("resolved", "a")]
+
+
+@pytest.mark.parametrize("send", ["incidents", "events"])
+def test_a_rise_pages_as_critical_and_announces_no_end(alertmanager, pager, send):
     def told():
         sent = [alert for post in pager.posts for alert in post["body"]["alerts"]]
         return [(alert["labels"]["severity"], alert["status"]) for alert in sent]
 
-    scene = Scene(alertmanager={"urls": alertmanager.url})
+    scene = Scene(alertmanager={"urls": alertmanager.url, "send": send})
     with alertmanager, alerts.forwarding(scene, Metrics(scene)):
-        scene.report(open_events=[event := opened("a", time.time())])
+        scene.report(**ledger(send, [event := opened("a", time.time())]))
         eventually(told)
-        scene.report(open_events=[raised(event, time.time())])
+        scene.report(**ledger(send, [raised(event, time.time())]))
         eventually(lambda: len(told()) > 1)
         assert [alert["labels"]["severity"] for alert in alertmanager.firing()] == ["critical"]
     assert told() == [("warning", "firing"), ("critical", "firing")]
 
 
-def test_a_host_that_goes_wrong_and_then_dies_is_two_pages(alertmanager, pager):
-    scene = Scene(alertmanager={"urls": alertmanager.url})
+def test_the_events_of_a_host_that_goes_wrong_and_then_dies_are_two_pages(alertmanager, pager):
+    scene = Scene(alertmanager={"urls": alertmanager.url, "send": "events"})
     host = [
         opened(f"metric_{number}", time.time(), kind=kind, labels={"host": "web-1"})
         for number in range(50)
@@ -126,7 +173,10 @@ def test_a_host_that_goes_wrong_and_then_dies_is_two_pages(alertmanager, pager):
 
 
 def test_a_restart_announces_only_the_ends_of_alerts_that_were_left_firing(alertmanager, pager):
-    scene, then = Scene(alertmanager={"urls": alertmanager.url}), time.time() - 400
+    scene, then = (
+        Scene(alertmanager={"urls": alertmanager.url, "send": "events", "hold": "1s"}),
+        time.time() - 400,
+    )
     lasting, left, unheard = (opened(name, then, labels={"zone": ""}) for name in ("on", "left", "unheard"))
     with alertmanager:
         scene.report(open_events=[lasting, left])
@@ -144,9 +194,9 @@ def test_a_fault_in_one_post_ends_no_later_one(pager, caplog, monkeypatch):
     scene = Scene(alertmanager={"urls": pager.url})
     with alerts.forwarding(scene, Metrics(scene)):
         with monkeypatch.context() as broken:
-            broken.setattr(alerts.Board, "due", lambda *_: 1 / 0)
+            broken.setattr(alerts.ActiveAlerts, "due", lambda *_: 1 / 0)
             eventually(lambda: "ZeroDivisionError" in caplog.text)
-        scene.report(open_events=[opened("a", time.time())])
+        scene.report(open_incidents=[incident(opened("a", time.time()))])
         eventually(lambda: any(post["body"] for post in pager.posts), 10)
     assert caplog.text.count("Traceback") == 1
 
@@ -156,22 +206,43 @@ def test_the_command_alerts(alertmanager):
     command = [sys.executable, "-m", "streamdetect", "demo", *options]
     with alertmanager, subprocess.Popen(command, stdout=subprocess.DEVNULL) as demo:
         try:
-            assert "StreamAnomaly" in {a["labels"]["alertname"] for a in eventually(alertmanager.firing, 180)}
+            assert "StreamIncident" in {
+                a["labels"]["alertname"] for a in eventually(alertmanager.firing, 180)
+            }
         finally:
             demo.kill()
 
 
 def test_it_follows_a_reload_and_keeps_what_works(pager, tmp_path, caplog):
     scene = Scene()
-    scene.report(open_events=[event := opened("a", time.time())])
+    scene.report(open_incidents=[first_one := incident(opened("a", time.time()))])
     with alerts.forwarding(scene, Metrics(scene)):
         scene.config = Config(alertmanager={"urls": f"{pager.url}/prefix/api/v2/alerts"})
         first = eventually(lambda: [post for post in pager.posts if post["body"]])[0]
-        assert (first["path"], first["body"][0]["labels"]["series"]) == ("/prefix/api/v2/alerts", "a")
+        assert (first["path"], first["body"][0]["labels"]["metric"]) == ("/prefix/api/v2/alerts", "a")
         scene.config = Config(alertmanager={"urls": pager.url, "token_file": tmp_path / "missing"})
         eventually(lambda: "cannot read alertmanager.token_file" in caplog.text)
-        scene.report(open_events=[event, opened("last", time.time())])
-    assert pager.posts[-1]["body"][-1]["labels"]["series"] == "last"
+        scene.report(open_incidents=[first_one, incident(opened("last", time.time()))])
+    assert pager.posts[-1]["body"][-1]["labels"]["metric"] == "last"
+
+
+def test_a_reload_to_events_ends_the_incidents_and_pages_for_nothing_closed(alertmanager):
+    settings = {"urls": alertmanager.url, "hold": "1s"}
+    scene, lasting, over = (
+        Scene(alertmanager=settings),
+        opened("on", time.time()),
+        opened("over", time.time()),
+    )
+    scene.report(
+        **ledger("incidents", [opened("on", time.time())]),
+        **ledger("events", [lasting], [closed(over, time.time())]),
+    )
+    with alertmanager, alerts.forwarding(scene, Metrics(scene)):
+        eventually(alertmanager.firing)
+        scene.config = Config(alertmanager=settings | {"send": "events"})
+        eventually(lambda: any("series" in each["labels"] for each in alertmanager.firing()), 20)
+        assert "over" not in names(alertmanager)
+        eventually(lambda: [a["labels"]["alertname"] for a in alertmanager.firing()] == ["StreamAnomaly"], 20)
 
 
 def post(url, **settings):
@@ -207,7 +278,7 @@ def test_a_failure_is_logged_once_and_without_the_secret(pager, caplog, monkeypa
     monkeypatch.setattr(alerts, "_STEP_SECONDS", 0.01)
     caplog.set_level(logging.DEBUG)
     pager.status, scene = status, Scene(alertmanager={"urls": pager.url, "token": "hunter2"})
-    scene.report(open_events=[opened("a", time.time())])
+    scene.report(open_incidents=[incident(opened("a", time.time()))])
     with alerts.forwarding(scene, Metrics(scene)):
         eventually(lambda: len(pager.posts) > (0 if status == 400 else 3))
     assert caplog.text.count(f"HTTP {status}") == 1 and "hunter2" not in caplog.text
@@ -225,6 +296,7 @@ def test_a_failure_is_logged_once_and_without_the_secret(pager, caplog, monkeypa
         (["urls=http://host.invalid", "token=Bearer hunter2"], "without `Bearer`"),
         (["token=hunter2", "username=ann", "password=hunter2"], "keep one"),
         (["labels.severity=page"], "sets the label severity itself"),
+        (["labels.incident=ours"], "sets the label incident itself"),
         (["labels={on-call: a}"], "cannot name a label"),
     ],
 )

@@ -14,7 +14,7 @@ from streamdetect.outputs import labels, watchlist
 from streamdetect.outputs.metrics import REJECT_REASONS, Metrics
 from streamdetect.types.points import Source
 from tests.monitoring.programs import DEPLOY
-from tests.monitoring.scene import Scene, closed, opened
+from tests.monitoring.scene import Scene, closed, incident, opened
 
 
 def exported(metrics, name="series_value", label="series"):
@@ -65,6 +65,28 @@ def test_equal_newcomers_do_not_push_out_what_is_shown():
     assert exported(metrics) == ["a"]
     scene.report(open_events=[*events, opened("c", 0, "critical")])
     assert exported(metrics) == exported(metrics, "event_info") == ["c"]
+
+
+def test_old_silences_do_not_keep_out_a_new_one():
+    scene, metrics = scene_of("ab", max_events=1)
+    scene.report(open_events=[retired := opened("a", 1, kind="no_data")])
+    assert exported(metrics, "event_info") == ["a"]
+    scene.report(open_events=[retired, opened("b", 2, kind="no_data")])
+    assert exported(metrics, "event_info") == ["b"]
+
+
+def test_an_incident_is_exported_with_its_leading_series_though_they_have_no_event():
+    scene, metrics = scene_of("abc", max_events=1)
+    worst = incident(opened("b", 1, "critical"), opened("a", 1), scope={"zone": "c"})
+    scene.report(open_incidents=[incident(opened("elsewhere", 2)), worst])
+    metrics.show(scene.status)
+    assert sorted(exported(metrics)) == ["a", "b"]
+    assert (exported(metrics, "incident_info"), exported(metrics, "incident_info", "scope")) == (
+        ["b"],
+        ["zone=c"],
+    )
+    assert left_out(metrics, "incidents") == 1
+    assert metrics.registry.get_sample_value("streamdetect_open_incidents", {"severity": "critical"}) == 1
 
 
 def test_channels_count_against_the_cap():

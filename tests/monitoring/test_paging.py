@@ -1,92 +1,29 @@
 """What on-call people get, on a clock of our own."""
 
-from itertools import groupby
-
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from streamdetect.outputs.alertmanager.board import Board
+from streamdetect.outputs.alertmanager.active import ActiveAlerts
 from streamdetect.outputs.alertmanager.triage import Triage
-from streamdetect.outputs.metrics import Metrics
+from streamdetect.types.points import Source
 from tests.daemon import traffic
 from tests.daemon.rig import Rig
-from tests.monitoring.scene import Scene, closed, opened, raised
+from tests.monitoring.night import Night
+from tests.monitoring.scene import closed, incident, opened, raised, updated
 
 MINUTE, HOUR, DAY = 60, 3600, 86_400
 HOLD = 6 * MINUTE
 
 
-class Night:
-    """One instance, the ledger, and an Alertmanager that keeps the last end posted for each alert."""
-
-    def __init__(self, **alertmanager):
-        self.now, self.scene = 1_800_000_000.0, Scene(alertmanager=alertmanager)
-        self.open, self.recent, self.ends, self.seen = {}, [], {}, []
-        self.report, self.is_away = {}, False
-        self.restart()
-
-    def restart(self):
-        metrics = Metrics(self.scene)
-        self.board = Board(self.scene, metrics)
-        self.triage = Triage(self.scene, metrics, self.board)
-        self._synced = self._resent = 0
-        self._owned, self._inherited = (), set()
-        self.wait(1)
-
-    def record(self, *events):
-        for event in events:
-            self.open[event.id] = event
-            if event.type == "closed":
-                self.recent.append(self.open.pop(event.id))
-
-    def commit(self, *events):
-        self.record(*events)
-        self.wait(1)
-
-    def wait(self, seconds):
-        until = self.now + seconds
-        while self.now < until:
-            self.now = min(until, self.now + 5)
-            owned = self.report.get("partitions", (0, 1))
-            ours = [
-                [e for e in events if self.scene.partition_of(e.series) in owned]
-                for events in (self.open.values(), self.recent)
-            ]
-            self._inherited |= {
-                e.id for e in ours[0] + ours[1] if self.scene.partition_of(e.series) not in self._owned
-            }
-            self._owned, ledger = owned, {"open_events": ours[0], "recent_events": ours[1][-64:]}
-            self.scene.report(inherited=self._inherited, **ledger, **self.report)
-            self.triage.step(self.scene.status, self.now)
-            self.board.advance(self.now)
-            if not self.is_away:
-                self._post()
-            self.seen.append(self.firing)
-
-    def _post(self):
-        everything = self.triage.is_sure and self.now - self._resent >= 30
-        for alert, posted in self.board.due(self._synced, everything, self.now):
-            assert posted.starts <= posted.ends and posted.starts.timestamp() <= self.now
-            name = posted.labels.get("series", "storm")
-            self.ends[f"{name} {posted.labels['severity']}"] = posted.ends.timestamp()
-            if alert:
-                alert.delivered = alert.delivered or self.now
-        self._synced, self._resent = self.now, self.now if everything else self._resent
-
-    @property
-    def firing(self):
-        return sorted(alert for alert, end in self.ends.items() if end > self.now)
-
-    @property
-    def story(self):
-        """Each change in what fires."""
-        return [firing for firing, _ in groupby([[], *self.seen])][1:]
+@pytest.fixture(params=["incidents", "events"])
+def send(request):
+    return request.param
 
 
 @pytest.fixture
-def night():
-    return Night()
+def night(send):
+    return Night(send)
 
 
 def test_a_long_incident_is_one_alert_that_ends_with_it(night):
@@ -115,7 +52,8 @@ def test_a_rise_replaces_the_warning_with_no_gap(night):
 
 
 @pytest.mark.parametrize(("pause", "alerts"), [(10, 1), (HOLD + 20, 2)])
-def test_an_earlier_end_never_resolves_a_relapse(night, pause, alerts):
+def test_an_earlier_end_never_resolves_a_relapse(pause, alerts):
+    night = Night("events")
     night.commit(event := opened("a", night.now), closed(event, night.now))
     night.wait(pause)
     night.commit(opened("a", night.now))
@@ -142,31 +80,32 @@ def test_history_pages_only_for_what_is_still_open(night, behind):
     night.report = {}
     night.wait(MINUTE)
     assert night.story == [["lasting warning"]]
-    assert list(night.ends) == ["lasting warning"]
+    assert len(night.alerts) == 1
 
 
 @pytest.mark.parametrize("restarts", [False, True])
-def test_a_first_start_pages_for_no_series_that_died_in_an_incident_long_ago(monkeypatch, restarts):
-    rig, points = Rig(monkeypatch, rules=[{"no_data": "off"}]), traffic.outage
+def test_a_first_start_pages_for_no_series_that_died_in_an_incident_long_ago(monkeypatch, send, restarts):
+    rig, points = Rig(monkeypatch, rules=[{"no_data": "off"}], alertmanager={"send": send}), traffic.outage
     rig.clock.now += 730 * traffic.STEP + 5 * HOUR
     rig.send(points("dead", 1_000)[:730] + points("late", 1_000)[:730])
     rig.run(2)
     if restarts:
         rig.restart()
     lookout, metrics = rig.daemon.lookout, rig.daemon.metrics
-    triage = Triage(lookout, metrics, board := Board(lookout, metrics))
+    triage = Triage(lookout, metrics, active := ActiveAlerts(lookout, metrics))
     for point in points("late", 1_000)[730:736]:
         rig.send([point])
         rig.run(traffic.STEP)
         triage.step(lookout.status, rig.clock.now)
-    assert len(lookout.status.open_events) == 2
-    assert [posted.labels["series"] for _, posted in board.due(0, True, rig.clock.now)] == ["late"]
+    assert len([*lookout.status.open_events, *lookout.status.recent_events]) == 2
+    assert [posted.labels["metric"] for _, posted in active.due(0, True, rig.clock.now)] == ["late"]
 
 
 @pytest.mark.parametrize("offset", [-5 * HOUR, -3000 * DAY, 5 * HOUR])
 @pytest.mark.parametrize("lasts", [0, 20 * MINUTE])
 def test_a_stream_on_another_clock_pages(night, offset, lasts):
     night.wait(2 * MINUTE)
+    night.scene.newest["a"] = night.now + offset
     night.commit(event := opened("a", night.now + offset))
     for _ in range(lasts // 5):
         night.scene.newest["a"] = night.now + offset
@@ -182,7 +121,7 @@ def test_an_old_file_sent_to_a_live_daemon_pages_nobody(night):
     night.scene.newest["a"] = at + DAY
     night.commit(event := opened("a", at), closed(event, at + 60))
     night.wait(HOUR)
-    assert night.ends == {}
+    assert night.alerts == {}
 
 
 @pytest.mark.parametrize("offset", [0, -5 * HOUR])
@@ -216,7 +155,8 @@ def test_a_restart_ends_a_held_alert_that_a_milder_event_has_followed(night):
     assert night.firing == ["a warning"]
 
 
-def test_a_partition_that_moves_away_is_neither_resolved_nor_renewed(night):
+def test_a_partition_that_moves_away_is_neither_resolved_nor_renewed():
+    night = Night("events")
     night.commit(opened("a", night.now), opened("b", night.now))
     night.report = {"partitions": [0]}
     night.wait(50 * MINUTE)
@@ -226,9 +166,10 @@ def test_a_partition_that_moves_away_is_neither_resolved_nor_renewed(night):
 
 
 def test_a_partition_that_comes_back_brings_what_its_other_owner_did(night):
+    kept = [0] if night.send == "events" else [1]
     night.commit(event := opened("b1", night.now))
     night.wait(HOUR)
-    night.report = {"partitions": [0]}
+    night.report = {"partitions": kept}
     night.wait(10)
     night.record(closed(event, night.now), opened("b2", night.now))
     night.report = {}
@@ -256,8 +197,8 @@ def test_an_alertmanager_that_was_away_hears_what_it_missed(night):
     assert night.firing == ["open warning"]
 
 
-def test_a_storm_is_capped_and_leaves_room_for_critical_alerts():
-    night = Night(max_alerts=3)
+def test_a_storm_is_capped_and_leaves_room_for_critical_alerts(send):
+    night = Night(send, max_alerts=3)
     storm = [opened(f"a{number}", night.now) for number in range(500)]
     night.commit(*storm)
     night.commit(opened("fire", night.now, "critical"))
@@ -268,7 +209,7 @@ def test_a_storm_is_capped_and_leaves_room_for_critical_alerts():
         night.wait(10)
     night.wait(10 * MINUTE)
     assert night.firing == ["a499 warning", "fire critical"]
-    assert len(night.ends) == 6
+    assert len(night.alerts) == 6
 
 
 def test_an_alert_ends_though_a_storm_has_crowded_its_closing_out_of_the_ledger(night):
@@ -277,6 +218,108 @@ def test_an_alert_ends_though_a_storm_has_crowded_its_closing_out_of_the_ledger(
     assert len(night.firing) == 100
     night.commit(*(closed(event, night.now) for event in storm))
     assert night.firing == []
+
+
+@pytest.mark.parametrize("later", [20, DAY])
+@pytest.mark.parametrize("restarts", [False, True])
+def test_retired_series_leave_room_for_a_dead_host_and_an_anomaly(send, later, restarts):
+    night = Night(send, max_alerts=10)
+    night.commit(*(retired := [opened(f"old{number}", night.now, kind="no_data") for number in range(11)]))
+    night.wait(min(later, 2 * HOUR))
+    assert ("storm critical" in night.firing) == (later < HOUR)
+    if restarts:
+        night.restart()
+    night.commit(opened("dead", night.now, kind="no_data"), opened("slow", night.now))
+    assert {"dead warning", "slow warning"} <= set(night.firing)
+    night.restart()
+    night.commit(*(closed(each, night.now, "expired") for each in retired))
+    night.wait(HOUR)
+    assert night.firing == ["dead warning", "slow warning"]
+    assert len(night.pages) == 10 + 1 + 2
+
+
+def test_a_fleet_that_falls_silent_bit_by_bit_stays_under_the_cap(send):
+    night = Night(send, max_alerts=10)
+    for second in range(60):
+        night.commit(*(opened(f"s{second}_{number}", night.now, kind="no_data") for number in range(8)))
+    assert len(night.pages) == 10 + 1
+
+
+def host(name, at, **labels):
+    return [opened(metric, at, labels={"host": name, "zone": "c", **labels}) for metric in ("cpu", "load")]
+
+
+def own_labels(page):
+    return {name: page[name] for name in page.keys() - {"alertname", "detector", "incident"}}
+
+
+@pytest.mark.parametrize("moves", ["never", "by a restart", "to another instance and back"])
+def test_an_incident_that_spreads_pages_again_only_when_it_turns_critical(moves):
+    night = Night()
+
+    def commit(message):
+        if moves == "never":
+            return night.commit(message)
+        night.report = {"partitions": [1]} if "another" in moves else {}
+        night.wait(1)
+        night.record(message)  # Before anything is posted of it.
+        night.report = {}
+        return night.restart() if "restart" in moves else night.wait(1)
+
+    first, second = host("web-1", night.now, team="web"), host("db-1", night.now, team="db")
+    commit(latest := incident(*first, scope={"host": "web-1"}))
+    wider = incident(*second, *first, scope={"zone": "c"})
+    commit(latest := updated(latest, night.now, scope=wider.scope, top=wider.top, series_count=4))
+    assert [each.annotations["scope"] for each in night.alerts.values()] == ["zone=c"]
+    commit(latest := raised(latest, night.now))
+    commit(latest := updated(latest, night.now, scope={}))
+    night.wait(HOLD)
+    commit(closed(latest, night.now))
+    assert night.story == [["incident warning"], ["incident critical"], []]
+    assert list(map(own_labels, night.pages)) == [
+        {"host": "web-1", "team": "web", "zone": "c", "severity": "warning"},
+        {"zone": "c", "severity": "critical"},
+    ]
+
+
+@pytest.mark.parametrize(
+    ("scope", "labels"),
+    [({"zone": "c"}, {"region": "eu"}), ({"host": "web-1"}, {"region": "eu", "team": "web", "zone": "c"})],
+)
+def test_labels_that_only_the_leading_series_share_do_not_route_it(scope, labels):
+    night = Night()
+    leading = host("web-1", night.now, team="web", region="eu")
+    for event in (*leading, *host("db-1", night.now, team="db", region="eu"), opened("up", 0, labels=scope)):
+        night.scene.known[event.series] = Source(event.name, tuple(event.labels.items()))
+    night.commit(incident(*leading, scope=scope, series_count=600))
+    assert list(map(own_labels, night.pages)) == [scope | labels | {"severity": "warning"}]
+
+
+@pytest.mark.parametrize("has_neighbour", [False, True])
+def test_a_replayed_incident_whose_series_are_on_other_instances_pages_nobody(has_neighbour):
+    night = Night()
+    night.wait(2 * MINUTE)
+    night.scene.known = {"near": Source("near")} if has_neighbour else {}
+    night.commit(event := opened("far", at := night.now - 9 * DAY))
+    for hour in range(100 if has_neighbour else 20):
+        night.scene.newest["near"] = at + (hour + 1) * HOUR
+        night.wait(10)
+    night.commit(closed(event, at + HOUR))
+    night.wait(HOUR)
+    assert night.alerts == {}
+    night.commit(opened("lasting", at))
+    night.wait(HOLD)
+    assert night.firing == ["lasting warning"]
+
+
+def test_a_crash_cuts_no_hold_short_though_the_trouble_began_long_before(night):
+    night.commit(event := updated(opened("a", night.now - HOUR), night.now))
+    night.record(closed(event, night.now))
+    night.restart()
+    night.wait(HOLD - 30)
+    assert night.story == [["a warning"]]
+    night.wait(MINUTE)
+    assert night.story == [["a warning"], []]
 
 
 def test_an_incident_within_a_short_downtime_pages(night):
@@ -290,9 +333,12 @@ ACTS = st.sampled_from(["open", "raise", "close", "restart", "away", "back", "wa
 
 
 @settings(derandomize=True, deadline=None, max_examples=100)
-@given(st.lists(st.tuples(ACTS, st.sampled_from("ab"), st.sampled_from([1, 40, 400])), max_size=14))
-def test_in_the_end_exactly_the_open_events_fire(acts):
-    night, events = Night(), {}
+@given(
+    st.sampled_from(["incidents", "events"]),
+    st.lists(st.tuples(ACTS, st.sampled_from("ab"), st.sampled_from([1, 40, 400])), max_size=14),
+)
+def test_in_the_end_exactly_the_open_events_fire(send, acts):
+    night, events = Night(send), {}
     for act, name, seconds in acts:
         event = events.get(name)
         if act == "open" and not event:

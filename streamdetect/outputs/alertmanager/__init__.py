@@ -1,7 +1,7 @@
 """The Alertmanager output. docs/monitoring.md says what it promises.
 
-Scoring takes no part: one thread reads the daemon's status and keeps the board. Each Alertmanager has its own
-thread, so one that hangs holds up nothing else. No request is queued: a courier posts what is true by then.
+Scoring takes no part: one thread reads the daemon's status and keeps the active alerts. Each Alertmanager has
+its own thread, so one that hangs holds up nothing else. No request is queued: it posts what is true by then.
 """
 
 import logging
@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from streamdetect.config.monitoring import AlertmanagerConfig
-from streamdetect.outputs.alertmanager.board import Board, Due
+from streamdetect.outputs.alertmanager.active import ActiveAlerts, Due
 from streamdetect.outputs.alertmanager.client import Alertmanager, NotDeliveredError, RefusedError
 from streamdetect.outputs.alertmanager.triage import Triage
 from streamdetect.outputs.metrics import Metrics
@@ -29,18 +29,18 @@ _ALERTS_PER_POST = 200
 
 @contextmanager
 def forwarding(lookout: Lookout, metrics: Metrics) -> Iterator[None]:
-    desk = _Desk(lookout, metrics)
-    desk.start()
+    notifier = _Notifier(lookout, metrics)
+    notifier.start()
     try:
         yield
     finally:
-        desk.stop.set()
-        desk.join()
-        for courier in desk.couriers.values():
-            courier.stop.set()
+        notifier.stop.set()
+        notifier.join()
+        for sender in notifier.senders.values():
+            sender.stop.set()
         deadline = time.monotonic() + _LAST_POST_SECONDS
-        for courier in desk.couriers.values():
-            courier.join(deadline - time.monotonic())
+        for sender in notifier.senders.values():
+            sender.join(deadline - time.monotonic())
 
 
 def connect(config: AlertmanagerConfig) -> list[Alertmanager]:
@@ -71,78 +71,72 @@ class _Routine(threading.Thread):
                 self.failed = True
 
 
-class _Desk(_Routine):
+class _Notifier(_Routine):
     def __init__(self, lookout: Lookout, metrics: Metrics) -> None:
         super().__init__("alerts")
         self.lock, self.metrics, self._lookout = threading.Lock(), metrics, lookout
-        self.couriers: dict[str, _Courier] = {}
+        self.senders: dict[str, _Sender] = {}
         self._clear()
         self._follow()
 
     def step(self) -> None:
         if self._lookout.config.alertmanager is not self._config:
             self._follow()
-        if self.couriers:
+        if self.senders:
             with self.lock:
                 now = time.time()
                 self.triage.step(self._lookout.status, now)
-                self.board.advance(now)
-        for state, count in {**self.board.census(), "waiting": len(self.triage.doubts)}.items():
+                self.active.advance(now)
+        for state, count in {**self.active.census(), "waiting": len(self.triage.doubts)}.items():
             self.metrics.alerts.labels(state).set(count)
 
     def _follow(self) -> None:
         self._config: AlertmanagerConfig = self._lookout.config.alertmanager
         targets = {target.url: target for target in connect(self._config)}
-        for url in self.couriers.keys() - targets.keys():
-            self.couriers.pop(url).stop.set()
+        for url in self.senders.keys() - targets.keys():
+            self.senders.pop(url).stop.set()
         for url, target in targets.items():
-            if url in self.couriers:
-                self.couriers[url].target = target
+            if url in self.senders:
+                self.senders[url].target = target
             else:
-                self.couriers[url] = _Courier(self, target)
-                self.couriers[url].start()
+                self.senders[url] = _Sender(self, target)
+                self.senders[url].start()
         if not targets:
             self._clear()
 
     def _clear(self) -> None:
-        self.board = Board(self._lookout, self.metrics)
-        self.triage = Triage(self._lookout, self.metrics, self.board)
+        self.active = ActiveAlerts(self._lookout, self.metrics)
+        self.triage = Triage(self._lookout, self.metrics, self.active)
 
 
-class _Courier(_Routine):
-    def __init__(self, desk: _Desk, target: Alertmanager) -> None:
+class _Sender(_Routine):
+    def __init__(self, notifier: _Notifier, target: Alertmanager) -> None:
         super().__init__(f"alerts to {target.url}")
-        self.target, self._desk = target, desk
-        self._accepted = desk.metrics.posts.labels(target.url, "accepted")
-        self._refused = desk.metrics.posts.labels(target.url, "failed")
+        self.target, self._notifier = target, notifier
+        self._accepted = notifier.metrics.posts.labels(target.url, "accepted")
+        self._refused = notifier.metrics.posts.labels(target.url, "failed")
         self._synced = self._resent = 0.0
         self._trouble = ""
 
     def step(self) -> None:
-        desk = self._desk
+        notifier = self._notifier
         if self.failed:
             self._post([])  # Cheaper than wording every alert for each try.
             self._resent = 0.0
-        with desk.lock:
+        with notifier.lock:
             now = time.time()
-            everything = desk.triage.is_sure and not 0 <= now - self._resent < _RESEND_SECONDS
-            due = desk.board.due(self._synced, everything, now)
-        due = self._without_needless_ends(due)
+            everything = notifier.triage.is_sure and not 0 <= now - self._resent < _RESEND_SECONDS
+            due = notifier.active.due(self._synced, everything, now)
+            unsure = next((alert for alert, _ in due if alert and alert.is_unsure), None)
+        if unsure and (firing := self.target.firing(unsure.labels["detector"])) is not None:
+            with notifier.lock:
+                due = notifier.active.continuing(due, firing, now)
         # With no alerts the list is empty, so that a wrong address shows before the first incident.
         for first in range(0, max(len(due), everything), _ALERTS_PER_POST):
             self._post(due[first : first + _ALERTS_PER_POST])
         self._synced = now
         if everything:
             self._resent = now
-
-    def _without_needless_ends(self, due: Due) -> Due:
-        """Alertmanager announces even the end of an alert that an earlier owner had not left firing."""
-        unsure = [posted for alert, posted in due if alert and alert.ended and alert.delivered is None]
-        firing = self.target.firing(unsure[0].labels["detector"]) if unsure else None
-        if firing is None:
-            return due
-        needless = {id(posted) for posted in unsure if frozenset(posted.labels.items()) not in firing}
-        return [(alert, posted) for alert, posted in due if id(posted) not in needless]
 
     def _post(self, batch: Due) -> None:
         try:
@@ -154,8 +148,8 @@ class _Courier(_Routine):
         else:
             self._note("")
             for alert, _ in batch:
-                if alert and alert.delivered is None:
-                    alert.delivered = time.time()
+                if alert:
+                    alert.note_delivery(time.time())
 
     def _note(self, trouble: str) -> None:
         (self._refused if trouble else self._accepted).inc()

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from contextlib import closing
+from datetime import datetime
 from http.client import HTTPConnection, HTTPException, HTTPSConnection
 from urllib.parse import urlencode, urlsplit
 
@@ -23,8 +24,9 @@ class RefusedError(NotDeliveredError):
     """HTTP 400. The same request would be refused again."""
 
 
-class _Known(msgspec.Struct):
+class Firing(msgspec.Struct):
     labels: dict[str, str]
+    starts: datetime = msgspec.field(name="startsAt")
 
 
 class Alertmanager:
@@ -40,14 +42,13 @@ class Alertmanager:
     def post(self, alerts: Sequence[object]) -> None:
         self._request("POST", body=msgspec.json.encode(alerts))
 
-    def firing(self, detector: str) -> set[frozenset[tuple[str, str]]] | None:
-        """The labels of each alert, or None if it does not tell, as behind a proxy that only takes posts."""
+    def firing(self, detector: str) -> list[Firing] | None:
+        """None if it does not tell, as behind a proxy that only takes posts."""
         query = urlencode({"filter": f"detector={msgspec.json.encode(detector).decode()}"})
         try:
-            known = msgspec.json.decode(self._request("GET", f"?{query}"), type=list[_Known])
+            return msgspec.json.decode(self._request("GET", f"?{query}"), type=list[Firing])
         except (NotDeliveredError, msgspec.DecodeError):
             return None
-        return {frozenset(alert.labels.items()) for alert in known}
 
     def _request(self, method: str, query: str = "", body: bytes | None = None) -> bytes:
         address = urlsplit(self.url)

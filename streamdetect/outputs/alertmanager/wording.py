@@ -1,5 +1,6 @@
 """Alerts as Alertmanager's API takes them."""
 
+from collections.abc import Hashable, Mapping
 from datetime import UTC, datetime
 from urllib.parse import quote
 
@@ -7,11 +8,15 @@ import msgspec
 
 from streamdetect.config import Config
 from streamdetect.config.monitoring import ALERT_LABELS
-from streamdetect.outputs.labels import clip, export_labels
+from streamdetect.outputs.alertmanager.messages import Message
+from streamdetect.outputs.alertmanager.scopes import Scopes
+from streamdetect.outputs.labels import clip, export_labels, scope_text
 from streamdetect.types.events import Event
+from streamdetect.types.incidents import Incident
 
+_INCIDENT = "StreamIncident"
 _NAMES = {"anomaly": "StreamAnomaly", "no_data": "StreamNoData"}
-_FACTS = ("direction", "reason", "score", "value", "expected", "lower", "upper")
+_FACTS = ("direction", "score", "value", "expected", "lower", "upper")
 
 
 class Posted(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -22,36 +27,69 @@ class Posted(msgspec.Struct, frozen=True, omit_defaults=True):
     link: str = msgspec.field(default="", name="generatorURL")
 
 
-def labels_of(event: Event, config: Config) -> dict[str, str]:
-    """An alert's identity. The event's id is no part of it, so a relapse is the same alert."""
-    ours = _common(config, _NAMES[event.kind], event.severity)
-    ours |= {"metric": clip(event.name), "series": clip(event.series)}
-    labels = export_labels(event.labels, ALERT_LABELS | ours.keys()) | ours
+def labels_of(message: Message, scopes: Scopes, config: Config) -> dict[str, str]:
+    """To Alertmanager, other labels are another alert. So they are chosen once, when it starts to fire."""
+    if isinstance(message, Incident):
+        ours = _common(config, _INCIDENT, message.severity) | {"incident": message.id}
+        theirs = scopes.shared_labels(message)
+        if message.series_count == len(message.top) and len({each.name for each in message.top}) == 1:
+            ours["metric"] = clip(message.top[0].name)
+    else:
+        ours, theirs = _common(config, _NAMES[message.kind], message.severity), message.labels
+        ours |= {"metric": clip(message.name), "series": clip(message.series)}
+    labels = export_labels(theirs, ALERT_LABELS | ours.keys()) | ours
     return {name: value for name, value in labels.items() if value}  # As Alertmanager keeps them.
 
 
-def about_event(event: Event, labels: dict[str, str], starts: float, ends: float, config: Config) -> Posted:
-    facts = {name: getattr(event, name) for name in _FACTS}
+def identity(labels: Mapping[str, str]) -> Hashable:
+    """Equal for two instances' alerts about the same thing, even if its scope has changed between them."""
+    if labels.get("alertname") == _INCIDENT:
+        return labels.get("incident"), labels.get("severity")
+    return frozenset(labels.items())
+
+
+def about(message: Message, labels: dict[str, str], starts: float, ends: float, config: Config) -> Posted:
+    if isinstance(message, Incident):
+        own, query = _incident_annotations(message), f"incident={quote(message.id, safe='')}"
+    else:
+        own, query = _event_annotations(message), f"series={quote(message.series, safe='')}"
     annotations = {
-        "summary": clip(event.summary),
-        "event": event.id,
-        "start": event.start.isoformat(),
-        "end": event.end.isoformat() if event.end else "",
-        "channels": clip(", ".join(blame.name for blame in event.channels or ())),
-    } | {name: f"{fact:.9g}" if isinstance(fact, float) else fact for name, fact in facts.items()}
+        "summary": clip(message.summary),
+        "start": message.start.isoformat(),
+        "end": message.end.isoformat() if message.end else "",
+        "reason": message.reason,
+    }
+    given = {name: text for name, text in (annotations | own).items() if text}
     page = config.alertmanager.page_url
-    link = f"{page}/?series={quote(event.series, safe='')}" if page else ""
-    given = {name: text for name, text in annotations.items() if text}
-    return Posted(labels, given, _moment(min(starts, ends)), _moment(ends), link)
+    return Posted(
+        labels, given, _moment(min(starts, ends)), _moment(ends), f"{page}/?{query}" if page else ""
+    )
 
 
 def about_storm(count: int, starts: float, ends: float, config: Config) -> Posted:
+    what = config.alertmanager.send
+    topic = f"the topic {config.output.topic}" if what == "events" else "the incidents topic"
     summary = (
-        f"Too many events to alert one by one: {count:,} were past alertmanager.max_alerts. "
-        f"All are on the topic {config.output.topic}"
+        f"Too many {what} to alert one by one: {count:,} were past alertmanager.max_alerts. "
+        f"All are on {topic}"
     )
     labels, page = _common(config, "StreamAlertStorm", "critical"), config.alertmanager.page_url
     return Posted(labels, {"summary": summary}, _moment(starts), _moment(ends), f"{page}/" if page else "")
+
+
+def _incident_annotations(incident: Incident) -> dict[str, str]:
+    return {
+        "description": "\n".join(clip(member.summary) for member in incident.top),
+        "scope": clip(scope_text(incident.scope)),
+        "series_count": str(incident.series_count),
+    }
+
+
+def _event_annotations(event: Event) -> dict[str, str]:
+    facts = {name: getattr(event, name) for name in _FACTS}
+    channels = clip(", ".join(blame.name for blame in event.channels or ()))
+    worded = {name: f"{fact:.9g}" if isinstance(fact, float) else fact for name, fact in facts.items()}
+    return {"event": event.id, "channels": channels} | worded
 
 
 def _common(config: Config, name: str, severity: str) -> dict[str, str]:
