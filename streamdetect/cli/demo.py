@@ -19,16 +19,16 @@ from streamdetect.types.times import SECOND, to_micros
 _log = logging.getLogger(__name__)
 
 _STEP = SECOND
-_RETOLD = 60 * SECOND  # All of the history's events would push the page's address off the screen.
+_RETOLD = 60 * SECOND  # All of the history's messages would push the page's address off the screen.
 
 
-def demo(format: str, seconds: float | None, config: Config) -> None:
+def demo(format: str, incidents: bool, seconds: float | None, config: Config) -> None:
     topic, cluster = config.input.topics[0], MemoryCluster()
     own = Topics.named_by(config)
     # The daemon would log that it made its own, as if there were a broker.
     cluster.create([*(TopicSpec(name, 1) for name in config.input.topics), *own.specs()])
-    follower = Follower(cluster, config.output.topic, from_start=True)
-    printer = EventPrinter(format, sys.stdout)
+    follower = Follower(cluster, config, incidents, from_start=True)
+    printer = EventPrinter(format, sys.stdout, incidents)
 
     with started(config, cluster) as (daemon, stop):
         _log.info("A made-up fleet: half an hour of history, then a point every second. Ctrl-C ends it")
@@ -40,7 +40,7 @@ def demo(format: str, seconds: float | None, config: Config) -> None:
                 start, step = max(step, due - HISTORY), due  # A laptop may have slept for days.
                 cluster.publish(Outgoing(topic, *point) for point in encode_points(fleet.points(start, due)))
             daemon.step()
-            printer.write(event for event in follower.poll(0) if to_micros(event.time) > now - _RETOLD)
+            printer.write(each for each in follower.poll(0) if to_micros(each.time) > now - _RETOLD)
             cluster.trim(
                 (own.events, own.incidents, own.ledger, own.state, own.checkpoints, own.dead_letters)
             )

@@ -12,7 +12,7 @@ from itertools import chain
 import msgspec
 import numpy as np
 
-from streamdetect.cli.demo_fleet import Fleet
+from streamdetect.cli.demo_fleet import HISTORY, Fleet
 from streamdetect.cli.replay import ensure_topic
 from streamdetect.cli.tail import Outages
 from streamdetect.config import Config
@@ -25,7 +25,7 @@ from streamdetect.types.times import SECOND, to_micros
 
 _log = logging.getLogger(__name__)
 
-_STEP = 5 * SECOND
+_STEP = SECOND
 _STEPS_A_DELIVERY = 50
 _RECORDS_SEARCHED = 10_000  # At the end of each partition: more than two deliveries.
 
@@ -50,14 +50,14 @@ def send(cluster: Cluster, topic: str, until: float) -> None:
     """Go on from where the topic ends, so that a restart repeats nothing and leaves no gap."""
     fleet = Fleet(0, _STEP, wall_clock())
     newest = _newest(cluster, topic, fleet)
-    sent = np.array([newest[source.series.encode()] for source in fleet.sources])
     # The last delivery may have reached only some of the partitions.
-    step = max(fleet.first, fleet.steps_until(int(sent.max())) - _STEPS_A_DELIVERY)
-    _log.info("Feeding a made-up fleet to %s: its history, then a point every %d s", topic, _STEP // SECOND)
+    step = max(fleet.first, fleet.steps_until(max(newest.values())) - _STEPS_A_DELIVERY)
+    _log.info("Feeding a made-up fleet to %s: its history, then a point every second", topic)
     while time.monotonic() < until:
         end = min(fleet.steps_until(wall_clock()), step + _STEPS_A_DELIVERY)
         if end > step:
             batch = fleet.points(step, end)
+            sent = np.array([newest.get(source.series.encode(), 0) for source in batch.sources])
             points = encode_points(batch[batch.time > sent[batch.index]])
             cluster.publish([Outgoing(topic, *point) for point in points])
             step = end
@@ -69,7 +69,9 @@ def _newest(cluster: Cluster, topic: str, fleet: Fleet) -> dict[bytes, int]:
     """By key, the time of each series' newest point on the topic, or 0."""
     partitions = partitions_of(cluster.topics([topic]))
     starts, ends = cluster.starts(partitions), cluster.ends(partitions)
-    newest = {source.series.encode(): 0 for source in fleet.sources}
+    newest = {
+        source.series.encode(): 0 for source in fleet.points(fleet.first, fleet.first + HISTORY).sources
+    }
     with closing(cluster.reader(patience=0.1)) as reader:
         for each in partitions:
             start = max(starts[each], ends[each] - _RECORDS_SEARCHED)

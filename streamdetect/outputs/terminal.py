@@ -8,10 +8,13 @@ from typing import TextIO
 import msgspec
 
 from streamdetect.types.events import Event
+from streamdetect.types.incidents import Incident
 
 # Fixed widths, because rows are printed as they come. The summary is last, since it can be long.
 _ROW = "{:<19}  {:<7}  {:<8}  {:>5}  {:<8}  {}"
 _HEADING = _ROW.format("TIME (UTC)", "EVENT", "SEVERITY", "SCORE", "ID", "SUMMARY")
+_INCIDENT_ROW = "{:<19}  {:<8}  {:<8}  {:>6}  {:<8}  {}"
+_INCIDENT_HEADING = _INCIDENT_ROW.format("TIME (UTC)", "INCIDENT", "SEVERITY", "SERIES", "ID", "SUMMARY")
 
 
 def printable(text: str) -> str:
@@ -22,28 +25,31 @@ def printable(text: str) -> str:
 
 
 class EventPrinter:
-    """Writes events as "table" or "jsonl", and flushes them at once."""
+    """Writes events, or else incidents, as "table" or "jsonl", and flushes them at once."""
 
-    def __init__(self, format: str, stream: TextIO) -> None:
+    def __init__(self, format: str, stream: TextIO, incidents: bool = False) -> None:
         self._render = _table_row if format == "table" else _json_line
         self._encoding = stream.encoding or "utf-8"
-        self._heading = f"{_HEADING}\n" if format == "table" else ""
+        self._heading = f"{_INCIDENT_HEADING if incidents else _HEADING}\n" if format == "table" else ""
         self._stream = stream
 
-    def write(self, events: Iterable[Event]) -> None:
+    def write(self, events: Iterable[Event | Incident]) -> None:
         if lines := "".join(f"{self._render(event, self._encoding)}\n" for event in events):
             self._stream.write(self._heading + lines)
             self._stream.flush()
             self._heading = ""
 
 
-def _table_row(event: Event, encoding: str) -> str:
+def _table_row(event: Event | Incident, encoding: str) -> str:
     time = event.time.replace(tzinfo=None).isoformat(" ", "seconds")
-    row = _ROW.format(time, event.type, event.severity, f"{event.score:.2f}", event.id[:8], event.summary)
+    layout, size = (
+        (_ROW, f"{event.score:.2f}") if isinstance(event, Event) else (_INCIDENT_ROW, event.series_count)
+    )
+    row = layout.format(time, event.type, event.severity, size, event.id[:8], event.summary)
     return printable(row).encode(encoding, "backslashreplace").decode(encoding)
 
 
-def _json_line(event: Event, encoding: str) -> str:
+def _json_line(event: Event | Incident, encoding: str) -> str:
     line = msgspec.json.encode(event).decode()
     # JSON allows raw C1 controls and line separators, which terminals and splitlines() act on.
     if line.isprintable() and (line.isascii() or encoding.lower() == "utf-8"):

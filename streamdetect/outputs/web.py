@@ -96,6 +96,8 @@ class _Site:
         elif path == "/api/series":
             detail = live.series(request.get_param("series") or "", request.get_param("channel"))
             _send_json(request, response, detail)
+        elif path == "/api/incident":
+            _send_json(request, response, live.incident(request.get_param("id") or ""))
         elif path == "/metrics":
             _send(request, response, generate_latest(self._metrics.registry), CONTENT_TYPE_LATEST)
         elif path in _FOR_MACHINES:

@@ -58,6 +58,9 @@ def test_run_replay_tail_and_the_endpoints(site, tmp_path):
     old = site.command("tail", "--from-start", "--format=jsonl")
     old.until(lambda: old.output.count("\n") == len(events))
     assert list(map(json.loads, old.output.splitlines())) == events
+    told = site.command("tail", "--incidents", "--from-start", "--format=jsonl")
+    told.until(lambda: told.output.endswith("\n"))
+    assert json.loads(told.output.splitlines()[0])["top"][0]["series"] == name
     live.until(lambda: events[-1]["id"][:8] in live.output)
     daemon.stop()
     assert "Stopped" in daemon.log
@@ -147,8 +150,8 @@ def test_topics_that_cannot_be_created_are_printed(site):
 @pytest.mark.parametrize("client", ["kafka-python"])
 def test_demo_needs_no_broker_and_keeps_going(site_on):
     demo = site_on(f"127.0.0.1:{free_port()}").command("demo", "--format=jsonl")
-    demo.until(lambda: "requests_per_second on web-5 is" in demo.output)
-    demo.until(lambda: demo.metric("points_total") > 66 * 1_702 and '"recovered"' in demo.output)
+    demo.until(lambda: "requests_per_second on web-3" in demo.output)
+    demo.until(lambda: demo.metric("points_total") > 69 * 1_702 and '"recovered"' in demo.output)
     demo.signal(signal.SIGINT)
     assert {json.loads(line)["type"] for line in finished(demo).splitlines()} >= {"opened", "closed"}
     assert "Created the topics" not in demo.log

@@ -42,13 +42,13 @@ class Tab:
     def __getitem__(self, selector):
         return self.page.locator(selector)
 
-    def drawn(self):
+    def drawn(self, chart="#chart"):
         """Wait for the chart, and return the traces that plotly was given."""
-        self["#chart .scatterlayer .js-line"].first.wait_for(state="attached")
-        return self["#chart"].evaluate("chart => chart.data")
+        self[f"{chart} .scatterlayer .js-line"].first.wait_for(state="attached")
+        return self[chart].evaluate("chart => chart.data")
 
-    def time_range(self):
-        return self["#chart"].evaluate("chart => chart.layout.xaxis.range")
+    def time_range(self, chart="#chart"):
+        return self[chart].evaluate("chart => chart.layout.xaxis.range")
 
     def close(self):
         self.page.close()

@@ -18,8 +18,8 @@ def main():
             url = re.search(r"http://\S+", next(line for line in demo.stderr if "http://" in line))[0]
             next(line for line in demo.stderr if "Scored" in line)
             tab = Tab(browser, url)
-            tab.drawn()
-            tab.page.wait_for_timeout(30_000)  # Until the first incident is over.
+            tab.page.wait_for_timeout(15_000)  # Until the host's overload has a shape.
+            tab.drawn("#stack")
             tab.page.screenshot(path=PICTURE)
             tab.close()
         finally:

@@ -18,7 +18,7 @@ from tests.points import START, engine, of_type
 
 def test_whenever_the_feed_starts_an_incident_opens_within_five_minutes():
     for now in START + np.arange(7) * 2 * MINUTE + 7 * SECOND:
-        fleet = Fleet(0, 5 * SECOND, int(now))
+        fleet = Fleet(0, SECOND, int(now))
         events = engine().step(fleet.points(fleet.first, fleet.steps_until(now + 5 * MINUTE)))
         assert any(to_micros(event.start) > now for event in of_type(events))
 
@@ -26,13 +26,13 @@ def test_whenever_the_feed_starts_an_incident_opens_within_five_minutes():
 def test_the_demo_leaves_the_address_of_its_page_on_the_screen(tmp_path):
     with closing(Site(f"127.0.0.1:{free_port()}", tmp_path)) as site:
         demo = site.command("demo")
-        demo.until(lambda: demo.metric("points_total") > 66 * 1_690 and "opened" in demo.output)
+        demo.until(lambda: demo.metric("points_total") > 69 * 1_690 and "opened" in demo.output)
         demo.stop()
     assert len((demo.log + demo.output).splitlines()) < 24
 
 
 def test_a_feed_that_was_cut_off_in_mid_delivery_goes_on_where_it_was(broker, tmp_path):
-    fleet = Fleet(0, 5 * SECOND, now := wall_clock())
+    fleet = Fleet(0, SECOND, now := wall_clock())
     present = fleet.steps_until(now)
     whole, cut = fleet.points(present - 200, present - 100), fleet.points(present - 100, present - 60)
     earlier = [*encode_points(whole), *(point for point in encode_points(cut) if b"web-" in point[0])]
@@ -40,8 +40,6 @@ def test_a_feed_that_was_cut_off_in_mid_delivery_goes_on_where_it_was(broker, tm
         site.create_input(3)
         site.cluster.publish(Outgoing(site.input, *point) for point in earlier)
         wanted = set(encode_points(fleet.points(present - 200, present + 1)))
-        # The canary joins shortly before each start.
-        wanted = {point for point in wanted if b"canary" not in point[0]}
         feed = site.command("demo", "--feed")
         feed.until(lambda: wanted <= {(record.key, record.value) for record in site.read(site.input)})
         feed.stop()

@@ -30,8 +30,8 @@ def values(tab):
     return next(trace["y"] for trace in tab.drawn() if trace.get("hoverinfo") == "none")
 
 
-def test_it_opens_on_the_newest_incident_and_leads_to_the_others(site, open_tab):
-    tab = open_tab(site.url)
+def test_it_draws_a_series_and_leads_to_the_others(site, open_tab):
+    tab = open_tab(site.link('cpu{host="web-1"}'))
     assert values(tab) == raised(40, count=900).tolist()
     expect(tab["#name"]).to_have_text("cpuhost=web-1")
     expect(tab["#verdict"]).to_contain_text("Alerting: cpu on web-1 is")
@@ -45,12 +45,19 @@ def test_it_opens_on_the_newest_incident_and_leads_to_the_others(site, open_tab)
     expect(tab["#name"]).to_have_text("cpuhost=web-2")
     start, end = tab.time_range()
     assert "2026-01-05 07" < start < "2026-01-05 08:20" < end < "2026-01-05 10"
+    tab["#chart"].press("ArrowLeft")
+    moved = tab.time_range()
+    tab.page.reload()
+    tab.drawn()
+    assert tab.time_range() == moved != [start, end]
     tab.page.go_back()
     expect(tab["#name"]).to_have_text("cpuhost=web-1")
 
 
 def test_channels_and_search_by_keyboard_on_a_narrow_dark_screen(site, open_tab):
-    tab = open_tab(site.url, viewport={"width": 360, "height": 700}, color_scheme="dark")
+    tab = open_tab(
+        site.link('cpu{host="web-1"}'), viewport={"width": 360, "height": 700}, color_scheme="dark"
+    )
     tab.drawn()
     tab.page.keyboard.type("/PUM")
     expect(tab.page.get_by_role("complementary").get_by_role("link")).to_have_count(1)

@@ -50,7 +50,8 @@ def site():
     ("name", "state", "words"),
     [
         ("spike", "critical", "Alerting: spike is"),
-        ("back", "critical", "within its band now"),
+        ("spike", "critical", "began at 2026-01-05 06:37:00 UTC, and it is now"),
+        ("back", "critical", "it is now 50. That is within its present band"),
         ("calm", "normal", "within its band"),
         ("slight", "normal", "above its band, but not by enough"),
         ("young", "warming up", "30 of the 44 points"),
@@ -97,20 +98,12 @@ def test_a_series_over_the_limit_says_so():
 
 
 def test_an_instance_names_its_partitions_and_those_of_others():
-    with served(state={"partitions": 8}) as site:
+    with served(state={"partitions": 8}, instances=2) as site:
         assert "cannot tell yet" in site.ask("series", series="cpu")["verdict"]["sentence"]
-        join = site.rig.cluster.join
-
-        def join_beside_another(topic):
-            member = join(topic)
-            member._lease = replace(member.lease(), partitions=frozenset({0, 1, 2, 5}))
-            return member
-
-        site.rig.cluster.join = join_beside_another
         site.send(*(series(noise(10), name=f"s{n}") for n in range(20)))
-        events, *_, tile = site.ask("overview")["tiles"]
-        assert (events["detail"], events["tone"]) == ("nothing is watched now", "muted")
-        assert (tile["figure"], tile["detail"]) == ("4 of 8", "covers 0 to 2, 5")
+        _, events, *_, tile = site.ask("overview")["tiles"]
+        assert (events["detail"], events["tone"]) == ("nothing is watched here", "muted")
+        assert (tile["figure"], tile["detail"]) == ("4 of 8", "covers 0, 2, 4, 6")
         here = {entry["id"] for entry in site.ask("search")["entries"]}
         assert 0 < len(here) < 20
         for name in (f"s{n}" for n in range(20)):
@@ -118,4 +111,4 @@ def test_an_instance_names_its_partitions_and_those_of_others():
             assert state == ("warming up" if name in here else "elsewhere")
             assert "may be on any instance" in site.ask("series", series=f"{name}?")["verdict"]["notes"][1]
         site.send(series(noise(400), minutes(410)[10:], name=min(here)))
-        assert site.ask("overview")["tiles"][0]["detail"] == "quiet on this instance"
+        assert site.ask("overview")["tiles"][1]["detail"] == "quiet on this instance"

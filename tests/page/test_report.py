@@ -122,6 +122,12 @@ def test_a_short_series_that_has_expired_is_not_called_normal():
     ] == "too short"
 
 
+def test_what_could_not_be_judged_is_named():
+    run("detect", save(series(noise(300)), series([np.nan] * 300, name="void")))
+    assert content()["overview"]["notices"] == ["1 more series had no point that could be scored: void"]
+    assert "have no score" in content()["series"][0]["verdict"]["notes"][0]
+
+
 def test_a_reader_that_leaves_does_not_cut_the_scores_short(monkeypatch, capsys):
     def refuse(*_):
         raise BrokenPipeError

@@ -1,5 +1,6 @@
 import errno
 import gzip
+import re
 import socket
 from urllib.parse import urlsplit
 
@@ -61,7 +62,7 @@ def test_a_foreign_name_for_our_own_loopback_port_gets_no_page(site, host, code)
 
 @pytest.mark.parametrize("query", ["", "series=%ff%00", "series=a&series=b&channel=%", "q=" + "%20(" * 5000])
 def test_odd_queries_get_an_answer(site, query):
-    assert {site.request(f"/api/{what}?{query}")[0] for what in ("series", "search")} == {200}
+    assert {site.request(f"/api/{what}?{query}")[0] for what in ("series", "search", "incident")} == {200}
     assert site.request("/../pyproject.toml")[0] == 404
 
 
@@ -95,18 +96,25 @@ def test_answers_are_bounded_and_what_alerts_comes_first():
         found = site.ask("search")
         assert (found["total"], found["entries"][0]["id"]) == (601, "worse")
         assert [entry["state"] for entry in found["entries"][1:]] == ["no data"] * 99
+        assert re.search(r"has sent nothing since \d{4}-", opened["marks"][-1]["summary"])
         assert [entry["id"] for entry in site.ask("search", q="299 BUSY")["entries"]] == ['busy{n="299"}']
 
 
 @pytest.fixture(scope="module")
 def labelled():
     with served() as site:
-        site.send(*(series([1], host=host, zone="b") for host in ("web-1", "db-1")))
+        site.send(*(series([1], host=host, zone="b") for host in ("web-1", "db-1", "db-10")))
         yield site
 
 
-@pytest.mark.parametrize("query", ["host=web-1", "cpu{host=web-1}", 'cpu{zone="b", host="WEB-1"}'])
+@pytest.mark.parametrize(
+    "query", ["host=web-1", "cpu{host=web-1}", "cpu on web-1", 'cpu{zone="b", host="WEB-1"}']
+)
 def test_labels_are_found_as_the_page_shows_them_and_as_prometheus_takes_them(labelled, query):
     assert [entry["id"] for entry in labelled.ask("search", q=query)["entries"]] == [
         'cpu{host="web-1",zone="b"}'
     ]
+
+
+def test_a_quoted_label_is_matched_whole(labelled):
+    assert [labelled.ask("search", q=query)["total"] for query in ("host=db-1", 'host="db-1"')] == [2, 1]

@@ -14,10 +14,15 @@ if TYPE_CHECKING:
 
 def add_commands(add_command: Callable[[str, str], ArgumentParser]) -> None:
     """Each command sets the default `command`, which is called with the arguments and the config."""
-    add_command("run", "Score the input topic and publish events, until stopped.").set_defaults(command=_run)
+    add_command("run", "Score the input topic and publish incidents and events, until stopped.").set_defaults(
+        command=_run
+    )
 
     demo = add_command("demo", "Run on a made-up fleet with incidents; needs no broker.")
     _add_format(demo)
+    printed = demo.add_mutually_exclusive_group()
+    printed.add_argument("--incidents", action="store_true", help="print incidents (default for a table)")
+    printed.add_argument("--events", action="store_true", help="print events (default for jsonl)")
     demo.add_argument("--seconds", type=_positive, metavar="N", help="stop after N seconds")
     demo.add_argument("--feed", action="store_true", help="only write the fleet to the broker's input topic")
     demo.set_defaults(command=_demo)
@@ -36,9 +41,10 @@ def add_commands(add_command: Callable[[str, str], ArgumentParser]) -> None:
     )
     replay.set_defaults(command=_replay)
 
-    tail = add_command("tail", "Print events as they are published.")
+    tail = add_command("tail", "Print events or incidents as they are published.")
     _add_format(tail)
-    tail.add_argument("--from-start", action="store_true", help="begin with the oldest event on the topic")
+    tail.add_argument("--incidents", action="store_true", help="print incidents in place of events")
+    tail.add_argument("--from-start", action="store_true", help="begin with the oldest one on the topic")
     tail.set_defaults(command=_tail)
 
 
@@ -70,7 +76,8 @@ def _demo(arguments: Namespace, config: "Config") -> None:
     else:
         from streamdetect.cli.demo import demo
 
-        demo(arguments.format, arguments.seconds, config)
+        incidents = arguments.incidents or (arguments.format == "table" and not arguments.events)
+        demo(arguments.format, incidents, arguments.seconds, config)
 
 
 def _replay(arguments: Namespace, config: "Config") -> None:
@@ -83,4 +90,4 @@ def _replay(arguments: Namespace, config: "Config") -> None:
 def _tail(arguments: Namespace, config: "Config") -> None:
     from streamdetect.cli.tail import tail
 
-    tail(arguments.format, arguments.from_start, config)
+    tail(arguments.format, arguments.incidents, arguments.from_start, config)

@@ -9,7 +9,7 @@ from string import Template
 HEADING = b"<!doctype html>\n<!-- Written by streamdetect -->\n"
 
 _ASSETS = files(__package__) / "assets"
-_SHARED_SCRIPTS = ("text.js", "dom.js", "chart.js", "app.js")
+_SHARED_SCRIPTS = ("text.js", "dom.js", "plot.js", "chart.js", "incident.js", "app.js")
 
 
 def plotly() -> bytes:

@@ -7,7 +7,7 @@ from itertools import groupby
 
 from streamdetect.engine.wording import span
 from streamdetect.outputs.metrics import Metrics, total
-from streamdetect.outputs.page.shapes import Tile, Tone, counted
+from streamdetect.outputs.page.shapes import Tile, counted
 from streamdetect.outputs.status import Status
 from streamdetect.types.times import SECOND
 
@@ -21,16 +21,12 @@ class Health:
         self._readings: deque[tuple[float, int]] = deque(maxlen=_RATE_SECONDS)
 
     def tiles(self, status: Status, opened: int, critical: int) -> list[Tile]:
-        counts = {"critical": critical, "warning": opened - critical}
-        severities = ", ".join(f"{count:,} {name}" for name, count in counts.items() if count)
-        tone: Tone = "critical" if critical else "warning"
-        if not opened:
-            severities, tone = _no_events(status)
         others = [
             f"{status.series[state]:,} {state}" for state in ("warming", "silent") if status.series[state]
         ]
         return [
-            Tile("Open events", f"{opened:,}", severities, tone),
+            _incidents(status),
+            _open("Open events", opened, critical, status, len(status.partitions) == status.of_partitions),
             Tile("Series watched", f"{status.series['watched']:,}", ", ".join(others) or "none warming up"),
             self._points(),
             _lag(status),
@@ -66,11 +62,24 @@ class Health:
         return Tile("Points scored", f"{points:,}", ", ".join(details) or "since the start")
 
 
-def _no_events(status: Status) -> tuple[str, Tone]:
-    """It is good news only as far as something is being watched."""
-    if not status.ready or not status.series["watched"]:
-        return "nothing is watched now", "muted"
-    return "all quiet" if len(status.partitions) == status.of_partitions else "quiet on this instance", "good"
+def _incidents(status: Status) -> Tile:
+    if status.ready and not status.runs_incidents:
+        return Tile("Open incidents", "elsewhere", "on the instance with partition 0")
+    critical = sum(each.severity == "critical" for each in status.open_incidents)
+    return _open("Open incidents", len(status.open_incidents), critical, status, True)
+
+
+def _open(label: str, opened: int, critical: int, status: Status, is_all: bool) -> Tile:
+    """None is good news only as far as something is being watched."""
+    if opened:
+        counts = {"critical": critical, "warning": opened - critical}
+        severities = ", ".join(f"{count:,} {name}" for name, count in counts.items() if count)
+        return Tile(label, f"{opened:,}", severities, "critical" if critical else "warning")
+    if not status.ready:
+        return Tile(label, "unknown", "not known yet")
+    if not status.series["watched"]:
+        return Tile(label, "0", "nothing is watched here")
+    return Tile(label, "0", "all quiet" if is_all else "quiet on this instance", "good")
 
 
 def _lag(status: Status) -> Tile:

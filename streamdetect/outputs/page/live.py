@@ -4,17 +4,19 @@ import heapq
 import re
 from collections import defaultdict
 from collections.abc import Iterable
+from itertools import chain
 from typing import NamedTuple
 
 from msgspec import Struct
 
 from streamdetect.outputs.metrics import Metrics
-from streamdetect.outputs.page import reasons
+from streamdetect.outputs.page import incidents, reasons
 from streamdetect.outputs.page.health import Health
 from streamdetect.outputs.page.paced import Paced
 from streamdetect.outputs.page.shapes import (
     Chart,
     Entry,
+    IncidentDetail,
     Mark,
     Overview,
     Table,
@@ -31,6 +33,8 @@ _MOST_SERIES = 100
 _MOST_WORDS = 8
 _FEW_POINTS = 200
 _WORD = re.compile(r"[^\s{},]+")  # So labels may be typed in any order, and some left out.
+
+_WHOLE_LABEL = re.compile(r'.+=".*"')
 
 
 class Found(Struct):
@@ -68,7 +72,8 @@ class Live:
         status, opened = self._lookout.status, self._open()
         total = len(opened.anomalies) + len(opened.silences)
         recent = heapq.nlargest(_MOST_EVENTS, status.recent_events, key=lambda event: event.time)
-        drawable = (event.series for event in (*opened.worst, *recent) if event.kind == "anomaly")
+        drawable = (each.series for each in chain(opened.worst, (e for e in recent if e.kind == "anomaly")))
+        nothing = "Nothing is alerting." if status.ready else "Not known yet."
         anything = (series for series in self._matches()[1])
         return Overview(
             badge=status.condition,
@@ -76,14 +81,18 @@ class Live:
             subtitle=f"reading {', '.join(status.inputs)}" if status.inputs else "",
             tiles=self._health.tiles(status, total, opened.critical),
             tables=[
-                Table("Open events", total, _marks(opened.worst), "Nothing is alerting."),
+                Table("Open events", total, _marks(opened.worst), nothing),
                 Table(
                     "Recently closed", len(status.recent_events), _marks(recent), "None has closed lately."
                 ),
             ],
             notices=list(self._health.notices(status)),
             featured=next(drawable, next(anything, None)),
+            incidents=incidents.listed(status, bool(opened.anomalies)),
         )
+
+    def incident(self, wanted: str) -> IncidentDetail:
+        return incidents.detail(self._lookout, wanted, self._marks_of)
 
     def search(self, query: str) -> Found:
         total, ids = self._matches(query.strip())
@@ -99,10 +108,8 @@ class Live:
     def series(self, series: str, channel: str | None) -> Detail:
         lookout = self._lookout
         status, config, facts = lookout.status, lookout.config, lookout.facts(series)
-        closed = [event for event in status.recent_events if event.series == series]
-        ended = {event.id for event in closed}
-        opened = _marks(event for event in self._open().of(series) if event.id not in ended)
-        marks = sorted(_marks(closed), key=lambda each: each.start) + opened
+        marks = self._marks_of(series)
+        opened = [each for each in marks if each.end is None]
         if facts:
             verdict = reasons.known(facts, opened, self._latest([series])[series], config)
             verdict.notes = list(reasons.notes(facts))
@@ -117,6 +124,13 @@ class Live:
         curves = {name: getattr(recent, name) for name in CURVES}
         return Detail(verdict, channels, shown, chart(recent.time, curves), marks)
 
+    def _marks_of(self, series: str) -> list[Mark]:
+        """Closed events by time, and then the open ones."""
+        closed = [event for event in self._lookout.status.recent_events if event.series == series]
+        ended = {event.id for event in closed}
+        opened = _marks(event for event in self._open().of(series) if event.id not in ended)
+        return sorted(_marks(closed), key=lambda each: each.start) + opened
+
     def _latest(self, ids: list[str]) -> defaultdict[str, list[reasons.Reading]]:
         scores, found = self._lookout.latest(ids), defaultdict(list)
         columns = (getattr(scores, name).tolist() for name in CURVES)
@@ -129,18 +143,22 @@ class Live:
         anomalies = {event.series: event for event in events if event.kind == "anomaly"}
         silences = {event.series: event for event in events if event.kind != "anomaly"}
         critical = [event for event in events if event.severity == "critical"]
-        worst = _newest(critical, _MOST_EVENTS)
-        if room := _MOST_EVENTS - len(worst):
-            worst += _newest([event for event in events if event.severity != "critical"], room)
+        warnings = [event for event in anomalies.values() if event.severity != "critical"]
+        worst: list[Event] = []
+        for group in (critical, warnings, [e for e in silences.values() if e.severity != "critical"]):
+            worst += _newest(group, _MOST_EVENTS - len(worst))
         return _Open(anomalies, silences, worst, len(critical))
 
     def _match(self, query: str) -> tuple[int, list[str]]:
         """How many ids hold all of the words, and the first: an exact match, anomalies, silences."""
         known, opened = self._lookout.series(), self._open()
         ids = list(known)
-        for word in _WORD.findall(query.casefold().replace('"', ""))[:_MOST_WORDS]:
+        # Summaries name a series as "cpu on web-1".
+        for word in _WORD.findall(query.casefold().replace(" on ", " ", 1))[:_MOST_WORDS]:
+            quotes = "" if _WHOLE_LABEL.fullmatch(word) else '"'
+            wanted = word.replace(quotes, "")
             # A loop in Python lets the scoring thread in, which one long call into C would not.
-            ids = [series for series in ids if word in series.casefold().replace('"', "")]
+            ids = [series for series in ids if wanted in series.casefold().replace(quotes, "")]
         first = [query] * (query in known)
         for group in (opened.anomalies, opened.silences, known):
             if group and len(first) < _MOST_SERIES:

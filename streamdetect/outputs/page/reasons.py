@@ -82,9 +82,15 @@ def known(facts: SeriesFacts, opened: Sequence[Mark], latest: Sequence[Reading],
         nothing = "nothing usable" if _unusable(facts) else "nothing"
         sentence = f"Alerting: it has sent {nothing} since {_moment(round(worst.start * 1000))}."
         return Verdict("no data", worst.severity, sentence)
-    back = latest and not any(each.is_outside for each in latest)
-    calm = " It is within its band now, and the event closes once it stays calm." if back else ""
-    return Verdict(worst.severity, worst.severity, f"Alerting: {worst.summary}.{calm}")
+    sentence = f"Alerting: {worst.summary}. That began at {_moment(round(worst.start * 1000))}"
+    present = next((each for each in latest if each.channel == (worst.channel or "")), None)
+    if present:
+        sentence += f", and it is now {present.value:,.6g}"
+    if latest and not any(each.is_outside for each in latest):
+        sentence += (
+            ". That is within its present band, which may have moved; the event closes once it stays calm"
+        )
+    return Verdict(worst.severity, worst.severity, f"{sentence}.")
 
 
 def _quiet(facts: SeriesFacts, latest: Sequence[Reading], rule: str) -> Verdict:

@@ -1,6 +1,8 @@
 """What the browser is given. Times are milliseconds since 1970, and NaN is written as null."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import chain
 from typing import Literal
 
 import numpy as np
@@ -8,6 +10,7 @@ from msgspec import Struct
 
 from streamdetect.engine.wording import span
 from streamdetect.types.events import Event
+from streamdetect.types.incidents import Incident, Member
 from streamdetect.types.recorded import Floats, Integers
 from streamdetect.types.times import to_micros
 
@@ -61,6 +64,25 @@ class Table(Struct):
     empty: str
 
 
+class IncidentMark(Struct):
+    id: str
+    severity: Tone
+    start: float
+    end: float | None
+    until: float  # An open one has lasted at least until then.
+    lasted: str
+    summary: str
+    scope: list[str]
+    series_count: int
+
+
+class IncidentList(Struct):
+    total: int
+    marks: list[IncidentMark]
+    empty: str  # Why none is open, if so.
+    featured: str | None  # The one to open on.
+
+
 class Overview(Struct):
     badge: str
     tone: Tone
@@ -68,14 +90,36 @@ class Overview(Struct):
     tiles: list[Tile]
     tables: list[Table]
     notices: list[str]
-    featured: str | None  # The series to open on.
+    featured: str | None  # The series to open on, if no incident is.
+    incidents: IncidentList | None = None
 
 
 Chart = dict[str, list[float]]
 
 
+class LeadingSeries(Struct):
+    series: str
+    channel: str
+    kind: str
+    event: str | None
+    summary: str
+    note: str  # Why it has no chart, if so.
+    chart: Chart | None = None
+
+
+class IncidentDetail(Struct):
+    incident: IncidentMark | None
+    members: list[LeadingSeries] = []
+    note: str = ""  # Why there is no incident, if so.
+
+
 def mark(event: Event) -> Mark:
     start, end = to_micros(event.start), to_micros(event.end) if event.end else None
+    summary = event.summary
+    if event.kind == "no_data":  # Its length at the opening is soon out of date.
+        summary = re.sub(
+            r"(has sent nothing) for [^ ]+ \w+$", rf"\1 since {event.start:%Y-%m-%d %H:%M:%S}", summary
+        )
     return Mark(
         event.id,
         event.series,
@@ -85,9 +129,36 @@ def mark(event: Event) -> Mark:
         None if end is None else end / 1000,
         "open" if end is None else lasted(start, end),
         event.score,
-        clipped(event.summary, _LONGEST_SUMMARY),
+        clipped(summary, _LONGEST_SUMMARY),
         event.channels[0].name if event.channels else None,
     )
+
+
+def incident_mark(incident: Incident) -> IncidentMark:
+    start, end = to_micros(incident.start), to_micros(incident.end) if incident.end else None
+    return IncidentMark(
+        incident.id,
+        incident.severity,
+        start / 1000,
+        None if end is None else end / 1000,
+        to_micros(incident.time) / 1000,
+        "open" if end is None else lasted(start, end),
+        clipped(incident.summary, _LONGEST_SUMMARY),
+        [clipped(f"{name}={value}", _LONGEST_SUMMARY) for name, value in sorted(incident.scope.items())],
+        incident.series_count,
+    )
+
+
+def channel_of(member: Member, channels: Sequence[str], marks: Iterable[Mark]) -> str:
+    """The one that its summary is about, or else the one that its event blames."""
+    named = (channel for channel in channels if member.summary.startswith(f"{channel} of {member.name}"))
+    blamed = (mark.channel for mark in marks if mark.id == member.event and mark.channel in channels)
+    return next(chain(named, blamed, channels), None) or ""
+
+
+def leading_series(member: Member, channel: str, note: str, chart: Chart | None = None) -> LeadingSeries:
+    summary = clipped(member.summary, _LONGEST_SUMMARY)
+    return LeadingSeries(member.series, channel, member.kind, member.event, summary, note, chart)
 
 
 def lasted(start: int, end: int) -> str:

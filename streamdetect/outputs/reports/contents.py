@@ -2,7 +2,7 @@
 
 import heapq
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from hashlib import blake2b
 from itertools import chain, islice
 from pathlib import Path
@@ -22,12 +22,16 @@ from streamdetect.outputs.page.shapes import (
     Tile,
     Tone,
     Verdict,
+    channel_of,
     chart,
     clipped,
     counted,
+    incident_mark,
 )
+from streamdetect.outputs.reports.incidents import Incidents
 from streamdetect.outputs.reports.thinning import Rows, Thinner
 from streamdetect.outputs.terminal import printable
+from streamdetect.types.incidents import Member
 from streamdetect.types.times import to_datetime
 
 ChannelId = tuple[str, str]  # A series and one of its channels.
@@ -37,6 +41,7 @@ MOST_CHARTS = 300
 MOST_MARKS = 2_000
 MOST_POINTS = 240_000
 MOST_POINTS_A_CHART = 20_000
+_LEADING_SHARE = 0.75  # Of the series, at most, are there for leading an incident.
 _LONGEST_NAME = 500
 _EVENT_WEIGHT = 3  # A series with events gets this many times the points of one without.
 
@@ -56,8 +61,11 @@ class _Included(msgspec.Struct):
 
 
 class Report:
-    def __init__(self, command: str, inputs: Sequence[str], noun: str) -> None:
-        """`noun` is what the command finds: "event" or "interval"."""
+    def __init__(
+        self, command: str, inputs: Sequence[str], noun: str, incidents: Incidents | None = None
+    ) -> None:
+        """`noun` is what the command finds in one series: "event" or "interval"."""
+        self._incidents = incidents
         self._command, self._inputs, self._noun = command, inputs, noun
         self._marks: dict[str, Mark] = {}
         self._sizes: dict[str, float] = {}
@@ -78,10 +86,24 @@ class Report:
             own[mark.series].append(mark)
         for series, channel in points.sizes:
             channels[series].append(channel)
-        ranked = dict.fromkeys(chain(own, self._counts, channels))
+
+        def channel_for(member: Member) -> str:
+            return channel_of(member, channels.get(member.series, ()), own.get(member.series, ()))
+
+        moments = defaultdict[str, list[float | None]](list)
+        leading = dict[ChannelId, None]()
+        for incident in self._incidents.strongest() if self._incidents else ():
+            shown = incident_mark(incident)
+            for member in incident.top:
+                moments[member.series] += shown.start, shown.end
+                if member.series in channels and len(leading) < MOST_SERIES * _LEADING_SHARE:
+                    leading[member.series, channel_for(member)] = None
+        for mark in marks:
+            moments[mark.series] += mark.start, mark.end
+        ranked = dict.fromkeys(chain((series for series, _ in leading), own, self._counts, channels))
         chosen = list(islice(ranked, MOST_SERIES))
-        ids = _channel_ids({series: _by_blame(channels[series], own[series]) for series in chosen})
-        thinned = self._thinned(points, ids, own)
+        ids = _channel_ids(leading, {series: (channels[series], own[series]) for series in chosen})
+        thinned = self._thinned(points, ids, moments)
 
         included = []
         for series in chosen:
@@ -101,7 +123,7 @@ class Report:
             notices = [
                 *notices,
                 f"Charts of {left_out:,} series are left out, {flagged:,} of them with {self._noun}s. "
-                f"A report holds {MOST_SERIES}, those with the strongest {self._noun}s first.",
+                f"A report holds {MOST_SERIES}, those with the strongest findings first.",
             ]
         if self._counts.total() > len(marks):
             notices = [
@@ -109,7 +131,14 @@ class Report:
                 f"The strongest {len(marks):,} {self._noun}s are shown. Standard output has all.",
             ]
         overview = self._overview(marks, len(ranked), tiles, notices, _short(chosen[0]) if chosen else None)
-        return document.report(msgspec.json.encode({"overview": overview, "series": included}))
+        details = []
+        if self._incidents:
+            overview.incidents = self._incidents.listed()
+            overview.tiles.insert(0, self._incidents.tile())
+            details = list(self._incidents.details(channel_for, thinned, _short))
+        return document.report(
+            msgspec.json.encode({"overview": overview, "series": included, "incidents": details})
+        )
 
     def _overview(
         self, marks: list[Mark], series: int, tiles: list[Tile], notices: list[str], featured: str | None
@@ -141,18 +170,17 @@ class Report:
         )
 
     def _thinned(
-        self, points: Points, ids: list[ChannelId], own: Mapping[str, list[Mark]]
+        self, points: Points, ids: list[ChannelId], moments: Mapping[str, list[float | None]]
     ) -> dict[ChannelId, Rows]:
-        weights = {channel: _EVENT_WEIGHT if channel[0] in self._counts else 1 for channel in ids}
+        weights = {channel: _EVENT_WEIGHT if moments[channel[0]] else 1 for channel in ids}
         spare, claims, thinners = MOST_POINTS, sum(weights.values()), {}
         # The shortest first, so that what they leave over goes to the others.
         for channel in sorted(ids, key=lambda channel: points.sizes[channel] / weights[channel]):
             budget = min(points.sizes[channel], MOST_POINTS_A_CHART, spare * weights[channel] // claims)
             spare, claims = spare - budget, claims - weights[channel]
-            ends = (end for mark in own[channel[0]] for end in (mark.start, mark.end) if end is not None)
-            moments = [round(end * 1000) for end in dict.fromkeys(ends)]
-            thinners[channel] = Thinner(points.sizes[channel], budget, moments)
-        for channel, rows in points.pieces([channel for channel in ids if own[channel[0]]]):
+            times = [round(end * 1000) for end in dict.fromkeys(moments[channel[0]]) if end is not None]
+            thinners[channel] = Thinner(points.sizes[channel], budget, times)
+        for channel, rows in points.pieces([channel for channel in ids if moments[channel[0]]]):
             thinners[channel].locate(rows)
         for channel, rows in points.pieces(ids):
             thinners[channel].add(rows)
@@ -175,8 +203,12 @@ class Report:
         if (kept := sum(map(len, drawn.values()))) < sum(sizes):
             yield (
                 f"Thinned to {kept:,} of {sum(sizes):,} values: the extremes, and the detail around the "
-                f"strongest {self._noun}s. --scores writes all."
+                f"strongest {self._noun}s."
             )
+        first = next(iter(drawn.values()), np.zeros(0, [("time", "i8"), ("score", "f8")]))
+        if (scored := np.flatnonzero(~np.isnan(first["score"]))).size and scored[0]:
+            until = to_datetime(int(first["time"][scored[0]]))
+            yield f"Its points before {until:%Y-%m-%d %H:%M:%S} UTC have no score, so they could not alert."
         if len(drawn) < channels:
             yield f"{len(drawn)} of its {channels} channels are drawn, those to blame first."
         if marks < self._counts[series]:
@@ -195,11 +227,19 @@ def _by_blame(channels: list[str], marks: list[Mark]) -> list[str]:
     return list(dict.fromkeys(blamed + channels))
 
 
-def _channel_ids(channels: Mapping[str, list[str]]) -> list[ChannelId]:
-    """One channel of each series, and then the others, series by series."""
-    first = ((series, name) for series, names in channels.items() for name in names[:1])
-    others = ((series, name) for series, names in channels.items() for name in names[1:])
-    return list(islice(chain(first, others), MOST_CHARTS))
+def _channel_ids(
+    leading: Iterable[ChannelId], chosen: Mapping[str, tuple[list[str], list[Mark]]]
+) -> list[ChannelId]:
+    """Those that lead incidents, one of each series, those that events blame, and then the others."""
+    first = ((series, name) for series, own in chosen.items() for name in _by_blame(*own)[:1])
+    blamed = (
+        (series, mark.channel)
+        for series, (names, marks) in chosen.items()
+        for mark in marks
+        if mark.channel is not None and mark.channel in names
+    )
+    others = ((series, name) for series, (names, _) in chosen.items() for name in names)
+    return list(islice(dict.fromkeys(chain(leading, first, blamed, others)), MOST_CHARTS))
 
 
 def _chart(rows: Rows) -> Chart:

@@ -9,8 +9,9 @@ from itertools import count
 import numpy as np
 
 from streamdetect.engine.core import Engine
-from streamdetect.outputs.page.shapes import Tile, mark
+from streamdetect.outputs.page.shapes import Tile, clipped, mark
 from streamdetect.outputs.reports.contents import ChannelId, Report, period
+from streamdetect.outputs.reports.incidents import Incidents
 from streamdetect.outputs.reports.thinning import Rows
 from streamdetect.types.errors import StreamdetectError
 from streamdetect.types.events import Event
@@ -23,7 +24,8 @@ _ROWS_AT_ONCE = 2**18
 
 class DetectReport:
     def __init__(self, inputs: Sequence[str]) -> None:
-        self._report = Report("detect", inputs, "event")
+        self.incidents = Incidents()
+        self._report = Report("detect", inputs, "event", self.incidents)
         self._numbers = defaultdict[ChannelId, int](count().__next__)
         self._spool = tempfile.TemporaryFile()  # noqa: SIM115
         self.sizes: dict[ChannelId, int] = {}
@@ -61,11 +63,15 @@ class DetectReport:
         self.sizes = {
             channel: size for channel, size in zip(self._numbers, sizes.tolist(), strict=True) if size
         }
+        drawn = {series for series, _ in self.sizes}
+        if unscored := [series for series in engine.inspector.series() if series not in drawn]:
+            names = ", ".join(clipped(series, 200) for series in unscored[:3]) + ", …" * (len(unscored) > 3)
+            notices.append(f"{len(unscored):,} more series had no point that could be scored: {names}")
         causes = ", ".join(f"{number:,} {cause}" for cause, number in skipped.most_common())
         sensitivity = f"at sensitivity {engine.config.detector.sensitivity:g}"
         tiles = [
             Tile("Points scored", f"{engine.points:,}", sensitivity),
-            Tile("Skipped", f"{skipped.total():,}", causes or "every point was used"),
+            Tile("Skipped", f"{skipped.total():,}", causes or "no point was left out"),
             *period(times),
         ]
         return self._report.render(self, tiles, notices)

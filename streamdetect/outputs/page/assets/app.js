@@ -1,20 +1,25 @@
-// The interface. Its `source` answers overview(), search(query) and series(id, channel).
+// The interface. Its `source` answers overview(), search(query), series(id, channel) and incident(id).
 
 class App {
   #source;
   #chart;
+  #incidentView;
+  #incidents = null;
+  #incident = null;  // It is shown in place of a series.
   #series = null;
   #channel = null;
   #event = null;  // To zoom to, once its series is drawn.
-  #chosen = false;  // Until the user chooses a series, the source does.
+  #chosen = false;  // Until the user chooses what to see, the source does.
   #alerting = false;
   #channels = [];
   #listed = 0;
-  #turns = { search: 0, series: 0 };
+  #found = "";  // The search that the list answers.
+  #turn = 0;
 
   constructor(source) {
     this.#source = source;
     this.#chart = new Chart(source.isLive, () => this.#pin());
+    this.#incidentView = new IncidentView(() => this.#pin());
     this.#readAddress();
     addEventListener("popstate", () => { this.#readAddress(); this.refresh(); });
     addEventListener("click", (event) => this.#click(event));
@@ -37,6 +42,7 @@ class App {
 
   redraw() {
     this.#chart.draw();
+    this.#incidentView.draw();
   }
 
   async #attempt(work) {
@@ -49,14 +55,18 @@ class App {
 
   #readAddress() {
     const query = new URLSearchParams(location.search);
-    if (query.get("series") !== this.#series) this.#chart.zoom(null);
+    this.#chart.view = query.get("view");
     [this.#series, this.#channel, this.#event] = ["series", "channel", "event"].map((name) => query.get(name));
-    this.#chosen = this.#series !== null;
+    this.#incident = this.#series === null ? query.get("incident") : null;
+    this.#chosen = this.#series !== null || this.#incident !== null;
+    this.#alerting = false;
   }
 
   #pin() {
     this.#chosen = true;
-    history.replaceState(null, "", link({ series: this.#series, channel: this.#channel }));
+    this.#event = null;
+    const shown = { series: this.#series, channel: this.#channel, view: this.#chart.view };
+    history.replaceState(null, "", link(this.#incident === null ? shown : { incident: this.#incident }));
   }
 
   #click(event) {
@@ -65,8 +75,8 @@ class App {
     event.preventDefault();
     history[anchor.href === location.href ? "replaceState" : "pushState"](null, "", anchor.href);
     this.#readAddress();
-    this.#attempt(Promise.all([this.#detail(), this.#search()]));
-    byId("detail").scrollIntoView({ block: "nearest" });
+    this.#attempt(Promise.all([this.#detail(), this.#search()]))
+      .then(() => byId(this.#incident === null ? "name" : "summary").scrollIntoView({ block: "nearest" }));
   }
 
   async #press(event) {
@@ -82,12 +92,12 @@ class App {
       stops[place + step]?.focus();
     } else if (event.key === "Enter" && place === 0) {
       await this.#attempt(this.#search());
-      byId("list").querySelector("a")?.click();
+      if (this.#found === search.value) byId("list").querySelector("a")?.click();
     }
   }
 
   async #overview() {
-    const { badge, tone, subtitle, notices, tiles, tables, featured } = await this.#source.overview();
+    const { badge, tone, subtitle, notices, tiles, tables, incidents, featured } = await this.#source.overview();
     fill(byId("badge"), el(`span.pill.${tone}`, badge));
     fill(byId("subtitle"), subtitle);
     fill(byId("notices"), notices.map((notice) => el("p.notice", notice)));
@@ -95,17 +105,23 @@ class App {
       el(`div.card.${tone}`, el("dt", label), el("dd.figure", figure), el("dd", detail))));
     fill(byId("tables"), tables.map(eventTable));
     this.#listed = tables[0].total;
-    if (!this.#chosen && !this.#alerting) this.#series = featured;
+    this.#incidents = incidents;
+    // What is still alerting stays, but a series gives way to an incident.
+    if (this.#chosen || (this.#alerting && (this.#incident !== null || !incidents?.featured))) return;
+    this.#incident = incidents?.featured ?? null;
+    this.#series = this.#incident === null ? featured : null;
   }
 
   async #search() {
-    const turn = ++this.#turns.search, query = byId("search").value;
+    const query = byId("search").value;
     const { total, entries } = await this.#source.search(query);
-    if (turn !== this.#turns.search) return;
-    const rows = entries.map((entry) => seriesRow(entry, entry.id === this.#series));
+    if (query !== byId("search").value) return;
+    this.#found = query;
+    const labels = tellingLabels(entries.map(({ id }) => id));
+    const rows = entries.map((entry, place) => seriesRow(entry, labels[place], entry.id === this.#series));
     if (!total && query.trim()) {
       const ask = { id: query.trim(), state: "ask why", tone: "muted", figure: null };
-      rows.push(el("li.empty", "No series here matches."), seriesRow(ask, ask.id === this.#series));
+      rows.push(el("li.empty", "No series here matches."), seriesRow(ask, parted(ask.id).labels, ask.id === this.#series));
     }
     fill(byId("list"), rows);
     const more = total > entries.length ? `The first ${entries.length} of ` : "";
@@ -113,10 +129,14 @@ class App {
   }
 
   async #detail() {
-    const turn = ++this.#turns.series, id = this.#series;
+    const turn = ++this.#turn, id = this.#series;
+    byId("incidents").hidden = !this.#incidents;
+    if (this.#incidents) fill(byId("incidents"), incidentList(this.#incidents, this.#incident));
+    if (this.#incident !== null) return this.#showIncident(turn);
     if (id === null) return this.#showNothing();
     const { verdict, channels, channel, chart, marks } = await this.#source.series(id, this.#channel);
-    if (turn !== this.#turns.series) return;
+    if (turn !== this.#turn) return;
+    this.#switchTo("detail");
     const { name, labels } = parted(id), notes = [...verdict.notes];
     document.title = `${visible(id).slice(0, 120)} · streamdetect`;
     fill(byId("name"), el("bdi", name), labels.map((label) => el("bdi.label", label)));
@@ -130,10 +150,25 @@ class App {
     const wanted = marks.find((mark) => mark.id === this.#event);
     if (wanted && chart.time.length && !this.#chart.frame(wanted)) {
       notes.unshift("The chosen event is older than the points that are kept.");
-    } else {
+    } else if (this.#event !== null && !wanted) {
+      notes.unshift("The chosen event is not among those that are kept.");
+    } else if (wanted?.end !== null) {  // An open one is followed until it closes.
       this.#event = null;
     }
     fill(byId("notes"), notes.map((note) => el("li", note)));
+  }
+
+  async #showIncident(turn) {
+    const detail = await this.#source.incident(this.#incident);
+    if (turn !== this.#turn) return;
+    this.#switchTo("incident");
+    this.#showOwn([]);
+    this.#alerting = detail.incident?.end === null;
+    this.#incidentView.show(detail);
+  }
+
+  #switchTo(shown) {
+    for (const id of ["incident", "detail"]) byId(id).hidden = id !== shown;
   }
 
   /** A report's table is long, so the series' own rows are repeated above it. */
@@ -154,6 +189,7 @@ class App {
   }
 
   #showNothing() {
+    this.#switchTo("detail");
     fill(byId("name"), "No series yet");
     fill(byId("blank"), this.#source.nothing);
     for (const id of ["verdict", "notes"]) fill(byId(id));
@@ -172,8 +208,8 @@ function link(parameters) {
   return `?${given.map(([name, value]) => `${name}=${encodeURIComponent(value)}`).join("&")}`;
 }
 
-function seriesRow({ id, state, tone, figure }, isCurrent) {
-  const { name, labels } = parted(id);
+function seriesRow({ id, state, tone, figure }, labels, isCurrent) {
+  const { name } = parted(id);
   return el("li", { "data-key": id },
     el(`a.${tone}`, { href: link({ series: id }), title: visible(id).slice(0, 1000), "aria-current": isCurrent },
       el("b.clip", el("bdi", name.slice(0, 200))), figure !== null && el("span.side", number(figure)),
@@ -192,5 +228,5 @@ function eventRow({ id, series, channel, kind, severity, start, lasted, score, s
     el("a.event", { href: link({ series, channel, event: id }) },
       el(`span.pill.${severity}`, { no_data: "no data", interval: "interval" }[kind] ?? severity),
       el("span.text", summary),
-      el("small", moment(start)), el("small", lasted), el("small", `score ${score.toFixed(2)}`)));
+      el("small", moment(start)), el("small", lasted), el("small", kind === "no_data" ? "" : `${kind === "interval" ? "peak +" : "score "}${score.toFixed(2)}`)));
 }

@@ -24,6 +24,7 @@ const app = new App({
   overview: () => ask("api/overview"),
   search: (q) => ask("api/search", { q }),
   series: (series, channel) => ask("api/series", { series, channel }),
+  incident: (id) => ask("api/incident", { id }),
   nothing: "Series appear here as their first points arrive on the input topic.",
   explain(error) {
     if (!(error instanceof Unreachable)) reportError(error);

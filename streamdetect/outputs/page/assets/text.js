@@ -16,6 +16,15 @@ function parted(id) {
   return { name: id.slice(0, brace), labels };
 }
 
+/** Each id's labels, with those first that tell it from the most other ids of its name. */
+function tellingLabels(ids) {
+  const all = ids.map(parted), counts = new Map(), key = (name, label) => `${name}{${label}`;
+  for (const { name, labels } of all) {
+    for (const label of labels) counts.set(key(name, label), (counts.get(key(name, label)) ?? 0) + 1);
+  }
+  return all.map(({ name, labels }) => labels.toSorted((a, b) => counts.get(key(name, a)) - counts.get(key(name, b))));
+}
+
 function number(value, digits = 4) {
   if (value === null || value === undefined) return "";
   const size = Math.abs(value);

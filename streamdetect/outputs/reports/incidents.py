@@ -1,0 +1,71 @@
+"""The incidents of a report. Their charts are those of its series."""
+
+import heapq
+from collections.abc import Callable, Container, Iterable, Iterator
+
+from msgspec.structs import replace
+
+from streamdetect.outputs.page.shapes import (
+    IncidentDetail,
+    IncidentList,
+    Tile,
+    Tone,
+    incident_mark,
+    leading_series,
+)
+from streamdetect.types.incidents import Incident, Member
+
+MOST_INCIDENTS = 200
+
+
+class Incidents:
+    def __init__(self) -> None:
+        self._latest: dict[str, Incident] = {}
+        self._total = 0
+
+    def note(self, incidents: Iterable[Incident]) -> None:
+        for incident in incidents:
+            self._total += incident.type == "opened"
+            self._latest[incident.id] = incident
+            if len(self._latest) > 4 * MOST_INCIDENTS:
+                self._latest = {each.id: each for each in self.strongest()}
+
+    def strongest(self) -> list[Incident]:
+        return heapq.nlargest(MOST_INCIDENTS, self._latest.values(), key=_strength)
+
+    def tile(self) -> Tile:
+        kept = self.strongest()
+        tone: Tone = "good" if not kept else kept[0].severity
+        return Tile(
+            "Incidents", f"{self._total:,}", "one page each" if kept else "nobody would be paged", tone
+        )
+
+    def listed(self) -> IncidentList:
+        kept = self.strongest()
+        marks = sorted(map(incident_mark, kept), key=lambda mark: mark.start)
+        return IncidentList(
+            self._total, marks, "" if kept else "None was found.", kept[0].id if kept else None
+        )
+
+    def details(
+        self,
+        channel_of: Callable[[Member], str],
+        drawn: Container[tuple[str, str]],
+        short: Callable[[str], str],
+    ) -> Iterator[IncidentDetail]:
+        for incident in self.strongest():
+            members = []
+            for member in incident.top:
+                channel = channel_of(member)
+                note = (
+                    "" if (member.series, channel) in drawn else "No chart: this report had no room for it."
+                )
+                members.append(
+                    leading_series(replace(member, series=short(member.series)), short(channel), note)
+                )
+            yield IncidentDetail(incident_mark(incident), members)
+
+
+def _strength(incident: Incident) -> tuple[bool, bool, int, float]:
+    lead = incident.top[0]
+    return incident.severity == "critical", lead.kind == "anomaly", incident.series_count, lead.score
