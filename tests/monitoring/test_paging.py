@@ -98,7 +98,8 @@ def test_a_first_start_pages_for_no_series_that_died_in_an_incident_long_ago(mon
         rig.run(traffic.STEP)
         triage.step(lookout.status, rig.clock.now)
     assert len([*lookout.status.open_events, *lookout.status.recent_events]) == 2
-    assert [posted.labels["metric"] for _, posted in active.due(0, True, rig.clock.now)] == ["late"]
+    due = active.continuing(active.due(0, True, rig.clock.now), [], rig.clock.now)
+    assert [posted.labels["metric"] for _, posted in due] == ["late"]
 
 
 @pytest.mark.parametrize("offset", [-5 * HOUR, -3000 * DAY, 5 * HOUR])
