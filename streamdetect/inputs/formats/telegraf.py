@@ -31,7 +31,7 @@ _ESCAPE = re.compile(r"\\([ ,=])")
 _KEYS = frozenset({"name", "fields", "tags", "timestamp"})
 
 recognises_lines = re.compile(
-    FIRST_WORD + rb"(?:[^\\\s=]++|\\.)++=|" + COMMENTS + rb"[^\s,]++,\S++(?<=\\) [^\s=]++="
+    FIRST_WORD + rb"(?:[^\\\s=]++|\\.)++=|" + COMMENTS + f"{_HEAD} ++{_KEY}=".encode()
 ).match
 
 _BOOLEANS = dict.fromkeys(("t", "T", "true", "True", "TRUE"), 1.0)

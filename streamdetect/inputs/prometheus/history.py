@@ -19,6 +19,7 @@ from streamdetect.types.times import MINUTE, SECOND
 _log = logging.getLogger(__name__)
 
 _PAGE_SAMPLES = 200_000
+_BATCH_ROWS = 1 << 16
 _FIRST_SPAN = 10 * MINUTE
 _POLL_SECONDS = 5
 _OVERLAP = 2 * MINUTE  # A sample can be stored this long after its time, so each poll looks back so far.
@@ -93,8 +94,8 @@ class History:
                 ceiling = min(self._whole(1.05 * ceiling + self._shortest), self._longest)
                 self._span = min(self._whole(self._span * min(4, _PAGE_SAMPLES / (len(batch) + 1))), ceiling)
             start = stop
-            if len(batch):
-                yield batch, stop
+            for at in range(0, len(batch), _BATCH_ROWS):
+                yield batch[at : at + _BATCH_ROWS], stop
 
     def _whole(self, span: float) -> int:
         return max(1, int(span / self._shortest)) * self._shortest

@@ -4,9 +4,11 @@ import logging
 import re
 from collections.abc import Iterator, Mapping
 
+import msgspec
+
 from streamdetect.inputs.formats.prometheus_text import kind_of
 from streamdetect.inputs.prometheus.client import Client
-from streamdetect.inputs.prometheus.replies import Reply
+from streamdetect.inputs.prometheus.replies import Reply, Series
 from streamdetect.types.errors import StreamdetectError, UsageError
 from streamdetect.types.points import Kind, Source
 from streamdetect.types.recorded import Floats, Integers
@@ -42,8 +44,8 @@ class Query:
         first = start - start % self.step + self.step
         if self.is_raw:
             # A second more, as servers differ on whether a range includes its start.
-            text = f"{self.text}[{(end - start) // SECOND + 1}s]"
-            reply = client.get("query", Reply, query=text, time=_seconds(end))
+            ranged = f"{self.text}[{(end - start) // SECOND + 1}s]"
+            reply = client.get("query", Reply, query=ranged, time=_seconds(end))
         elif first <= end:
             period = {"start": _seconds(first), "end": _seconds(end), "step": _seconds(self.step)}
             reply = client.get("query_range", Reply, query=self.text, **period)
@@ -55,9 +57,9 @@ class Query:
         } - self._warnings:
             self._warnings.add(warning)
             _log.warning("%s says: %r", client.url, warning[:300])
-        for series in reply.data.result:
+        for text in reply.data.result:
             try:
-                samples = list(series.samples())
+                samples = list((series := msgspec.json.decode(text, type=Series)).samples())
             except ValueError as error:
                 raise StreamdetectError(
                     f"{client.url} sent a bad sample ({error}); check the address"

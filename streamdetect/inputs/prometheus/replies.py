@@ -41,7 +41,7 @@ class Series(msgspec.Struct, gc=False):
 
 
 class _Data(msgspec.Struct):
-    result: list[Series]
+    result: list[msgspec.Raw]  # Each is a Series. Parsed all at once, they would take ten times the room.
 
 
 class Reply(msgspec.Struct, rename="camel"):

@@ -93,12 +93,17 @@ class Column:
     @cached_property
     def texts(self) -> list[str]:
         """Those of the different cells."""
-        return [cell if type(cell) is str else self.spell(cell) for cell in self.coded[0]]
+        cells = self.coded[0]
+        return cells if {*map(type, cells)} == {str} else list(map(self.spell, cells))
 
     def head(self, rows: int) -> list[str]:
         """The first cells as text."""
         pairs = zip(self.cells[:rows], self.missing[:rows], strict=True)
         return ["" if missing else tidy(self.spell(cell)) for cell, missing in pairs]
+
+
+def text_column(texts: Sequence[str] | NDArray[Any]) -> Column:
+    return Column(np.asarray(texts, object), np.zeros(len(texts), bool))
 
 
 @dataclass(eq=False)

@@ -218,6 +218,8 @@ class Roles:
         name, words = word(self.names[place]), self.open[place].words
         if not {place, *keys} <= self.sample.columns.keys():
             return 0
+        if name != "id" and not np.ptp(self.sample.columns[place]):
+            return 0
         if name == "id":
             return float(len(np.unique(self.sample.columns[place])) < 0.9 * len(self.sample.times))
         if name == "label" and any(map(_ANSWER.fullmatch, words)):

@@ -11,13 +11,18 @@ from numpy.typing import NDArray
 from streamdetect.config.files import FilesConfig
 from streamdetect.inputs.formats.times import NO_TIME, epoch_micros, epoch_micros_array
 from streamdetect.inputs.tables import dates
-from streamdetect.inputs.tables.blocks import Block, Column, Context, distinct
+from streamdetect.inputs.tables.blocks import Block, Column, Context, distinct, text_column
 from streamdetect.inputs.tables.header import Header, without_midnight
 from streamdetect.inputs.tables.zones import RepeatedHours, to_utc, zone_named, zone_of_heading
 from streamdetect.types.recorded import Integers
-from streamdetect.types.times import DAY, EARLIEST, LATEST, SECOND, to_micros
+from streamdetect.types.times import DAY, EARLIEST, LATEST, MINUTE, SECOND, to_micros
 
-_ISO_SHAPE = re.compile(r"0000-00-00[T ]00:00:00(\.0{1,9})?Z?")
+_AFTER_THE_HOUR = re.compile(r"(?<!0)00?(:00(?::00(?:[.,]0+)?)?)(?!0)")  # In a shape, whose digits are 0.
+_WORTH = np.array(
+    [10 * MINUTE, MINUTE, *(10**power for power in range(7, -1, -1))]
+)  # Of each of those digits.
+_FEW = 100
+_DAY_OR_MONTH_FIRST = re.compile(r"\n[^\d\n]{0,12}\d\d?[-/. ]")
 _ZEROS = str.maketrans("123456789", "000000000")
 _COMPACT = {8: "%Y%m%d", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
 _COMPACT_DATE = r"(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d(\d{4}|\d{6})?"
@@ -64,8 +69,8 @@ class Times:
         if not self._format:
             cells = self.column(block).head(1000)
             self._format = self._choose_format([cell for cell in cells if re.search(r"\d", cell)][:200])
-        if self._format == "text" and not self._order and not _is_iso(column := self.column(block)):
-            self._choose_order(column, block.lines)
+        if self._format == "text" and not self._order:
+            self._choose_order(self.column(block), block.lines)
 
     def _choose_format(self, cells: list[str]) -> str | None:
         numbers = [cell for cell in cells if re.fullmatch(r"-?\d+([.,]\d*)?([eE]\+?\d+)?", cell)]
@@ -85,9 +90,11 @@ class Times:
     def _choose_order(self, column: Column, lines: Integers) -> None:
         """Takes the order under which the most dates are valid, unless another does as well and differs."""
         days: dict[str, int] = {}
-        for code, text in enumerate(column.texts):
-            if text[4:5] != "-" or text[2:3] in "-/." or text[1:2] in "-/.":
-                days.setdefault(dates.split(text)[0], code)
+        if not _DAY_OR_MONTH_FIRST.search("\n".join(["", *column.texts])):
+            return
+        texts, hours, _ = _by_hour(column.texts)
+        for code, text in enumerate(texts):
+            days.setdefault(dates.split(text)[0], code)
         numeric = [day for day in days if re.match(r"\D*?\d\d?[-/. ]+\d\d?([-/. ]+\d|\.? *$)", day)]
         if not numeric:
             return
@@ -101,7 +108,7 @@ class Times:
             self._doubts.pop("order", None)
         elif "order" not in self._doubts and any(read[order] != read[best[0]] for order in best):
             self._doubts["order"] = (
-                f"in line {lines[np.argmax(column.coded[1] == days[numeric[0]])]}, the date {example!r} does "
+                f"in line {lines[np.argmax(hours[column.coded[1]] == days[numeric[0]])]}, the date {example!r} does "
                 "not show whether the day or the month comes first, nor does any other; "
                 f"say so with {self._context.setting('date_order', best[0])} or {' or '.join(best[1:])}"
             )
@@ -128,11 +135,14 @@ class Times:
             times, is_local = column.cells.astype("M8[us]").view(np.int64), not column.is_zoned
         elif self._format == "epoch" and (epochs := _epochs(column)) is not None:
             times, is_local = epochs, False
-        elif self._format == "text" and (iso := _iso(column)):
-            times, is_local = iso[0][column.coded[1]], iso[1]
         else:
-            pairs = np.array([*map(self._parse, column.texts)], np.int64).reshape(-1, 2)[column.coded[1]]
-            return pairs[:, 0].copy(), pairs[:, 1] > 0
+            texts, since, places = column.texts, np.zeros(1, np.int64), column.coded[1]
+            if self._format == "text":
+                texts, hours, since = _by_hour(texts)
+                since, places = since[places], hours[places]
+            pairs = np.array([*map(self._parse, texts)], np.int64).reshape(-1, 2)[places]
+            is_read = (pairs[:, 0] != NO_TIME) & (since >= 0)
+            return np.where(is_read, pairs[:, 0] + since, NO_TIME), is_read & (pairs[:, 1] > 0)
         times = np.where(column.missing, NO_TIME, times)
         return times, (times != NO_TIME) & is_local
 
@@ -186,20 +196,28 @@ class Times:
         return day
 
 
-def _is_iso(column: Column) -> bool:
-    """Whether all the different cells have one plain ISO 8601 shape."""
-    shapes = "\n".join([*column.texts, ""]).translate(_ZEROS)
-    shape = shapes[: shapes.find("\n")]
-    return bool(_ISO_SHAPE.fullmatch(shape)) and shapes == f"{shape}\n" * len(column.texts)
-
-
-def _iso(column: Column) -> tuple[Integers, bool] | None:
-    """At once; and whether they name no zone."""
-    with suppress(ValueError):
-        if _is_iso(column):
-            moments = np.array([text.removesuffix("Z") for text in column.texts], "M8[us]")
-            return moments.view(np.int64), not column.texts[0].endswith("Z")
-    return None
+def _by_hour(texts: list[str]) -> tuple[list[str], Integers, Integers]:
+    """The few whole hours, each text's place among them, and its microseconds since (-1 if spoilt)."""
+    hours, since = np.array(texts, object), np.zeros(len(texts), np.int64)
+    shapes = "\0".join(texts).translate(_ZEROS).split("\0") if len(texts) > _FEW else []
+    names, kinds = text_column(shapes).coded
+    for kind, shape in enumerate(names if len(shapes) == len(texts) and len(names) < _FEW else ()):
+        if not (found := _AFTER_THE_HOUR.search(shape)) or not shape.isascii():
+            continue
+        rows = np.flatnonzero(kinds == kind)
+        letters = np.frombuffer(bytearray("".join(hours[rows].tolist()), "ascii"), np.uint8).reshape(
+            rows.size, -1
+        )
+        places = [at for at in range(*found.span(1)) if shape[at] == "0"]
+        digits = letters[:, places] - ord("0")
+        micros = digits[:, : len(_WORTH)] @ _WORTH[: len(places)]
+        since[rows] = np.where((digits[:, 0:3:2] < 6).all(axis=1), micros, -1)
+        letters[:, places] = ord("0")
+        starts = np.flatnonzero(np.append(True, (letters[1:] != letters[:-1]).any(axis=1)))
+        whole = np.array([letters[start].tobytes().decode() for start in starts.tolist()], object)
+        hours[rows] = np.repeat(whole, np.diff(starts, append=rows.size))
+    different, codes = text_column(hours).coded
+    return different, codes, since
 
 
 def _epochs(column: Column) -> Integers | None:
@@ -207,9 +225,10 @@ def _epochs(column: Column) -> Integers | None:
     kind = column.cells.dtype.kind
     if kind in "iuf":
         return epoch_micros_array(column.cells.astype(float if kind == "f" else np.int64))
-    for parse in (int, float) if all(type(cell) is str for cell in column.coded[0]) else ():
+    cells = column.cells.tolist()
+    for parse in (int, float) if {*map(type, cells)} == {str} else ():
         with suppress(ValueError, OverflowError):
-            numbers = np.fromiter(map(parse, column.coded[0]), parse)
+            numbers = np.fromiter(map(parse, cells), parse)
             if parse is int or not (numbers > 2**53).any():
-                return epoch_micros_array(numbers)[column.coded[1]]
+                return epoch_micros_array(numbers)
     return None

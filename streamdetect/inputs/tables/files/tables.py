@@ -60,7 +60,9 @@ def read_tables(source: Input, pieces: Iterable[Piece], config: FilesConfig) -> 
                 yield from release()
                 yield convert(reader, table, block)
             else:
-                pickle.dump(replace(block, columns=[column[:] for column in block.columns]), store)
+                pickler = pickle.Pickler(store)
+                pickler.fast = True  # It need not look for cells that are one object.
+                pickler.dump(replace(block, columns=[column[:] for column in block.columns]))
                 waiting.append((reader, table))
         yield from release()
     for reader in readers.values():
