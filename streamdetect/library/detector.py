@@ -100,7 +100,8 @@ class Detector:
         """Score a DataFrame, a pandas Series or a dict of arrays, as `detect` scores a table.
 
         `series` names the series where the data does not. Keywords are those keys of the config's `files`
-        section that concern columns: `time_column`, `labels`, `ignore` and `number_columns`.
+        section that concern columns: `time_column`, `labels`, `ignore`, `number_columns`, `date_order`
+        and `decimal`.
         """
         from streamdetect.inputs.tables.frames.tables import FrameReader  # It brings in DuckDB.
 

@@ -82,9 +82,13 @@ def test_silence_is_told_once_and_ends_with_the_next_point(site):
 
 
 def test_replay_keeps_the_pace_of_the_recording(site, tmp_path):
-    finished(site.command("replay", "--speed=30", write_csv(tmp_path / "slow.csv", traffic.series("", 4))))
+    finished(
+        site.command(
+            "replay", "--speed=30", "--history", write_csv(tmp_path / "slow.csv", traffic.series("", 4))
+        )
+    )
     sent = [record.timestamp for record in site.read(site.input)]
-    assert len(sent) == 4
+    assert [dict(record.headers) for record in site.read(site.input)] == [{"streamdetect-history": b"1"}] * 4
     assert sent[-1] - sent[0] > 2_000  # Of 6 s, since a busy machine can be late with the first.
 
 

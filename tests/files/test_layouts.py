@@ -124,3 +124,21 @@ def test_spaces_of_any_kind_give_one_label(read):
     spaces = " \xa0\u202f"
     text = table("time,host,value", lambda i, t: f"{t},web{spaces[i % 3]}one,1")
     assert series(read(text)) == [('cpu{host="web one"}', "")]
+
+
+@pytest.mark.parametrize("rows", [1, 30])
+def test_a_short_table_above_a_wider_one_is_no_title_and_one_without_numbers_is_named(read, caplog, rows):
+    text = table("time,a", lambda _, t: f"{t},1", MOMENTS[:rows]) + table(
+        "time,host,b", lambda _, t: f"{t},x,2"
+    )
+    result = read(text + table("time,state", lambda _, t: f"{t},on"))
+    assert sorted(result.values) == [1] * rows + [2] * 700 and "holds no numbers" in caplog.text
+
+
+def test_a_heading_may_begin_with_a_number_sign(read):
+    text = table('"#","Date Time, GMT-05:00",Heat', lambda i, t: f"{i},{t - timedelta(hours=5)},1")
+    assert read(text).times == TIMES
+
+
+def test_a_very_long_heading(read):
+    assert read(table("(" * 300_000 + ",time", lambda _, t: f"1,{t}", MOMENTS[:2])).values == [1, 1]

@@ -51,7 +51,7 @@ class Header:
 
 def word(name: str) -> str:
     """A column's name without case, punctuation or a remark in brackets: "Time (UTC)" is "time"."""
-    return re.sub(r"\(.*\)|\[.*\]|[\W_]", "", unicodedata.normalize("NFKC", name).casefold())
+    return re.sub(r"\(.*\)|\[.*\]|[\W_]", "", unicodedata.normalize("NFKC", name[:300]).casefold())
 
 
 def is_called(name: str, *wanted: str) -> bool:
@@ -62,6 +62,11 @@ def find_header(rows: Sequence[Row], time_column: str | None) -> Header | None:
     """The widest row that names a time column above a number, else the row above the first timestamp."""
     if not (header := _find_header(rows, time_column)):
         return None
+    while (earlier := _find_header(rows[: max(header.rows_above - 1, 0)], time_column)) and (
+        sum(_is_point(row, earlier) for row in rows[earlier.rows_above : header.rows_above])
+        >= (1 if earlier.names[earlier.time] == header.names[header.time] else 3)
+    ):
+        header = earlier  # A narrower table comes first.
     above = rows[: header.rows_above]
     names, place = header.names, next((n for n, row in enumerate(above) if row == header.names), 0)
     if place and len({*names}) < len(names) - names.count("") and names.count(names[header.time]) == 1:
@@ -112,7 +117,9 @@ def _find_header(rows: Sequence[Row], time_column: str | None) -> Header | None:
     filled = [
         place
         for place, row in enumerate(rows)
-        if len(row) > 1 and not row[0].startswith("#") and (_width(row) > 1 or _begins_empty(rows, place))
+        if len(row) > 1
+        and (row[0] == "#" or row[0][:1] != "#")
+        and (_width(row) > 1 or _begins_empty(rows, place))
     ]
     found = []
     for place, row in enumerate(rows):
@@ -185,6 +192,11 @@ def name_columns(
     if zones and not any(_ZONED.search(row[stamp[-1]]) for row in data if _is_data(row, stamp[-1])):
         stamp, template = stamp + zones, template + " {}"
     return Header(list(names), stamp, template, rows_above)
+
+
+def _is_point(row: Row, header: Header) -> bool:
+    others = (cell for column, cell in enumerate(row) if column != header.time)
+    return len(row) == len(header.names) and is_time(row[header.time]) and "" in map(unit_of, others)
 
 
 def _begins_empty(rows: Sequence[Row], place: int) -> bool:

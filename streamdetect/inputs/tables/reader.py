@@ -131,8 +131,8 @@ class TableReader:
             raise error(doubt)
         if self._checked == (now := ([*roles.channels], roles.keys)):
             return
-        if not roles.channels and not self._context.is_stream:
-            self.check_numbers()
+        if not roles.channels and self._context.is_stream:  # It may have no end at which to say so.
+            self.check_numbers(may_come=bool(roles.open))
         if len(roles.labels) > MAX_LABELS:
             raise error(f"over {MAX_LABELS} columns hold labels; leave some out with {setting('ignore')}")
         names = Counter(
@@ -149,9 +149,11 @@ class TableReader:
         if self._lone is None and roles.channels:
             self._lone = next(iter(roles.channels)) if len(roles.channels) == 1 else -1
 
-    def check_numbers(self) -> None:
+    def check_numbers(self, may_come: bool = False) -> None:
         """An empty column may yet get some."""
-        if not self.roles.channels and all(contents.rows.total() for contents in self.roles.open.values()):
+        if not (self.roles.channels or may_come) and all(
+            contents.rows.total() for contents in self.roles.open.values()
+        ):
             raise self._context.error(
                 f"no column of {self.roles.names[:20]} holds numbers; call the one to score `value`"
             )

@@ -39,6 +39,7 @@ _IDENTIFIER = re.compile(r"(?i:(.*[\W_])?id)|.*[a-z]I[dD]")
 # A program's export, known by some of its headings: its labels, and what is left out.
 _EXPORTS = {
     ("table", "_value"): ((), ("table",)),  # InfluxDB
+    ("itemid", "clock"): (("itemid",), ("ns",)),  # Zabbix
     ("timeStamp", "elapsed", "label"): (  # JMeter
         ("label",),
         ("threadName", "dataType", "URL", "responseCode", "responseMessage", "failureMessage"),

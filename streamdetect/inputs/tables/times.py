@@ -1,5 +1,6 @@
 """Learns how a table writes its times, and reads them: typed, as text, as epochs or as spreadsheet days."""
 
+import logging
 import re
 from contextlib import suppress
 from datetime import datetime
@@ -17,6 +18,11 @@ from streamdetect.inputs.tables.zones import RepeatedHours, to_utc, zone_named, 
 from streamdetect.types.recorded import Integers
 from streamdetect.types.times import DAY, EARLIEST, LATEST, MINUTE, SECOND, to_micros
 
+_log = logging.getLogger(__name__)
+
+_YEAR_OF_A_DATE = re.compile(
+    r"\d(?:[-/. ][A-Za-z]{3,9}[-/. ]|[-/.]\d\d?[-/.]|, )([12]\d{3})\b|\b([12]\d{3})-\d\d-"
+)
 _AFTER_THE_HOUR = re.compile(r"(?<!0)00?(:00(?::00(?:[.,]0+)?)?)(?!0)")  # In a shape, whose digits are 0.
 _WORTH = np.array(
     [10 * MINUTE, MINUTE, *(10**power for power in range(7, -1, -1))]
@@ -38,8 +44,10 @@ class Times:
         self._zone, self._hint = zone_of_heading(heading, header.title)
         self._is_zone_set = bool(config.timezone)
         self._zone = ZoneInfo(config.timezone) if config.timezone else self._zone
-        year = re.search(r"(?<![\d.])(?:19|20)\d\d(?=[-/ ,]|$)(?!.\d{3})", header.title)
-        self._year = config.year or (int(year[0]) if year else 0)
+        year = _YEAR_OF_A_DATE.search(header.title)
+        self._year = config.year or (int(year[1] or year[2]) if year else 0)
+        if self._zone is None and re.search(r"(?i)(?<![a-z])local", heading):
+            _log.warning("Reading %r as UTC; name its zone with %s", heading, context.setting("timezone"))
         self._days: dict[str, int] = {}
         self._previous: int | None = None  # The last date that named no year.
         self._doubts: dict[str, str] = {}
@@ -107,8 +115,9 @@ class Times:
             self._order, self._days, self._previous = best[0], {}, None
             self._doubts.pop("order", None)
         elif "order" not in self._doubts and any(read[order] != read[best[0]] for order in best):
+            line = lines[np.argmax(hours[column.coded[1]] == days[numeric[0]])]
             self._doubts["order"] = (
-                f"in line {lines[np.argmax(hours[column.coded[1]] == days[numeric[0]])]}, the date {example!r} does "
+                f"in line {line}, the date {example!r} does "
                 "not show whether the day or the month comes first, nor does any other; "
                 f"say so with {self._context.setting('date_order', best[0])} or {' or '.join(best[1:])}"
             )
@@ -123,8 +132,8 @@ class Times:
         elif self._hint and is_local.any():
             example = self._hint if isinstance(zone_named(self._hint), ZoneInfo) else "Europe/Berlin"
             raise self._context.error(
-                f"it says {self._hint!r}, which does not settle how its clocks are set; "
-                f"name the zone of its times, as with {self._context.setting('timezone', example)}"
+                f"its times may be local, as it mentions {self._hint!r}; "
+                f"name their zone, as with {self._context.setting('timezone', example)}"
             )
         return np.where((times >= EARLIEST) & (times <= LATEST), times, NO_TIME)
 

@@ -28,6 +28,7 @@ _log = logging.getLogger(__name__)
 
 _EXPORT = re.compile(
     r'"resultType"\s*:|"errorType"\s*:\s*"(bad_data|execution|timeout)|"(MetricDataResults|Datapoints)"\s*:\s*\['
+    r'|"result"\s*:\s*\[\s*\{\s*"metric"\s*:\s*\{'
     r'|^[\s\[]*\{\s*"metric"\s*:\s*\{(?:[^{}"]++|"(?:[^"\\]++|\\.)*+")*+\}\s*,\s*"(values?|histograms?|timestamps)"\s*:\s*\['
 )
 _SEVERAL_LINES = re.compile(r"\s*+(\[\s*+\{?|\{)[ \t]*+\n|\s*+\[\s*+\{.*,[ \t]*\n|\s*+\[\s*+\{[^\n]{60000}")

@@ -65,8 +65,14 @@ def read_tables(source: Input, pieces: Iterable[Piece], config: FilesConfig) -> 
                 pickler.dump(replace(block, columns=[column[:] for column in block.columns]))
                 waiting.append((reader, table))
         yield from release()
+    has_numbers = any(reader.roles.channels for reader in readers.values())
     for reader in readers.values():
-        reader.check_numbers()
+        if not has_numbers:
+            reader.check_numbers()
+        elif not reader.roles.channels:
+            _log.warning(
+                "Left out of %r: the table %r, which holds no numbers", source.title, reader.roles.names[:20]
+            )
         reader.check_mixing()
 
 

@@ -81,6 +81,7 @@ class FrameReader:
         reader.roles.sample = Sample()  # The last frame may have been another series at the same times.
         reader.study(block)
         batch = reader.convert(block)
+        reader.check_numbers()
         reader.check_mixing()
         sources = batch.sources
         if reader.roles.series is not None or config.number_columns == "series":
