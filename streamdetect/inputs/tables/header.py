@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import accumulate, takewhile, zip_longest
 
@@ -70,7 +70,8 @@ def find_header(rows: Sequence[Row], time_column: str | None) -> Header | None:
     above = rows[: header.rows_above]
     names, place = header.names, next((n for n, row in enumerate(above) if row == header.names), 0)
     if place and len({*names}) < len(names) - names.count("") and names.count(names[header.time]) == 1:
-        groups = accumulate([*above[place - 1], *[""] * len(names)], lambda last, group: group or last)
+        row = [*above[place - 1], *[""] * len(names)]
+        groups: Iterator[str] = accumulate(row, lambda last, group: group or last)
         names = [
             f"{group} {name}".strip() if name and names.count(name) > 1 else name
             for name, group in zip(names, groups, strict=False)

@@ -159,7 +159,7 @@ class _Export:
                     "no_value", f"it is the server's error, {document.error!r:.200}; ask it again"
                 )
             if document.data:
-                yield from self._samples(document.data)  # type: ignore[arg-type]
+                yield from self._samples(document.data)
             elif document.MetricDataResults is not None:
                 if document.NextToken:
                     _log.warning("%r is only one page; add the pages after its NextToken", self._source.title)
@@ -176,7 +176,8 @@ class _Export:
         # Without a name, it is computed, such as a rate, which may well rise for hours.
         name, kind = (name, Kind.UNTYPED) if name else (self._source.name, Kind.GAUGE)
         if series.timestamps is None:
-            yield from ((Source(name + end, labels, "", kind), *pairs) for end, *pairs in series.samples())
+            for suffix, times, values in series.samples():
+                yield Source(name + suffix, labels, "", kind), times, values
         else:
             times = epoch_micros_array(np.array(series.timestamps, np.int64))
             yield (
