@@ -12,7 +12,7 @@ CONNECT_SECONDS = 3
 REQUEST_SECONDS = 10
 BATCH_BYTES = 256 << 10
 REQUEST_BYTES = 1 << 20
-POLL_BYTES = 4 << 20
+POLL_BYTES = 2 << 20
 
 Bound = Literal["start", "stable end", "end"]
 
