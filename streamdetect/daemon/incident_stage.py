@@ -19,7 +19,7 @@ from streamdetect.types.times import SECOND, to_micros
 _Places = dict[int, tuple[str, tuple[int, int]]]
 
 _REPORTS = msgspec.msgpack.Decoder(Report)
-_PLACES = msgspec.msgpack.Decoder(_Places)
+_SAVED = msgspec.msgpack.Decoder(tuple[_Places, bytes])
 _RECORDS_PER_SNAPSHOT = 20_000
 _SERIES_PER_RECORD = 20  # Of the longest ids, no more would fit.
 _HISTORY_SETTLES = 60 * SECOND
@@ -29,8 +29,8 @@ class IncidentStage(Processor[Incident]):
     def __init__(self, topics: Topics, parts: Sequence[bytes] = ()) -> None:
         super().__init__()
         self._topics, shards = topics, topics.partitions
-        self._correlator = Correlator.restore(shards, parts[1]) if parts else Correlator(shards)
-        self._places: _Places = unpack(parts[0], _PLACES) if parts else {}
+        self._places, saved = unpack(parts[0], _SAVED) if parts else ({}, b"")
+        self._correlator = Correlator.restore(shards, saved) if parts else Correlator(shards)
 
     def apply(self, record: Record) -> Applied[Incident]:
         report = unpack(record.value, _REPORTS)
@@ -47,7 +47,7 @@ class IncidentStage(Processor[Incident]):
         return applied
 
     def start_snapshot(self) -> Iterator[bytes]:
-        return iter([pack(self._places), self._correlator.save()])
+        return iter([pack((self._places, self._correlator.save()))])
 
     def reconcile(self, published: dict[str, Incident], now: int) -> tuple[list[Incident], bool]:
         differs = {each.id: each for each in self._correlator.open_incidents()} != published

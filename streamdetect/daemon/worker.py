@@ -47,7 +47,8 @@ class Worker:
         self._config, self._cluster, self._metrics = config, cluster, metrics
         self._upkeep = Upkeep()
         self.topics = prepare_topics(cluster, config)
-        refuse_foreign_group(cluster, config)
+        if any(cluster.ends([Partition(self.topics.points, 0)]).values()):  # Else the group is new.
+            refuse_foreign_group(cluster, config)
         with ExitStack() as stack:
             self._reader = stack.enter_context(closing(cluster.reader(patience=0.1)))
             archive = stack.enter_context(closing(cluster.reader(patience=0.005)))

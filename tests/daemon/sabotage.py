@@ -33,17 +33,18 @@ def has_events(commit):
 
 
 @cache
-def no_generation(config):
+def no_generation(client, group):
     """What a consumer shows that is not a member of its group."""
-    if config.client == "confluent":
-        return Consumer({"group.id": config.group_id, "log_level": 0}).consumer_group_metadata()
-    return ConsumerGroupMetadata(config.group_id)
+    if client == "confluent":
+        return Consumer({"group.id": group, "log_level": 0}).consumer_group_metadata()
+    return ConsumerGroupMetadata(group)
 
 
 def no_fencing():
     @around(KafkaMember, "_transact")
     def _(transact, self, commit, lease):
-        transact(self, commit, replace(lease, generation=no_generation(self._config)))
+        generation = no_generation(self._config.client, self._config.group_id)
+        transact(self, commit, replace(lease, generation=generation))
 
 
 def no_ledger():

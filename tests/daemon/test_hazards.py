@@ -69,6 +69,7 @@ def test_a_dense_backlog_takes_little_memory(site):
 def test_a_daemon_of_another_input_may_not_join_the_group(site):
     site.create_input(1)
     first = site.run().ready()
+    site.catch_up()
     second = site.run(input__topic="elsewhere")
     assert second.exit_status() == 2
     assert f"in use by a daemon that reads {site.input}" in second.log

@@ -24,12 +24,12 @@ def stopped(site):
     return site
 
 
-def damage(site, suffix):
+def damage(site, suffix, of_incidents=False):
     pieces = {record.key: record.value for record in site.read(f"{site.group}-{suffix}")}
     site.cluster.publish(
         Outgoing(f"{site.group}-{suffix}", key, value[:-1] + bytes([value[-1] ^ 1]), 0)
         for key, value in pieces.items()
-        if value
+        if value and key.startswith(b"incidents/") == of_incidents
     )
 
 
@@ -47,6 +47,16 @@ def test_damaged_snapshots_are_reported_and_rebuilt(stopped):
     daemon.stop()
     assert "is damaged" in daemon.log
     assert "ERROR" not in stopped.run().ready().log
+
+
+def test_the_incident_stage_is_rebuilt_too(stopped):
+    damage(stopped, "state", of_incidents=True)
+    stopped.send(POINTS[730:])
+    daemon = stopped.run()
+    stopped.catch_up()
+    assert daemon.metric("snapshots_damaged_total") > 0
+    daemon.until(lambda: stopped.incidents()[-1]["type"] == "closed")
+    assert [each["type"] for each in stopped.incidents() if each["type"] != "updated"] == ["opened", "closed"]
 
 
 def test_a_damaged_ledger_falls_back_on_its_earlier_records(stopped):
@@ -102,9 +112,9 @@ def test_a_config_change_keeps_what_is_valid_and_closes_the_rest(stopped):
 
 
 def test_a_newer_format_stops_the_daemon_and_is_left_untouched(stopped):
-    ledger = f"{stopped.group}-ledger"
-    head = [record.value for record in stopped.read(ledger) if record.key == b"head"][-1]
-    stopped.cluster.publish([Outgoing(ledger, b"head", head[:2] + b"\x03" + head[3:], 0)])
+    for topic in (f"{stopped.group}-ledger", f"{stopped.group}-intake"):
+        last = {record.key: record.value for record in stopped.read(topic) if record.value.startswith(b"sd")}
+        stopped.cluster.publish(Outgoing(topic, key, b"sd\x03" + value[3:], 0) for key, value in last.items())
     topics = [f"{stopped.group}-{suffix}" for suffix in ("ledger", "state", "points", "intake", "out")]
     before = stopped.ends(*topics)
     daemon = stopped.run()

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import msgspec
 import numpy as np
 
+from streamdetect.cli import main
 from streamdetect.config import Config
 from streamdetect.engine.core import Engine
 from streamdetect.inputs.formats import Decoder, Message
@@ -74,3 +75,10 @@ def expected(points, config=None):
     told = story(json.loads(msgspec.json.encode(Engine(config).step(batch))))
     assert told, "these points hold no incident, so the test would show nothing"
     return told
+
+
+def detected(points, folder, capsys, *options):
+    (path := folder / "points.jsonl").write_bytes(b"\n".join(point.json for point in points))
+    capsys.readouterr()
+    assert main(["detect", str(path), "--format=jsonl", *options]) == 0
+    return [json.loads(line) for line in capsys.readouterr().out.splitlines()]
