@@ -39,7 +39,8 @@ class Upkeep:
                 return
 
     def _is_time_to_look(self, shard: Shard) -> bool:
-        now, looks = time.monotonic(), self._looks.get(shard)
+        now = time.monotonic()
+        looks = self._looks.setdefault(shard, [now])  # A snapshot may have come before the first look.
         if shard.may_have_strays:
             first = min(looks[0], now + _LOOK_SECONDS) if looks else now
             self._looks[shard] = looks = [first + turn * _LOOK_SECONDS for turn in range(_LOOKS)]

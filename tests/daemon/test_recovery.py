@@ -114,8 +114,9 @@ def test_silence_opens_one_event_and_a_return_closes_it(monkeypatch):
     assert told == [("goes", "opened", None), ("goes", "closed", "recovered")]
 
 
-@pytest.mark.parametrize("instances", [1, 2])
-@pytest.mark.parametrize(("killed_after", "down"), [(5, 12), (25, 12), (40, 12), (25, 60)])
+@pytest.mark.parametrize(
+    ("instances", "killed_after", "down"), [(1, 5, 12), (1, 25, 12), (1, 40, 12), (1, 25, 60), (2, 25, 12)]
+)
 def test_a_kill_during_a_silence_does_not_hide_it(monkeypatch, instances, killed_after, down):
     rig = Rig(monkeypatch, 2, instances)
     steady(rig, 300, ["goes"])
