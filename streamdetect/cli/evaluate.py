@@ -63,7 +63,7 @@ def run_live(paths: Sequence[str], config: Config) -> tuple[list[Recorded], _ByS
 
     def stepped(batches: Iterable[Batch]) -> Iterator[Batch]:
         for batch in batches:
-            events.extend(engine.step(batch) + engine.sweep())
+            events.extend(engine.step(batch) + engine.sweep(in_order=True))
             yield batch
         events.extend(engine.finish())
 

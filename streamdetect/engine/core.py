@@ -74,7 +74,7 @@ class Engine:
 
     def finish(self) -> list[Event]:
         """End a file. The next one has a clock of its own, on which nothing has been silent yet."""
-        events = self._identify_and_score(None, None, Output([]))
+        events = self._identify_and_score(None, [], None, Output([]))
         self._pipeline.fill_gaps(self._index.slots(), None, Output(events))
         self._preprocessor.nothing_due_before(-NEVER)
         events += self.sweep(in_order=True)
@@ -188,16 +188,21 @@ class Engine:
         return float(ages.mean() / self._ensemble.warm_up) if ages.size else float(self.points > 0)
 
     def _step(self, batch: Batch, now: int | None, out: Output) -> list[Event]:
-        if not (self._state.sums.is_used or self._state.waiting):
-            channels, unknown = self._index.look_up(batch)
-            if not unknown:  # So no label is to be dropped either.
-                self._pipeline.score(batch, channels, now, out)
-                return out.events
-        return self._identify_and_score(batch, now, out)
+        state, (channels, unknown) = self._state, self._index.look_up(batch)
+        if (
+            unknown
+            or state.sums.is_used
+            or (state.waiting_slots and teaching.may_wait(state, channels).any())
+        ):
+            return self._identify_and_score(batch, unknown, now, out)
+        self._pipeline.score(batch, channels, now, out)
+        return out.events
 
-    def _identify_and_score(self, batch: Batch | None, now: int | None, out: Output) -> list[Event]:
+    def _identify_and_score(
+        self, batch: Batch | None, unknown: list[Source], now: int | None, out: Output
+    ) -> list[Event]:
         pipeline = self._pipeline
-        for identified in pipeline.identify(batch, now, out):
+        for identified in pipeline.identify(batch, unknown, now, out):
             for part in teaching.around_lessons(pipeline, identified, now, out):
                 pipeline.score(part, pipeline.enrol(part, now, out), now, out)
         return out.events

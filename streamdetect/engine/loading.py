@@ -79,6 +79,7 @@ def _load_extras(state: State, extras: Extras, processes: Processes, same_sums: 
         state.lessons[series] = lesson
         if waiting is not None:
             state.waiting[series] = waiting
+            state.note_waiting(series)
     if extras.sums and same_sums:
         state.sums.load(extras.sums)
 

@@ -57,6 +57,7 @@ def take_over(pipeline: Pipeline, part: bytes) -> list[Event]:
     slot = loading.load_series(state, _relabelled(parcel.group, labels), parcel.detector, parcel.rule)
     if slot is not None:
         index.timings.records["heard"][slot], index.timings.records["silent"][slot] = heard, silent
+        state.note_waiting(index.identity[slot].series)
         pipeline.note_added(known)
     return closings
 

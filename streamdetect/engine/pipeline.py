@@ -1,6 +1,6 @@
 """Takes points through an engine's state, makes the messages that follow, and tells the observers."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from operator import itemgetter
 from typing import NamedTuple
@@ -36,13 +36,15 @@ class Pipeline:
         self.state, self.points = state, 0
         self._index, self._open_events, self._observers = state.index, state.open_events, observers
 
-    def identify(self, batch: Batch | None, now: int | None, out: Output) -> Iterator[Batch]:
+    def identify(
+        self, batch: Batch | None, unknown: Iterable[Source], now: int | None, out: Output
+    ) -> Iterator[Batch]:
         """The points under their series' ids, with those of sums. Score each batch before taking the next.
 
         With None, the points that still wait to be told apart.
         """
         processes = self.state.processes
-        for resolved, vacated in processes.finish() if batch is None else processes.resolve(batch):
+        for resolved, vacated in processes.finish() if batch is None else processes.resolve(batch, unknown):
             summed, refused = self.state.sums.add(resolved, now)
             self.state.preprocessor.count(admission.SERIES_LIMIT, refused)
             yield summed
@@ -181,7 +183,7 @@ class Pipeline:
 
     def _on_notice(self, notice: Record) -> Iterator[Event]:
         _, slot, what, time, newest, heard, timeout = notice.item()
-        source: Source = self._index.identity[slot]
+        source = self._index.identity[slot]
         if what == admission.RETURNED:
             yield from self._open_events.end_silence(source.series, time)
         elif what == admission.EXPIRED:

@@ -58,9 +58,12 @@ class Processes:
         self._plain: set[Source] = set()
         self._placed: dict[Source, tuple[Family, _Place, Labels, Source]] = {}  # Only for speed.
 
-    def resolve(self, batch: Batch) -> Iterator[Resolved]:
-        """The same points under their series' ids. A new process's first points may come in a later batch."""
-        if not any(self.drops_from(batch.sources[i]) for i in np.unique(batch.index).tolist()):
+    def resolve(self, batch: Batch, unknown: Iterable[Source]) -> Iterator[Resolved]:
+        """The same points under their series' ids. A new process's first points may come in a later batch.
+
+        `unknown` are its sources that are not in the index. Only they can have a label to drop.
+        """
+        if not any(map(self.drops_from, unknown)):
             yield batch, None
             return
         sources = list(map(batch.sources.__getitem__, batch.index.tolist()))
@@ -85,7 +88,7 @@ class Processes:
     def _carries_on(self, source: Source, time: int) -> Source | None:
         """What `_take` would give for a source that has its place in a family where nothing is changing."""
         if not (found := self._placed.get(source)):
-            return source if source in self._plain else None
+            return None if self.drops_from(source) else source
         family, place, process, renamed = found
         is_first = place is family.places[0]
         if family.waiting or place.process != process or not (is_first or time - place.since >= _HANDOVER):
@@ -140,8 +143,8 @@ class Processes:
             ids = (Source(key[0], _labels(key[1], number)).series for number in range(len(family.places)))
             if family.is_idle and not any(series in known for series in ids):
                 del self.families[key]
-                self._placed = {}
             family.is_idle = True
+        self._split, self._plain, self._placed = {}, set(), {}
 
     def _parts(self, source: Source) -> tuple[Labels, Labels]:
         if source in self._plain:

@@ -42,6 +42,6 @@ def rename_all(state: State, stored: Processes) -> list[int]:
         if claimed is not None:
             index.rename(slot, claimed)
     for event in events.values():  # An open event goes on, with its id.
-        if source := index.identity.get(slot_of[event.series]):
-            state.open_events.record(replace(event, series=source.series, labels=dict(source.labels)))
+        if owner := index.identity.get(slot_of[event.series]):
+            state.open_events.record(replace(event, series=owner.series, labels=dict(owner.labels)))
     return [slot for slot, source in index.identity.items() if source.series != before[slot]]

@@ -48,7 +48,13 @@ class State:
         self.pupils: State | None = None
         self.lessons: dict[str, Lesson] = {}
         self.waiting: dict[str, int] = {}  # Series whose pupils know more; the time to wait for, or 0.
+        self.waiting_slots: set[int] = set()  # Of all those that are in the index.
         self.savers: WeakSet[_Saver] = WeakSet()  # Snapshots that are under way.
+
+    def note_waiting(self, series: str) -> None:
+        """Call when a series may have entered or left `waiting`, or the index."""
+        if (slot := self.index.slot_of.get(series)) is not None:
+            (self.waiting_slots.add if series in self.waiting else self.waiting_slots.discard)(slot)
 
     def protect(self, slots: ArrayLike) -> None:
         """Call before the models or recent points of these series change."""
@@ -61,3 +67,4 @@ class State:
             self.ensemble.forget(channel)
             self.recent.forget(channel)
         self.index.remove(slot)
+        self.waiting_slots.discard(slot)

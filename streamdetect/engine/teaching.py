@@ -9,6 +9,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from streamdetect.detector import tracker
+from streamdetect.detector.constants import SEED_POINTS
 from streamdetect.detector.jit import Record, Records
 from streamdetect.detector.model import MODEL
 from streamdetect.detector.packing import unpack
@@ -31,7 +32,7 @@ def teach(live: Pipeline, batch: Batch, now: int) -> None:
     state = live.state
     pupils, unheard = Pipeline(state.pupils or State(state.config)), Output([])
     state.pupils, skipped = pupils.state, pupils.state.preprocessor.skipped
-    for part in pupils.identify(batch, now, unheard):
+    for part in pupils.identify(batch, pupils.state.index.look_up(batch)[1], now, unheard):
         wanted = _sift(state, pupils, part)
         state.preprocessor.count(admission.KNOWN, int((~wanted).sum()))
         pupils.score(part[wanted], pupils.enrol(part[wanted], now, unheard), now, unheard)
@@ -59,11 +60,12 @@ def _sift(state: State, pupils: Pipeline, batch: Batch) -> Records:
         if lesson.newest <= time <= lesson.until:
             wanted[row], lesson.newest = True, time
             state.waiting[series] = 0
+            state.note_waiting(series)
     for series in begun.keys() & pupils.state.index.slot_of.keys():
         pupils.drop(pupils.state.index.slot_of[series], "expired", 0, None)
     since = np.zeros(len(batch.sources), np.int64)
     since[list(ids)] = [begun.get(series, 0) for series in ids.values()]
-    return np.array(wanted, bool) & (np.arange(len(batch)) >= since[batch.index])
+    return np.where(np.arange(len(batch)) >= since[batch.index], np.array(wanted, bool), False)
 
 
 def _begin(state: State, series: str, time: int) -> Lesson | None:
@@ -75,10 +77,21 @@ def _begin(state: State, series: str, time: int) -> Lesson | None:
     return Lesson(time, time, born, int(own["newest"])) if time < born else None
 
 
+def may_wait(state: State, channels: Records) -> Records:
+    """Which rows are of a series that is new, or whose pupil knows more."""
+    found: Records = channels < 0
+    slots = state.index.channels.records["series"][channels[~found]]
+    found[~found] = np.isin(slots, np.fromiter(state.waiting_slots, np.int64))
+    return found
+
+
 def around_lessons(live: Pipeline, batch: Batch, now: int | None, out: Output) -> Iterator[Batch]:
     """The batch in parts, between which series get their models. Score each before taking the next."""
     state = live.state
-    used = np.unique(batch.index).tolist() if state.waiting else []
+    suspects = (
+        batch.index[may_wait(state, state.index.look_up(batch)[0])] if state.waiting else batch.index[:0]
+    )
+    used = np.unique(suspects).tolist()
     ids = {i: series for i in used if (series := batch.sources[i].series) in state.waiting}
     while ids:
         # A model must not go back in time, so a series goes on alone until it is past its history.
@@ -103,6 +116,8 @@ def around_lessons(live: Pipeline, batch: Batch, now: int | None, out: Output) -
                 state.waiting[series] = again
             else:
                 del state.waiting[series]
+        for series in ids.values():
+            state.note_waiting(series)
         batch = batch[~is_early]
         ids = {i: series for i, series in ids.items() if series in ready and series in state.waiting}
     yield batch
@@ -138,12 +153,12 @@ def _graduate(live: Pipeline, series: str, time: int) -> int | None:
     if min(lesson.newest, lesson.born) - lesson.start <= lost or resumes - lesson.newest > idle_limit:
         return None
 
-    theirs, ours = map(list, zip(*pairs, strict=True))
+    sources, targets = [pair[0] for pair in pairs], [pair[1] for pair in pairs]
     pupils.protect([pupil])
-    before = pupils.ensemble.save(theirs)
+    before = pupils.ensemble.save(sources)
     verdicts = pupils.ensemble.score(rows)[0]
-    after = pupils.ensemble.save(theirs)
-    pupils.ensemble.load(theirs, before, state.config.detector)
+    after = pupils.ensemble.save(sources)
+    pupils.ensemble.load(sources, before, state.config.detector)
     # Across a gap, what the series has long done would look like a sudden change.
     last = verdicts[-_CALM_POINTS * len(pairs) :]
     if resumes - lesson.newest > 2 * max(own["step"], taught["step"]) and np.any(
@@ -152,9 +167,9 @@ def _graduate(live: Pipeline, series: str, time: int) -> int | None:
         return time + rings.SHORT * max(int(own["step"]), 1)
 
     state.protect([slot])
-    for channel in ours:
+    for channel in targets:
         state.ensemble.forget(channel)
-    state.ensemble.load(ours, after, state.config.detector)
+    state.ensemble.load(targets, after, state.config.detector)
     for source, channel in pairs:
         record = pupils.index.channels.records[source]
         _carry_over(
@@ -214,8 +229,11 @@ def _latest_values(state: State, channel: int, step: int) -> tuple[Records, Reco
     models = unpack(state.ensemble.save([channel])["forest"]["models"], MODEL)
     if marks.size and models.size:
         ring, anchor = models[0]["forecaster"]["ring"], models[0]["forecaster"]["anchor"]
-        places = ring["newest"] + np.arange(ring["count"] - 1, marks.size - 1, -1)
+        places = ring["newest"] + np.arange(ring["count"] - 1, -1, -1)
         earlier = anchor + ring["values"].take(places, mode="wrap").astype(np.float64)
+        if state.index.channels.records["age"][channel] - models[0]["born"] == SEED_POINTS + earlier.size:
+            earlier = np.append(models[0]["seed"], earlier)
+        earlier = earlier[: -marks.size]
     times = marks["time"][:1] - step * np.arange(earlier.size, 0, -1)
     return np.append(times, marks["time"]), np.append(earlier, marks["value"])
 
@@ -248,6 +266,9 @@ def sweep(state: State, now: int) -> None:
             series: lesson for series, lesson in state.lessons.items() if series in index.slot_of
         }
         state.waiting = {series: time for series, time in state.waiting.items() if series in index.slot_of}
+        state.waiting_slots = {
+            state.index.slot_of[each] for each in state.waiting if each in state.index.slot_of
+        }
     silence.tidy(pupils, now)
     if not (index.slot_of or pupils.sums.has_members):
         state.pupils = None

@@ -52,7 +52,7 @@ class RiverForest(base.AnomalyDetector):
     ) -> None:
         self.interval, self.window_size, self.n_trees = interval, window_size, n_trees
         self.max_depth, self.sample_frac, self.refit_every = max_depth, sample_frac, refit_every
-        self._step = span_micros(checked(Aggregate, {"interval": interval}).interval)
+        self._step = span_micros(checked(Aggregate, {"interval": interval}).interval or timedelta(0))
         forest = checked(ForestConfig, {name: getattr(self, name) for name in ForestConfig.model_fields})
         self._channels = _Channels(DetectorConfig(forest=forest))
         self._numbers: dict[Hashable, int] = {}

@@ -15,6 +15,7 @@ from streamdetect.tadgan.files import read_model
 from streamdetect.types.errors import DamagedStateError, UsageError
 
 _SECTIONS = {"detector", "series", "rules", "files"}  # The others can hold secrets, and are never saved.
+_KEPT: dict[str, Any] = {**dict.fromkeys(_SECTIONS, True), "input": {"drop_labels"}}
 
 
 class _Saved(msgspec.Struct, array_like=True):
@@ -28,7 +29,7 @@ def configure(base: Config | Path | str | None, keywords: Mapping[str, Any]) -> 
         raise UsageError("`config` is the path of a config file; give settings as keywords, or as **settings")
     if not isinstance(base, Config):
         base = load_config(Path(base).expanduser() if base else None, {}, [])
-    tree = base.model_dump(include=_SECTIONS)
+    tree = base.model_dump(include=_KEPT)
     river = tree["detector"]["river"]
     if isinstance(new := keywords.get("river"), Mapping) and new.get("model") not in (None, river["model"]):
         river |= RiverConfig().model_dump(include=set(base.detector.river.parameters))  # The old model's.
@@ -47,7 +48,7 @@ def _merged(old: Any, new: Any) -> Any:
 
 
 def encode(engine: Engine) -> bytes:
-    settings = msgspec.json.encode(engine.config.model_dump(mode="json", include=_SECTIONS))
+    settings = msgspec.json.encode(engine.config.model_dump(mode="json", include=_KEPT))
     return msgspec.msgpack.encode(_Saved(settings, crc32(settings), engine.snapshot()))
 
 

@@ -106,7 +106,7 @@ def test_timeouts_follow_each_series_rule_and_regularity():
 def test_only_a_slow_series_may_idle_for_longer_than_configured():
     timings = np.zeros(4, timing.TIMING)
     timings["step"] = 0, MINUTE, HOUR, DAY
-    assert timing.idle_limits(timings, DAY).tolist() == [DAY, DAY, DAY, 20 * DAY]
+    assert [timing.idle_limit(each, DAY) for each in timings] == [DAY, DAY, DAY, 20 * DAY]
 
 
 @quickly
