@@ -35,7 +35,7 @@ def configure(base: Config | Path | str | None, keywords: Mapping[str, Any]) -> 
         river |= RiverConfig().model_dump(include=set(base.detector.river.parameters))  # The old model's.
     for key, value in keywords.items():
         section = "series" if key in SeriesConfig.model_fields else "detector"
-        tree = _merged(tree, {key: value} if key in _SECTIONS else {section: {key: value}})
+        tree = _merged(tree, {key: value} if key in _KEPT else {section: {key: value}})
     config = checked(Config, tree)
     read_model(config)
     return config

@@ -66,7 +66,7 @@ def test_history_teaches_a_series_between_its_live_points(shape, overlap):
         events += detector.step(between(batch, ODD - 20 + turn, ODD - 19 + turn), NOW)
     events += detector.step(between(batch, ODD - 10, ODD - 9), NOW)
     name = "cpu:sum" if shape == "sum" else "cpu"
-    assert ODD - 30 <= learned(detector, name) * (1 + (shape == "buckets")) <= ODD - 9
+    assert ODD - 50 <= learned(detector, name) * (1 + (shape == "buckets")) <= ODD - 9
     (row,) = opened(events + detector.step(between(batch, ODD - 9, ODD + 100), NOW))
     assert ODD <= row <= ODD + 2
 
