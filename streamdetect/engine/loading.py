@@ -56,7 +56,7 @@ def load(state: State, parts: Iterable[bytes]) -> tuple[bool, bool]:
         index.timings.records["rule"][slot] = state.rulebook.assign(index.identity[slot])
         _check_meaning(state, slot, old)
     timing.renew_timeouts(index.timings.records, state.rulebook.policies)
-    state.preprocessor.resume()
+    state.preprocessor.resume(header.clock)
     # A release may shape its trees differently by default, which is no change of the user's.
     ignored = {"forest": {"n_trees", "max_depth", "sample_frac"}} if migrated else None
     changed = detector.model_dump(exclude=ignored) != state.config.detector.model_dump(exclude=ignored)

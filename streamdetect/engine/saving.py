@@ -58,6 +58,7 @@ class Saver(Iterator[bytes]):
             len(self._ready),
             bool(state.pupils),
             state.tidied,
+            state.preprocessor.saved_clock(),
         )
         self._ready.appendleft(seal(header))
 

@@ -36,6 +36,7 @@ class Header(msgspec.Struct):
     extras: int = 0  # Parts.
     has_pupils: bool = False
     tidied: int = 0
+    clock: tuple[int, int, int] | None = None
 
 
 class Extras(msgspec.Struct):

@@ -176,3 +176,49 @@ def test_a_model_that_is_made_late_is_the_one_that_would_have_been(cuts):
     whole = Engine(CONFIG).score(batch, every_channel=True)[1].upper
     np.testing.assert_array_equal(np.concatenate(scores), whole)
     assert np.isfinite(whole[-1])
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_any_calls_in_any_order_give_whole_events_and_survive_snapshots(seed):
+    random, count = np.random.default_rng(seed), 600
+    rules = [
+        {"match": {"name": "sent_total"}, "aggregate": {"by": []}},
+        {"match": {"name": "bucketed"}, "aggregate": {"interval": "2m"}, "gaps_as_zero": True},
+    ]
+    config = Config(rules=rules, series={"max_per_partition": int(random.choice([6, 100]))})
+    batches = []
+    for name in ("cpu", "sent_total", "bucketed"):
+        for pid in range(3):
+            values = noise(count, pid) * random.choice([1, 9, 1e306], count, p=[0.985, 0.013, 0.002])
+            times = minutes(count) + random.choice(
+                [0, -MINUTE - 1, 9000 * MINUTE], count, p=[0.98, 0.018, 0.002]
+            )
+            whole = series(
+                np.cumsum(values % 1e9) if name == "sent_total" else values,
+                times,
+                name,
+                **{"process.pid": str(pid)},
+            )
+            first = int(random.integers(400)) * pid // 2
+            batches.append((whole, np.arange(first, min(first + random.integers(5, 900), count))))
+    turns = np.concatenate([own for _, own in batches])
+    batch = joined(*(whole[own] for whole, own in batches))[np.argsort(turns, kind="stable")]
+    turns, engines, stories = np.sort(turns), [Engine(config), Engine(config)], [[], []]
+    for start in range(300, count, 10):
+        now, past, action = int(minutes(count)[start]), random.integers(300), random.integers(8)
+        for engine, story in zip(engines, stories, strict=True):
+            if action < 3:
+                story += engine.teach(batch[(turns >= past * action // 2) & (turns < past + 100)], now)
+            elif action == 3:
+                closings, parts = engine.hand_over(lambda home: home != "cpu", now)
+                story += closings + [event for _, part in parts for event in engine.take_over(part)]
+            story += engine.step(batch[(turns >= start) & (turns < start + 10)], now) + engine.sweep(now)
+        engines[1] = Engine.restore(config, engines[1].snapshot())
+    assert stories[0] == stories[1]
+    revisions = {}
+    for event in stories[0]:
+        assert event.revision == revisions.get(event.id, 0) + 1
+        revisions[event.id] = event.revision
+    assert {event.id for event in engines[0].open_events()} == revisions.keys() - {
+        e.id for e in stories[0] if e.type == "closed"
+    }

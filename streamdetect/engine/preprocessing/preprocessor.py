@@ -50,8 +50,14 @@ class Preprocessor:
         self._state["clock"] = self._state["previous"] = self._state["due"] = -NEVER
         self._state["anchored"] = False
 
-    def resume(self) -> None:
-        """Call once the series of a snapshot are in the index."""
+    def saved_clock(self) -> tuple[int, int, int]:
+        return self.clock, int(self._state["previous"][0]), int(self._state["anchored"][0])
+
+    def resume(self, clock: tuple[int, int, int] | None) -> None:
+        """Call once the series of a snapshot are in the index. An older snapshot has no `clock`."""
+        if clock:
+            self._state["clock"], self._state["previous"], self._state["anchored"] = clock
+            return
         timings = self._index.timings.records
         self._state["anchored"] = np.any((timings["points"] > 0) & (timings["probation"] == 0))
 
