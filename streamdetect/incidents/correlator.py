@@ -1,13 +1,20 @@
 """The evidence of all shards in, incidents out."""
 
 from collections.abc import Iterable
+from itertools import pairwise
 from typing import NamedTuple, Self
 
 import msgspec
+import numpy as np
 
-from streamdetect.incidents.evidence import Evidence
-from streamdetect.types.incidents import Incident, Member
-from streamdetect.types.times import to_datetime
+from streamdetect.detector.rows import NEVER
+from streamdetect.incidents import saving
+from streamdetect.incidents.evidence import LEVEL, SIGNAL, Evidence, Report
+from streamdetect.incidents.fleet import Fleet
+from streamdetect.incidents.merge import Merge, Release, Shard
+from streamdetect.incidents.thinning import Thinner
+from streamdetect.types.incidents import Incident
+from streamdetect.types.times import HOUR, SECOND
 
 
 class Decisions(NamedTuple):
@@ -15,36 +22,31 @@ class Decisions(NamedTuple):
     replaced: dict[str, int]  # Series ids for `Engine.retire`, each with the data time of the decision.
 
 
+class _State(msgspec.Struct):
+    merge: Merge
+    thinner: Thinner = msgspec.field(default_factory=Thinner)
+    fleet: Fleet = msgspec.field(default_factory=Fleet)
+    joined_late: bool = False  # The series had been there for some time when their first evidence came.
+
+
 class Correlator:
     """Its output follows from the calls that it gets, so a replay from a saved state repeats it."""
 
     def __init__(self, shards: int = 1) -> None:
-        self._open: dict[str, Incident] = {}
+        self._state = _State(Merge([Shard() for _ in range(shards)]))
 
     def take(self, shard: int, evidence: Evidence) -> Decisions:
         """Each shard's evidence must come in its order, and once. Shards may interleave in any way."""
-        messages = []
-        for event in evidence.events:
-            member = Member(
-                series=event.series,
-                name=event.name,
-                labels=event.labels,
-                kind=event.kind,
-                event=event.id,
-                score=event.score,
-                summary=event.summary,
-            )
-            same = ("id", "revision", "type", "time", "start", "end", "severity", "reason", "summary")
-            fields = {name: getattr(event, name) for name in same}
-            if event.type == "opened" or self._open.pop(event.id, None):
-                messages.append(Incident(scope=event.labels, series_count=1, top=[member], **fields))
-                if event.type != "closed":
-                    self._open[event.id] = messages[-1]
-        return Decisions(messages, {})
+        self._state.merge.add(shard, evidence)
+        return self._decide(self._state.merge.release())
+
+    def hold(self, shard: int, evidence: Evidence) -> None:
+        """Take evidence that is not in time order, and leave it for `finish`."""
+        self._state.merge.add(shard, evidence)
 
     def finish(self) -> Decisions:
         """Decide on all that is waiting, at the end of the input. Open incidents stay open."""
-        return Decisions([], {})
+        return self._decide(self._state.merge.release_all())
 
     def ahead(self) -> set[int]:
         """Shards with much evidence that waits for other shards'. Stop reading them while they are listed.
@@ -52,27 +54,58 @@ class Correlator:
         It never lists all. A caller that reads on regardless keeps the same results until some 500,000
         reports wait; then the oldest are decided without the shards that lag, so that memory stays bounded.
         """
-        return set()
+        return self._state.merge.ahead()
 
     def open_incidents(self) -> list[Incident]:
         """The latest message of each."""
-        return list(self._open.values())
+        return [case.message for case in self._state.fleet.incidents.cases if case.message]
 
     def reconcile(self, published: Iterable[Incident], now: int) -> list[Incident]:
         """Make the open incidents those that readers have seen. Returns closings for any that cannot go on.
 
         One that it does not know is adopted, and closes as `state_lost` later if no evidence bears it out.
         """
-        self._open = {each.id: each for each in published}
-        return [self._open.pop(id).closed("state_lost", to_datetime(now)) for id in list(self._open)]
+        fleet = self._state.fleet
+        fleet.incidents.reconcile(published, fleet.now, fleet.skew)
+        return []
 
     def save(self) -> bytes:
         """Up to a few megabytes."""
-        return msgspec.msgpack.encode(self._open)
+        return saving.encode(self._state)
 
     @classmethod
     def restore(cls, shards: int, saved: bytes) -> Self:
         """`shards` may have changed. Raises DamagedStateError, or NewerStateError for a later release's."""
         correlator = cls(shards)
-        correlator._open = msgspec.msgpack.decode(saved, type=dict[str, Incident])
+        correlator._state = saving.decode(saved, _State)
+        correlator._state.merge.resize(shards)
         return correlator
+
+    def _decide(self, release: Release) -> Decisions:
+        state, fleet = self._state, self._state.fleet
+        if fleet.now is not None and release.latest + HOUR < fleet.now - fleet.skew:
+            fleet.skew = fleet.now - release.present  # Most series have gone back in time.
+        if release.reports.size:
+            self._apply(release)
+        if release.until > -NEVER // 2:
+            fleet.advance(release.until + fleet.skew)
+        decisions = Decisions(fleet.messages, fleet.replaced)
+        fleet.messages, fleet.replaced = [], {}
+        return decisions
+
+    def _apply(self, release: Release) -> None:
+        state, fleet, reports = self._state, self._state.fleet, release.reports
+        if fleet.now is None:
+            state.joined_late = bool(reports[0]["age"] or reports[0]["kind"] != LEVEL)
+        fleet.unseen = state.merge.series * state.joined_late
+        within = state.thinner.within_quota(reports)
+        spare = ~within & (reports["key"] < fleet.census.cutoff) & (reports["kind"] < SIGNAL)
+        reports, spare = reports.compress(within | spare), spare[within | spare]
+        seconds = reports["time"] // SECOND
+        for start, end in pairwise([*np.flatnonzero(np.diff(seconds, prepend=seconds[:1] - 1)).tolist(), reports.size]):
+            rows = reports[start:end].tolist()
+            own = [Report(*row) for row in rows]
+            if spare[start:end].any():  # The census may have become smaller since the release began.
+                own = [r for r, s in zip(own, spare[start:end].tolist(), strict=True) if not s or r.key < fleet.census.cutoff]
+            named = [(report, release.sources[report.source]) for report in own]
+            fleet.take(rows[-1][1] + fleet.skew, named)

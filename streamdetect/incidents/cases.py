@@ -1,0 +1,116 @@
+"""An incident as the correlator holds it. A finding is a case that nobody has been told of yet."""
+
+from collections.abc import Iterable
+
+import msgspec
+
+from streamdetect.incidents.census import Label
+from streamdetect.incidents.evidence import SILENT, Report
+from streamdetect.types.events import Reason
+from streamdetect.types.incidents import Incident
+from streamdetect.types.points import Source
+from streamdetect.types.times import DAY, HOUR, MINUTE
+
+MOST_MEMBERS = 2048  # Besides those of the census, from which the rest are estimated.
+_LONGEST_SILENCE = 30 * DAY  # In case its end is never reported.
+
+
+def calm(step: int) -> int:
+    """For so long after its last alarm, an incident may still spread or come back."""
+    return max(6 * step, min(30 * MINUTE, 300 * step))
+
+
+def patience(step: int) -> int:
+    """A series with an open event reports well within this, unless its reports were thinned out."""
+    return max(HOUR, 64 * step)
+
+
+class Affected(msgspec.Struct, gc=False):
+    source: Source
+    peak: Report  # Its report that was furthest out.
+    start: int
+    last: int  # When it was last seen to be off.
+    until: int = 0  # It keeps the incident open so long.
+    weight: float = 0.0  # The highest so far, as is the next.
+    lasting: float = 0.0
+    event: int = 0
+    critical: bool = False
+    over: bool = False
+    reason: Reason = "recovered"
+
+    @classmethod
+    def of(cls, report: Report, source: Source, now: int) -> "Affected":
+        member = cls(source, report, now - report.lasted, now, now)
+        member.note(report, source, now)
+        return member
+
+    @property
+    def silent(self) -> bool:
+        return self.peak.kind == SILENT
+
+    @property
+    def symptom(self) -> tuple[str, int]:
+        return self.source.name, 0 if self.silent else self.peak.side
+
+    def note(self, report: Report, source: Source, now: int) -> None:
+        if (report.time_left > 0, report.size) > (self.peak.time_left > 0, self.peak.size):
+            self.peak, self.source = report, source
+        self.weight, self.lasting = max(self.weight, report.weight), max(self.lasting, report.lasting)
+        self.event, self.critical = report.event or self.event, self.critical or report.critical
+        self.over, self.last = report.over, self.last if report.over else now
+        if report.open or report.kind == SILENT:
+            self.until = now + (patience(report.step) if report.open else _LONGEST_SILENCE)
+            self.reason = "recovered" if report.open else "expired"
+
+
+class Case(msgspec.Struct, dict=True):
+    members: dict[int, Affected] = {}
+    places: set[Label] = set()  # The labels under which its findings were made.
+    symptoms: dict[tuple[str, int], float] = {}  # The highest weight of each name and side.
+    step: int = 0
+    start: int = 0
+    lead: int = 0  # The heaviest member.
+    silent_since: int | None = None
+    grew: int = 0  # When the last finding joined.
+    alarming_until: int = 0
+    due: int = 0  # When to see whether it has ended.
+    message: Incident | None = None  # The latest.
+    mass: float = 0.0  # Of its members' weights,
+    reviewed_mass: float = 0.0  # and that when its message was last reconsidered.
+    adopted: bool = False  # It was published before state was lost, and has had no evidence since.
+
+    @classmethod
+    def of(cls, members: Iterable[Affected], places: Iterable[Label], now: int) -> "Case":
+        case = cls(places=set(places), start=now, grew=now, alarming_until=now, due=now)
+        for member in members:
+            case.add(member)
+        return case
+
+    @property
+    def leader(self) -> Affected:
+        return self.members[self.lead]
+
+    def add(self, member: Affected) -> None:
+        if old := self.members.get(member.peak.key):
+            self.mass -= old.weight
+            member.start = member.start if member.silent else min(member.start, old.start)
+        self.members[member.peak.key] = member
+        self.start = min(self.start, member.start)
+        if member.silent and self.silent_since is None:
+            self.silent_since = member.start
+        self._weigh(member, 0.0, 0.0)
+
+    def note(self, report: Report, source: Source, now: int) -> None:
+        member = self.members[report.key]
+        before, marks = (member.weight, member.lasting), (member.critical, member.event)
+        member.note(report, source, now)
+        self._weigh(member, *before)
+        self.adopted = False
+        if member.critical > marks[0]:
+            self.reviewed_mass = 0.0
+
+    def _weigh(self, member: Affected, weight: float, lasting: float) -> None:
+        self.mass += member.weight - weight + (member.lasting - lasting) / 8
+        self.symptoms[member.symptom] = max(self.symptoms.get(member.symptom, 0.0), member.weight)
+        if self.lead not in self.members or member.weight > self.leader.weight:
+            self.lead, self.step = member.peak.key, member.peak.step

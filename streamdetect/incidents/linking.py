@@ -1,0 +1,112 @@
+"""Whether a finding belongs to an open incident."""
+
+from collections.abc import Iterable
+from enum import IntEnum
+
+from streamdetect.incidents.cases import Case, calm
+from streamdetect.incidents.census import ANYWHERE, Census, Label
+from streamdetect.incidents.evidence import LEVEL
+from streamdetect.incidents.groups import Groups, Signal
+
+SMALL = 20  # With so few hosts or services, faults hardly coincide by chance.
+_SEVERAL = 3  # So many hosts or services that fail together have one cause.
+_DOUBT = 3  # Points for which a finding waits to see whether a third will follow.
+_CLEAR = 1.5  # The weight of a series that is plainly off.
+
+
+class Link(IntEnum):
+    NONE = 0
+    UNSURE = 1  # Ask again with the next evidence.
+    SAME = 2
+
+
+def link(finding: Case, case: Case, groups: Groups, census: Census, now: int) -> Link:
+    if finding.silent_since is not None:
+        return _link_silence(finding, case, census)
+    step = max(finding.step, case.step)
+    fresh = now <= case.grew + calm(step)
+    if case.silent_since is not None and _explains(case, finding, census):
+        return Link.SAME
+    if not (fresh or now <= case.alarming_until):
+        return Link.NONE
+    if finding.places & case.places or (fresh and _nested(finding, case)):
+        return Link.SAME
+    entity, doubtful = census.entity(finding.leader.source), now - finding.start < _DOUBT * step
+    if fresh and census.values[entity[0]] <= SMALL and case.silent_since is None:
+        # A fault in one service of an application shows in others, with some of its symptoms or with new ones.
+        ours, theirs = set(finding.symptoms), set(case.symptoms)
+        if _several(groups.signals.values(), _CLEAR, census) or (ours & theirs and ours != theirs):
+            return Link.SAME
+        if doubtful:
+            return Link.UNSURE
+    alike = [member for member in finding.members.values() if member.symptom in case.symptoms]
+    if 4 * sum(member.weight for member in alike) < sum(member.weight for member in finding.members.values()):
+        return Link.NONE
+    lead = max(alike, key=lambda member: member.weight)
+    group = groups.groups.get((*lead.symptom, *ANYWHERE))
+    if lead.peak.kind == LEVEL or (group and _several(group.signals.values(), lead.weight / 2, census)):
+        return Link.SAME
+    if lead.weight > 2 * case.symptoms[lead.symptom] + 2:
+        return Link.NONE
+    moved_on = case.leader.over or case.leader.peak.key not in groups.signals
+    if fresh and (moved_on or _neighbours(lead.source.name, finding, case, census)):
+        return Link.SAME
+    return Link.UNSURE if doubtful else Link.NONE
+
+
+def related(finding: Case, case: Case, census: Census, now: int) -> Link:
+    """Among a few series, only a label in common and the same time make two events one incident."""
+    if finding.silent_since is not None:
+        return _link_silence(finding, case, census)
+    shared = set(finding.leader.source.labels) & set(case.leader.source.labels)
+    entities = {census.entity(each.leader.source) for each in (finding, case)}
+    together = now - case.grew <= 6 * max(finding.step, case.step)
+    return Link.SAME if shared and len(entities) == 1 and together else Link.NONE
+
+
+def _link_silence(finding: Case, case: Case, census: Census) -> Link:
+    assert finding.silent_since is not None
+    if case.silent_since is not None:
+        same = abs(finding.silent_since - case.silent_since) <= 2 * max(finding.step, case.step)
+        return Link.SAME if same or finding.places & case.places else Link.NONE
+    failed_first = case.lead in finding.members and case.leader.last >= finding.start - calm(case.step)
+    return Link.SAME if failed_first or _explains(finding, case, census) else Link.NONE
+
+
+def _explains(silence: Case, other: Case, census: Census) -> bool:
+    """Whether series like the silent ones went off as those fell silent or came back."""
+    assert silence.silent_since is not None
+    step = max(silence.step, other.step)
+    if not silence.silent_since - 2 * step <= other.start <= silence.silent_since + 8 * step:
+        back = silence.members.get(other.lead)
+        return bool(back and other.start <= back.until + 3 * step)
+    source = other.leader.source
+    if (source.name, 0) not in silence.symptoms:
+        return False
+    if not other.places.isdisjoint({ANYWHERE, *silence.leader.source.labels}):
+        return True
+    entities = {census.entity(member.source) for member in other.members.values()}
+    return len(entities) >= _SEVERAL or census.values[census.entity(source)[0]] < _SEVERAL
+
+
+def _nested(finding: Case, case: Case) -> bool:
+    """Whether one lies within the other, as a host in its service."""
+    around = {ANYWHERE, *case.leader.source.labels}
+    return not (finding.places.isdisjoint(around) and case.places.isdisjoint(finding.leader.source.labels))
+
+
+def _several(signals: Iterable[Signal], weight: float, census: Census) -> bool:
+    """On a lone host, each name counts."""
+    entities: set[Label | str] = set()
+    for signal in signals:
+        if signal.report.weight >= weight:
+            entity = census.entity(signal.source)
+            entities.add(entity if census.values[entity[0]] > 1 else signal.source.name)
+            if len(entities) >= _SEVERAL:
+                return True
+    return False
+
+
+def _neighbours(name: str, finding: Case, case: Case, census: Census) -> bool:
+    shared = set(finding.leader.source.labels) & set(case.leader.source.labels)
+    return any(2 * census.size((name, label)) <= census.size((name, ANYWHERE)) for label in shared)

@@ -1,0 +1,60 @@
+"""The whole stage beside one engine, for `detect` and the Python API."""
+
+from collections.abc import Iterable
+
+from msgspec.structs import replace
+
+from streamdetect.engine.core import Engine
+from streamdetect.incidents.collector import Collector
+from streamdetect.incidents.correlator import Correlator, Decisions
+from streamdetect.types.events import Event
+from streamdetect.types.incidents import Incident
+
+
+class LocalStage:
+    """With `hold`, the input need not be in time order, and nothing is decided before `finish`."""
+
+    def __init__(self, engine: Engine, hold: bool = False, saved: Iterable[bytes] = ()) -> None:
+        first, *parts = [*saved] or [b""]
+        self._engine, self._hold = engine, hold
+        self._collector = Collector(engine, saved=parts, data_clock=True)
+        self.correlator = Correlator.restore(1, first) if first else Correlator()
+        self._incidents: list[Incident] = []
+
+    def follow(self, events: list[Event]) -> list[Event]:
+        """Call after each sweep with the events since the last. Returns them with those of replaced series."""
+        for evidence in self._collector.take():
+            if self._hold:
+                self.correlator.hold(0, evidence)
+            else:
+                events = self._carry_out(self.correlator.take(0, evidence), events)
+        return events
+
+    def finish(self, events: list[Event]) -> list[Event]:
+        """`follow`, and decide on all that is waiting. More input may come afterwards."""
+        for evidence in self._collector.finish():
+            self.correlator.hold(0, evidence)
+        return self._carry_out(self.correlator.finish(), events)
+
+    def take_incidents(self) -> list[Incident]:
+        taken, self._incidents = self._incidents, []
+        return taken
+
+    def save(self) -> list[bytes]:
+        return [self.correlator.save(), *self._collector.save()]
+
+    def _carry_out(self, decisions: Decisions, events: list[Event]) -> list[Event]:
+        self._incidents += decisions.incidents
+        if not decisions.replaced:
+            return events
+        # A batch can span so long that a series expired within it, after it had been replaced.
+        events = [_replaced(each) if each.series in decisions.replaced else each for each in events]
+        for series, time in decisions.replaced.items():
+            events += self._engine.retire([series], time)
+        return events
+
+
+def _replaced(event: Event) -> Event:
+    if event.reason != "expired":
+        return event
+    return replace(event, reason="replaced", summary=event.summary.replace("(expired)", "(replaced)", 1))

@@ -1,0 +1,156 @@
+"""The open incidents: findings join or begin one, and it is announced, updated and closed."""
+
+from collections.abc import Iterable, Iterator
+
+import msgspec
+
+from streamdetect.detector.rows import NEVER
+from streamdetect.incidents import linking, wording
+from streamdetect.incidents.cases import MOST_MEMBERS, Affected, Case, calm, patience
+from streamdetect.incidents.census import ANYWHERE, Census
+from streamdetect.incidents.evidence import SIGNAL, SILENT, Report, series_key
+from streamdetect.incidents.groups import Groups
+from streamdetect.incidents.linking import Link
+from streamdetect.types.events import Reason
+from streamdetect.types.incidents import Incident
+from streamdetect.types.points import Source
+from streamdetect.types.times import MINUTE, to_micros
+
+MOST_OPEN = 100  # Beyond so many, a finding joins the newest, as no person could tell them apart.
+_GROWTH = 1.2  # Of an incident's weight, after which its message is reconsidered.
+
+
+class OpenIncidents(msgspec.Struct, dict=True):
+    cases: list[Case] = []  # The oldest first.
+
+    def __post_init__(self) -> None:
+        self.case_of = {key: case for case in self.cases for key in case.members}
+
+    @property
+    def due(self) -> int:
+        return min((case.due for case in self.cases), default=NEVER)
+
+    def follow(self, report: Report, source: Source, now: int) -> bool:
+        """Whether a signal is more of what an incident already has from that series."""
+        case = self.case_of.get(report.key)
+        if not case or (member := case.members[report.key]).silent:
+            return False
+        if now > max(member.until, case.alarming_until):
+            return False
+        # A series with a small part in one incident can have a fault of its own.
+        if report.weight > 2 * member.weight + 2 and member.until <= now and not case.adopted:
+            return False
+        case.note(report, source, now)
+        return True
+
+    def end(self, key: int, reason: Reason, now: int, silence: bool) -> None:
+        """A member's event has closed. What ends by silence or return waits a little for what follows."""
+        case = self.case_of.get(key)
+        if case and (member := case.members[key]).until > now and (silence or not member.silent):
+            member.until, member.reason, case.adopted = now, reason, False
+            if reason == "expired" and not silence:
+                member.until += 2 * max(member.peak.step, MINUTE)
+            case.due = min(case.due, now)
+
+    def place(self, finding: Case, groups: Groups, census: Census, now: int, few: bool, wait: bool) -> None:
+        """With `wait`, a finding that may yet turn out to be part of another incident is left for later."""
+        best, home = Link.NONE, None
+        for case in reversed(self.cases):
+            if few:
+                link = linking.related(finding, case, census, now)
+            else:
+                link = linking.link(finding, case, groups, census, now)
+            if link > best:
+                best, home = link, case
+            if link == Link.SAME:
+                break
+        if best == Link.UNSURE and wait:
+            return
+        if best != Link.SAME or not home:
+            home = self.cases[-1] if len(self.cases) >= MOST_OPEN else Case(start=now, due=now)
+            self.cases += [home] * (not home.members)
+        home.places |= finding.places if len(home.places) < MOST_MEMBERS else set()
+        home.grew, home.adopted = now, False
+        home.alarming_until = max(home.alarming_until, finding.alarming_until)
+        self.join(home, finding.members.values(), groups, census)
+        if finding.silent_since is not None:
+            home.reviewed_mass = 0.0
+
+    def join(self, case: Case, members: Iterable[Affected], groups: Groups, census: Census) -> None:
+        for member in members:
+            key = member.peak.key
+            groups.claim(key)
+            room = len(case.members) < MOST_MEMBERS or key < census.cutoff or key in case.members
+            if room or (member.silent and not case.leader.silent) or member.weight > case.leader.weight:
+                if (other := self.case_of.get(key)) and other is not case:
+                    other.members[key].until = min(other.members[key].until, member.last)
+                    other.due = min(other.due, member.last)
+                case.add(member)
+                self.case_of[key] = case
+
+    def announce(self, groups: Groups, census: Census, now: int, skew: int, few: bool) -> Iterator[Incident]:
+        """Findings of one moment may only have come to look alike as they grew, so they are placed again."""
+        if len(new := [case for case in self.cases if not case.message]) > 1:
+            new.sort(key=lambda case: -case.mass)
+            self.cases = [case for case in self.cases if case.message]
+            for case in new:
+                self.place(case, groups, census, now, few, wait=False)
+        for case in self.cases:
+            if case.mass > _GROWTH * case.reviewed_mass and not case.adopted:
+                case.reviewed_mass, last = case.mass, case.message
+                message = wording.describe(case, census, now, skew)
+                if not last or _gist(message) != _gist(last):
+                    case.message = message
+                    yield message
+
+    def close(self, census: Census, now: int, skew: int) -> Iterator[Incident]:
+        for case in [case for case in self.cases if case.due <= now]:
+            case.due = max(case.alarming_until, *(member.until for member in case.members.values()))
+            if case.due <= now:
+                self._forget(case)
+                if case.message:
+                    yield wording.closing(case, census, now, skew)
+
+    def reconcile(self, published: Iterable[Incident], now: int | None, skew: int) -> None:
+        """`now` is None before any evidence; `begin` must follow then."""
+        seen = {incident.id: incident for incident in published}
+        for case in self.cases:
+            case.message = seen.pop(case.message.id, None) if case.message else None
+            case.reviewed_mass *= bool(case.message)
+        for incident in seen.values():
+            self.cases.append(_adopted(incident, skew))
+        self.__post_init__()
+        if now is not None:
+            self.begin(now)
+
+    def begin(self, now: int) -> None:
+        """Give the adopted incidents their time to be borne out."""
+        for case in self.cases:
+            if case.adopted:
+                case.grew, case.due = now, now
+                case.alarming_until = now + calm(case.step)
+                for member in case.members.values():
+                    member.until = now
+                    member.note(member.peak, member.source, now)
+
+    def _forget(self, case: Case) -> None:
+        self.cases = [each for each in self.cases if each is not case]
+        for key in case.members:
+            if self.case_of.get(key) is case:
+                del self.case_of[key]
+
+
+def _gist(incident: Incident) -> tuple[object, ...]:
+    return incident.scope, incident.severity, incident.top[0].series, len(incident.top).bit_length()
+
+
+def _adopted(incident: Incident, skew: int) -> Case:
+    start, members = to_micros(incident.start) + skew, []
+    for each in incident.top:
+        silent, key = each.kind == "no_data", series_key(each.series)
+        report = Report(SILENT if silent else SIGNAL, start, key, step=MINUTE, weight=1.0, open=not silent)
+        source = Source(each.name, tuple(sorted(each.labels.items())))
+        members.append(Affected(source, report, start, start, start + patience(MINUTE), 1.0))
+    case = Case.of(members, incident.scope.items() or [ANYWHERE], start)
+    case.message, case.adopted, case.reviewed_mass = incident, True, case.mass
+    return case

@@ -1,0 +1,59 @@
+"""How high a score usually gets: its median peak over the last blocks of time."""
+
+from collections import defaultdict
+from heapq import nlargest
+from typing import TypeAlias
+
+import msgspec
+
+from streamdetect.types.times import HOUR
+
+Key: TypeAlias = tuple[str, int, str, str]
+
+BLOCK = 6 * HOUR
+_BLOCKS = 28  # A week, in which a few incidents do not move the median.
+_YOUNG_BLOCKS = 8  # Until they have their full length, blocks are joined in pairs at so many.
+_TAIL = 0.05  # A peak is taken to grow with this power of its block's length.
+_MOST_KEYS = 2048  # In a block. The calmest are dropped.
+
+
+class Restlessness(msgspec.Struct, dict=True):
+    blocks: list[dict[Key, float]] = []  # The last is not complete.
+    length: int = BLOCK >> 10
+    end: int = 0
+
+    def __post_init__(self) -> None:
+        complete = self.blocks[:-1]
+        peaks: dict[Key, list[float]] = defaultdict(list)
+        for block in complete:
+            for key, peak in block.items():
+                peaks[key].append(peak)
+        middle, factor = len(complete) // 2, (BLOCK / self.length) ** _TAIL
+        self.usual = {key: factor * sorted(own)[-1 - middle] for key, own in peaks.items() if len(own) > middle}
+
+    def advance(self, now: int) -> None:
+        """Time in which nothing was reported makes no blocks."""
+        if self.blocks and now < self.end:
+            return
+        if self.length < BLOCK and len(self.blocks) == _YOUNG_BLOCKS:
+            self.blocks = [*map(_joined, self.blocks[::2], self.blocks[1::2])]
+            self.length = BLOCK >> ((BLOCK // self.length).bit_length() - 2)
+        self._trim()
+        self.blocks, self.end = [*self.blocks[-_BLOCKS:], {}], now + self.length
+        self.__post_init__()
+
+    def note(self, key: Key, score: float) -> None:
+        block = self.blocks[-1]
+        if score > block.get(key, 0.0):
+            block[key] = score
+            if len(block) > 2 * _MOST_KEYS:
+                self._trim()
+
+    def _trim(self) -> None:
+        for place, block in enumerate(self.blocks):
+            if len(block) > _MOST_KEYS:
+                self.blocks[place] = dict(nlargest(_MOST_KEYS, block.items(), key=lambda item: item[::-1]))
+
+
+def _joined(one: dict[Key, float], other: dict[Key, float]) -> dict[Key, float]:
+    return one | {key: max(peak, one.get(key, 0.0)) for key, peak in other.items()}

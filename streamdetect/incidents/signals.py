@@ -1,0 +1,172 @@
+"""The work on each point: how much it weighs as evidence, and at what level its channel runs.
+
+numba notices edits to this file alone, and to the detector. So it takes no constant from anywhere else.
+"""
+
+import math
+
+import numpy as np
+
+from streamdetect.detector.jit import Record, Records, helper, kernel
+
+LEAST_WEIGHT = 0.3125  # Plain noise reaches it on about one point in a hundred.
+HOLD = 4  # Points for which a weight counts, as the series of one fault seldom move on the very same point.
+LONG_HOLD = 16  # The same once a deviation has lasted so long, which saves reports.
+LEVEL_EVERY = 32  # Points between two reports of a level.
+YOUNG_AGES = (0, 3, 5, 7, 11, 15, 23, 31, 47)  # A new channel reports its level at these.
+_DRIFT = 2.5  # In standard deviations of a short average of residuals: where weak evidence begins.
+_CLIP = 6.0  # In standard deviations, so that one spike is no drift.
+
+SERIES = np.dtype(
+    [
+        ("key", "i8"),  # The hash of its id; 0 in a free slot.
+        ("heard", "i8"),  # How many points the engine had scored after its last one.
+        ("since", "i8"),  # When the present deviation began.
+        ("event", "u8"),  # The id of its open anomaly event.
+        ("drift", "f4"),  # A short average of residuals,
+        ("variance", "f4"),  # and the usual square of that.
+        ("lasting", "f4"),
+        ("sent_lasting", "f4"),
+        ("held", "f4"),  # The weight last reported,
+        ("left", "i4"),  # and the points for which it still counts.
+        ("points", "i4"),
+        ("run", "i4"),  # Points since the deviation began.
+        ("open", "?"),
+        ("over", "?"),
+        ("critical", "?"),
+        ("untold", "?"),  # Its silence was left out of the evidence, so its end is too.
+    ],
+    align=True,
+)
+CHANNEL = np.dtype(
+    [("level", "f8"), ("spread", "f8"), ("sum", "f8"), ("summed", "i4"), ("points", "i4")], align=True
+)
+
+
+@kernel
+def weigh(
+    rows: Records,
+    verdicts: Records,
+    outcomes: Records,
+    timings: Records,
+    policies: Records,
+    states: Records,
+    scored: int,
+    reports: Records,
+) -> int:
+    """Report the points that change a series' weight, and return how many. `reports` must be zeroed."""
+    count = 0
+    for i in range(outcomes.size):
+        outcome = outcomes[i]
+        row, verdict = rows[outcome["lead"]], verdicts[outcome["lead"]]
+        state = states[row["series"]]
+        state["heard"] = scored
+        if math.isnan(outcome["surprise"]):
+            continue
+        weight, size = _weight(state, row, verdict, outcome, policies[timings[row["series"]]["rule"]])
+        if _is_news(state, row, weight, outcome["open"]):
+            _describe(reports[count], state, row, verdict)
+            reports[count]["size"], reports[count]["score"] = size, 1 - 2.0 ** -outcome["surprise"]
+            count += 1
+    return count
+
+
+@helper
+def _weight(state: Record, row: Record, verdict: Record, outcome: Record, policy: Record) -> tuple[float, float]:
+    """The weight, and the distance from the expected value in standard deviations.
+
+    Three things add up: the detector's surprise, the distance, and a drift too small for either.
+    """
+    value, expected = row["value"], verdict["expected"]
+    distance = 0.0 if math.isnan(expected) else abs(value - expected)
+    side = 1 if value >= expected else -1
+    residual = size = 0.0
+    if distance > 0:
+        deviation = (verdict["upper"] - expected if side > 0 else expected - verdict["lower"]) / 3
+        residual = side * min(distance / max(deviation, 1e-300), _CLIP)
+        # A series that hardly ever moves is not far out for having moved by a hundredth.
+        size = distance / (deviation + max(abs(value), abs(expected)) / 100)
+
+    state["points"] = min(state["points"] + 1, 1024)
+    state["drift"] += (residual - state["drift"]) / HOLD + 1e-20
+    usual = state["variance"] + 1 / 64 + 2 / state["points"]  # The last term is doubt of a short past.
+    drift = side * state["drift"] / math.sqrt(usual) if abs(residual) > 0.5 else 0.0
+    state["variance"] += (min(state["drift"] ** 2, 9 * usual) + 1e-20 - state["variance"]) / state["points"]
+
+    surprise = outcome["surprise"] / policy["strictness"]
+    weight = min(math.sqrt(surprise), 3.0) if surprise > 0.2 else 0.0
+    if drift > _DRIFT or size > 3:
+        least = max(policy["min_deviation"], policy["min_relative_deviation"] * abs(expected))
+        if distance >= least and policy["direction"] != -side:
+            weak = LEAST_WEIGHT + min(drift - _DRIFT, 4.0) / 4 if drift > _DRIFT else 0.0
+            weight += (weak + math.log(max(size / 3, 1.0)) / 2) / math.sqrt(policy["strictness"])
+    if weight < LEAST_WEIGHT or (policy["min_duration"] > 0 and not outcome["open"]):
+        weight = 0.0
+    return math.floor(16 * weight) / 16, size  # Sixteenths add up exactly, in any order.
+
+
+@helper
+def _is_news(state: Record, row: Record, weight: float, is_open: bool) -> bool:
+    state["lasting"] = max(state["lasting"] * (1 - 1 / 64) + weight - 1, 0.0)
+    state["left"] = max(state["left"] - 1, 0)
+    opens, state["open"] = is_open and not state["open"], is_open
+    if not (weight or is_open or state["left"]):
+        state["run"], state["held"], state["sent_lasting"] = 0, 0.0, 0.0
+        return False
+    if state["run"] == 0:
+        state["since"] = row["time"]
+    state["run"] = min(state["run"] + 1, LONG_HOLD)
+    grows = weight > 1.25 * state["held"] or state["lasting"] > 1.25 * state["sent_lasting"] + 2
+    ends = state["held"] > 1.5 and weight < state["held"] / 3 and not state["over"]
+    if grows or opens or not state["left"]:
+        state["held"] = max(weight, state["held"] if state["left"] else 0.0)
+        state["left"] = LONG_HOLD if state["run"] == LONG_HOLD else HOLD
+        state["sent_lasting"], state["over"] = state["lasting"], weight == 0
+        return True
+    if ends:
+        state["left"], state["over"] = min(state["left"], HOLD), True
+    return bool(ends)
+
+
+@helper
+def _describe(report: Record, state: Record, row: Record, verdict: Record) -> None:
+    _identify(report, state, row)
+    report["lasted"], report["hold"] = row["time"] - state["since"], state["left"]
+    report["weight"], report["lasting"], report["over"] = state["held"], state["lasting"], state["over"]
+    report["value"], report["expected"] = row["value"], verdict["expected"]
+    report["lower"], report["upper"] = verdict["lower"], verdict["upper"]
+    report["time_left"], report["open"] = verdict["time_left"], state["open"]
+    if state["open"]:
+        report["event"], report["critical"] = state["event"], state["critical"]
+
+
+@helper
+def _identify(report: Record, state: Record, row: Record) -> None:
+    report["time"], report["key"], report["step"] = row["decided"], state["key"], row["step"]
+    report["source"], report["age"] = row["channel"], row["age"]
+    report["rate"], report["limit"] = row["rate"], row["limit"]
+
+
+@kernel
+def follow_levels(rows: Records, states: Records, channels: Records, cutoff: int, reports: Records) -> int:
+    """Report the levels of young channels, and now and then of series whose key is below `cutoff`."""
+    count = 0
+    for i in range(rows.size):
+        row = rows[i]
+        channel, state, age = channels[row["channel"]], states[row["series"]], row["age"]
+        channel["points"] = min(channel["points"] + 1, LONG_HOLD) if age else 1
+        miss = row["value"] - channel["level"] if channel["points"] > 1 else 0.0
+        channel["level"] = row["value"] - miss + miss / channel["points"] + 1e-200
+        channel["spread"] += (abs(miss) + 1e-200 - channel["spread"]) / max(channel["points"] - 1, 1)
+        channel["sum"], channel["summed"] = channel["sum"] + row["value"], channel["summed"] + 1
+        young = age <= YOUNG_AGES[-1]
+        if not (age in YOUNG_AGES if young else channel["points"] == 1 or (age + state["key"]) % LEVEL_EVERY == 0):
+            continue
+        if young or state["key"] < cutoff:
+            report = reports[count]
+            _identify(report, state, row)
+            report["value"] = channel["sum"] / channel["summed"]
+            report["level"], report["spread"] = channel["level"], channel["spread"]
+            count += 1
+        channel["sum"], channel["summed"] = 0.0, 0
+    return count
