@@ -4,13 +4,14 @@ from collections.abc import Iterable
 
 import msgspec
 
-from streamdetect.incidents.census import Label
+from streamdetect.incidents.census import Census, Label
 from streamdetect.incidents.evidence import SILENT, Report
 from streamdetect.types.events import Reason
 from streamdetect.types.incidents import Incident
 from streamdetect.types.points import Source
 from streamdetect.types.times import DAY, HOUR, MINUTE
 
+SEVERAL = 3  # So many hosts or services that fail together have one cause.
 MOST_MEMBERS = 2048  # Besides those of the census, from which the rest are estimated.
 _LONGEST_SILENCE = 30 * DAY  # In case its end is never reported.
 
@@ -25,11 +26,20 @@ def patience(step: int) -> int:
     return max(HOUR, 64 * step)
 
 
+def _extent(report: Report) -> tuple[bool, bool, float]:
+    return (
+        report.time_left > 0,
+        report.novel,
+        abs(report.value - report.expected) if report.novel else report.size,
+    )
+
+
 class Affected(msgspec.Struct, gc=False):
     source: Source
     peak: Report  # Its report that was furthest out.
     start: int
     last: int  # When it was last seen to be off.
+    usual: float  # What was expected of it at the start.
     until: int = 0  # It keeps the incident open so long.
     weight: float = 0.0  # The highest so far, as is the next.
     lasting: float = 0.0
@@ -40,7 +50,7 @@ class Affected(msgspec.Struct, gc=False):
 
     @classmethod
     def of(cls, report: Report, source: Source, now: int) -> "Affected":
-        member = cls(source, report, now - report.lasted, now, now)
+        member = cls(source, report, now - report.lasted, now, report.expected, now)
         member.note(report, source, now)
         return member
 
@@ -53,7 +63,7 @@ class Affected(msgspec.Struct, gc=False):
         return self.source.name, 0 if self.silent else self.peak.side
 
     def note(self, report: Report, source: Source, now: int) -> None:
-        if (report.time_left > 0, report.size) > (self.peak.time_left > 0, self.peak.size):
+        if _extent(report) > _extent(self.peak):
             self.peak, self.source = report, source
         self.weight, self.lasting = max(self.weight, report.weight), max(self.lasting, report.lasting)
         self.event, self.critical = report.event or self.event, self.critical or report.critical
@@ -66,6 +76,7 @@ class Affected(msgspec.Struct, gc=False):
 class Case(msgspec.Struct, dict=True):
     members: dict[int, Affected] = {}
     places: set[Label] = set()  # The labels under which its findings were made.
+    entities: set[Label] = set()  # Up to SEVERAL of its hosts, pods or services.
     symptoms: dict[tuple[str, int], float] = {}  # The highest weight of each name and side.
     step: int = 0
     start: int = 0
@@ -80,17 +91,23 @@ class Case(msgspec.Struct, dict=True):
     adopted: bool = False  # It was published before state was lost, and has had no evidence since.
 
     @classmethod
-    def of(cls, members: Iterable[Affected], places: Iterable[Label], now: int) -> "Case":
+    def of(cls, members: Iterable[Affected], places: Iterable[Label], census: Census, now: int) -> "Case":
         case = cls(places=set(places), start=now, grew=now, alarming_until=now, due=now)
         for member in members:
-            case.add(member)
+            case.add(member, census)
         return case
 
     @property
     def leader(self) -> Affected:
         return self.members[self.lead]
 
-    def add(self, member: Affected) -> None:
+    @property
+    def is_wide(self) -> bool:
+        return len(self.entities) >= SEVERAL
+
+    def add(self, member: Affected, census: Census) -> None:
+        if not self.is_wide:
+            self.entities.add(census.entity(member.source))
         if old := self.members.get(member.peak.key):
             self.mass -= old.weight
             member.start = member.start if member.silent else min(member.start, old.start)

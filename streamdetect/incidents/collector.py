@@ -135,9 +135,11 @@ class Collector:
         if self._scratch.size < rows.size:
             self._scratch = np.zeros(2 * rows.size, REPORT)
         cutoff = sample_cutoff(len(index.identity) * self._shards)
-        self._keep(LEVEL, signals.follow_levels(rows, self._series, self._channels, cutoff, self._scratch))
+        novelties = np.empty(rows.size)
+        count = signals.follow_levels(rows, self._series, self._channels, cutoff, novelties, self._scratch)
+        self._keep(LEVEL, count)
         tables = index.timings.records, self._state.rulebook.policies, self._series
-        count = signals.weigh(rows, verdicts, outcomes, *tables, progress.points, self._scratch)
+        count = signals.weigh(rows, verdicts, outcomes, *tables, novelties, progress.points, self._scratch)
         self._latest = self._keep(SIGNAL, count)
         self._latest_slots = index.channels.records["series"][self._latest["source"]]
 
@@ -178,7 +180,11 @@ class Collector:
 
     def _note_event(self, event: Event) -> None:
         """The kernel has reported its points already, and could not know the id or the severity."""
-        slot, id, critical = self._index.slot_of[event.series], int(event.id, 16), event.severity == "critical"
+        slot, id, critical = (
+            self._index.slot_of[event.series],
+            int(event.id, 16),
+            event.severity == "critical",
+        )
         self._series["event"][slot], self._series["critical"][slot] = id, critical
         if self._latest.size:
             own = self._latest[slice(*np.searchsorted(self._latest_slots, [slot, slot + 1]))]
@@ -260,7 +266,9 @@ class Collector:
         _, ours, theirs = np.intersect1d(self._series["key"], series["key"], return_indices=True)
         self._series[ours] = series[theirs]
         slots, keys = self._channel_keys()
-        _, ours, theirs = np.intersect1d(keys, np.frombuffer(saved.channel_keys, np.int64), return_indices=True)
+        _, ours, theirs = np.intersect1d(
+            keys, np.frombuffer(saved.channel_keys, np.int64), return_indices=True
+        )
         self._channels[slots[ours]] = unpack(saved.channels, signals.CHANNEL)[theirs]
 
 

@@ -102,10 +102,16 @@ class Correlator:
         spare = ~within & (reports["key"] < fleet.census.cutoff) & (reports["kind"] < SIGNAL)
         reports, spare = reports.compress(within | spare), spare[within | spare]
         seconds = reports["time"] // SECOND
-        for start, end in pairwise([*np.flatnonzero(np.diff(seconds, prepend=seconds[:1] - 1)).tolist(), reports.size]):
+        for start, end in pairwise(
+            [*np.flatnonzero(np.diff(seconds, prepend=seconds[:1] - 1)).tolist(), reports.size]
+        ):
             rows = reports[start:end].tolist()
             own = [Report(*row) for row in rows]
             if spare[start:end].any():  # The census may have become smaller since the release began.
-                own = [r for r, s in zip(own, spare[start:end].tolist(), strict=True) if not s or r.key < fleet.census.cutoff]
+                own = [
+                    r
+                    for r, s in zip(own, spare[start:end].tolist(), strict=True)
+                    if not s or r.key < fleet.census.cutoff
+                ]
             named = [(report, release.sources[report.source]) for report in own]
             fleet.take(rows[-1][1] + fleet.skew, named)

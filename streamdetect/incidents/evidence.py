@@ -40,6 +40,7 @@ class Report(msgspec.Struct, omit_defaults=True, gc=False):
     rate: bool = False
     open: bool = False
     over: bool = False  # The weight is an earlier point's, and this one is about usual.
+    novel: bool = False  # Its level is far outside the range of its past.
     critical: bool = False
 
     @property
@@ -49,7 +50,10 @@ class Report(msgspec.Struct, omit_defaults=True, gc=False):
 
 _TYPES = {int: "i8", float: "f8", bool: "?"}
 REPORT = np.dtype(
-    [(each.name, "u8" if each.name == "event" else _TYPES[each.type]) for each in msgspec.structs.fields(Report)],
+    [
+        (each.name, "u8" if each.name == "event" else _TYPES[each.type])
+        for each in msgspec.structs.fields(Report)
+    ],
     align=True,
 )
 

@@ -67,7 +67,7 @@ class Fleet(msgspec.Struct, dict=True):
                 if self._note_level(report, source, now):
                     young.append((report, source))
             elif report.kind == SIGNAL:
-                if report.weight >= least or report.open:
+                if (report.weight >= least or report.open) and not self._is_back(report, now):
                     signal = Signal(report, source, now + report.hold * report.step - report.step // 2)
                     signal.claimed = self.incidents.follow(report, source, now)
                     self.groups.put(signal)
@@ -98,6 +98,11 @@ class Fleet(msgspec.Struct, dict=True):
             if now // HOUR > self.tidied // HOUR:
                 self.census.tidy(now, len(self.silences.silent))
             self.tidied = now
+
+    def _is_back(self, report: Report, now: int) -> bool:
+        """A series that has got used to an incident is surprised by its end, which must not page."""
+        usual, until = self.incidents.before.get(report.key, (0.0, 0))
+        return now < until and not self.few and 3 * abs(report.value - usual) < abs(report.expected - usual)
 
     def _note_level(self, report: Report, source: Source, now: int) -> bool:
         """True for a newcomer."""
@@ -136,7 +141,7 @@ class Fleet(msgspec.Struct, dict=True):
             return
         if group.free > alarm.threshold or group.free == group.total:
             if members := self._notable(alarm, now):
-                self._place(Case.of(members, [alarm.label], now), now, lingers=True)
+                self._place(Case.of(members, [alarm.label], self.census, now), now, lingers=True)
             return
         claimed = (signal.report for signal in group.signals.values() if signal.claimed)
         loudest = max(claimed, key=lambda report: (report.weight, report.key))
@@ -144,7 +149,7 @@ class Fleet(msgspec.Struct, dict=True):
             return
         if 2 * group.free < group.total and not self.few:
             case.alarming_until = max(case.alarming_until, now + calm(case.step))
-        here = alarm.label in case.places and now <= case.grew + calm(case.step)
+        here = alarm.label in case.places and not case.is_wide and now <= case.grew + calm(case.step)
         if group.free and (here or (alarm.key[:2] in case.symptoms and 2 * group.free > alarm.threshold)):
             incidents.join(case, self._notable(alarm, now), self.groups, self.census)
 
@@ -168,22 +173,27 @@ class Fleet(msgspec.Struct, dict=True):
                 continue
             if not signal.claimed:
                 member = Affected.of(report, signal.source, now)
-                self._place(Case.of([member], [self.census.entity(signal.source)], now), now, not certain)
+                self._place(
+                    Case.of([member], [self.census.entity(signal.source)], self.census, now), now, not certain
+                )
             elif not certain and (case := self.incidents.case_of.get(report.key)):
-                case.alarming_until = max(case.alarming_until, now + calm(case.step))
+                case.alarming_until = max(case.alarming_until, signal.until + 2 * report.step)
 
     def _judge_by_peers(self, young: list[tuple[Report, Source]], now: int) -> None:
         found: dict[Label, list[Affected]] = defaultdict(list)
         self.newcomers.peers.clear()
         for report, source in young:
-            usual, case = self.newcomers.worse(report, source, self.census), self.incidents.case_of.get(report.key)
+            usual, case = (
+                self.newcomers.worse(report, source, self.census),
+                self.incidents.case_of.get(report.key),
+            )
             if usual and not case:
                 found[self.census.entity(source)].append(_above_peers(report, source, usual, now))
             elif case and not usual and (peak := case.members[report.key].peak).kind == LEVEL:
                 if source.channel == case.members[report.key].source.channel and report.value < peak.upper:
                     self.incidents.end(report.key, "recovered", now, silence=False)
         for entity, members in sorted(found.items(), key=lambda item: -len(item[1])):
-            self._place(Case.of(members, [entity], now), now, lingers=False)
+            self._place(Case.of(members, [entity], self.census, now), now, lingers=False)
 
     def _decide_silences(self, now: int) -> None:
         self.groups.advance(now)
@@ -197,7 +207,7 @@ class Fleet(msgspec.Struct, dict=True):
             for each in silent_series
         ):
             own = places & {ANYWHERE, *(label for member in members for label in member.source.labels)}
-            self._place(Case.of(members, own, now), now, lingers=False)
+            self._place(Case.of(members, own, self.census, now), now, lingers=False)
 
     def _place(self, finding: Case, now: int, lingers: bool) -> None:
         """A finding that lingers comes from sums, which will raise it again if it has to wait."""

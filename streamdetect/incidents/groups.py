@@ -13,8 +13,8 @@ from streamdetect.types.points import Source
 FLOOR = 6.0  # The least sum that pages: about two clear events, or a dozen slight drifts.
 BY_CHANCE = 0.05  # What each series of a group adds to that.
 LASTING_FLOOR = 6.0  # The same for the lasting weight of one series.
-MARGIN = 2.0  # Over a group's usual peak.
-CROWD_MARGIN = 1.5  # Over the usual peak among all groups of a kind, each measured by its own threshold.
+MARGIN = 1.3  # Over a group's usual peak.
+LASTING_MARGIN = 2.0
 
 
 class Signal(msgspec.Struct, gc=False):
@@ -103,7 +103,7 @@ class Groups(msgspec.Struct, dict=True):
             if (group := self.groups.get(key)) and len(group.signals) > 1:
                 size = census.size((key[0] if key[1] else None, key[2:]))
                 kind = ("", abs(key[1]), key[2], "")
-                threshold = self.threshold(key, kind, group.total, floor(size, census))
+                threshold = self._threshold(key, kind, group.total, group.free, floor(size, census), MARGIN)
                 if group.total > threshold:
                     found.append(Alarm(max(size, len(group.signals)), key, group, threshold))
         self._risen.clear()
@@ -112,25 +112,37 @@ class Groups(msgspec.Struct, dict=True):
     def lasts(self, signal: Signal) -> bool:
         """Whether one series has been so far off for so long that it needs no other."""
         report = signal.report
-        if report.lasting * MARGIN * CROWD_MARGIN <= LASTING_FLOOR or report.over:
+        if report.over or not (report.open or report.novel):
             return False
-        key, kind = (signal.source.name, report.key, "", ""), ("", 2, "", "")
-        return report.lasting > self.threshold(key, kind, report.lasting, LASTING_FLOOR)
+        key, kind = (signal.source.name, 2, "", ""), ("", 2, "", "")
+        free = 0.0 if signal.claimed else report.lasting
+        return report.lasting > self._threshold(
+            key, kind, report.lasting, free, LASTING_FLOOR, LASTING_MARGIN
+        )
 
-    def threshold(self, key: Key, kind: Key, score: float, least: float) -> float:
+    def _threshold(
+        self, key: Key, kind: Key, score: float, free: float, least: float, margin: float
+    ) -> float:
         """Also learns from `score`. With many groups of a kind, one of them is often high by chance."""
-        own = max(least, MARGIN * self.own.usual.get(key, 0.0))
-        if MARGIN * score > least:
-            self.own.note(key, score)
-            self.crowd.note(kind, score / own)
-        return own * max(1.0, CROWD_MARGIN * self.crowd.usual.get(kind, 0.0))
+        own = max(least, margin * self.own.usual.get(key, 0.0))
+        if 2 * score > least:
+            # An incident counts in the block in which it began, or a long one would become usual.
+            if 2 * free > score or key in self.own.blocks[-1]:
+                self.own.note(key, score)
+            self.crowd.note(kind, free / own)
+        return own * max(1.0, margin * self.crowd.usual.get(kind, 0.0))
 
     def alike(self, signal: Signal, label: Label = ANYWHERE) -> Group:
         """The group of this signal's name and side."""
         return self.groups.get((signal.source.name, signal.report.side, *label)) or Group()
 
     def _count(self, signal: Signal) -> None:
-        name, side, series, weight = signal.source.name, signal.report.side, signal.report.key, signal.report.weight
+        name, side, series, weight = (
+            signal.source.name,
+            signal.report.side,
+            signal.report.key,
+            signal.report.weight,
+        )
         keys = self._keys[series] = [("", 0, "", ""), (name, side, "", "")]
         for label, value in signal.source.labels:
             keys += ("", 0, label, value), (name, side, label, value)
@@ -141,7 +153,7 @@ class Groups(msgspec.Struct, dict=True):
             group.signals[series] = signal
             group.total += weight
             group.free += free
-            if MARGIN * group.total > FLOOR:
+            if 2 * group.total > FLOOR:
                 self._risen.add(key)
 
 

@@ -3,13 +3,12 @@
 from collections.abc import Iterable
 from enum import IntEnum
 
-from streamdetect.incidents.cases import Case, calm
+from streamdetect.incidents.cases import SEVERAL, Case, calm
 from streamdetect.incidents.census import ANYWHERE, Census, Label
 from streamdetect.incidents.evidence import LEVEL
 from streamdetect.incidents.groups import Groups, Signal
 
 SMALL = 20  # With so few hosts or services, faults hardly coincide by chance.
-_SEVERAL = 3  # So many hosts or services that fail together have one cause.
 _DOUBT = 3  # Points for which a finding waits to see whether a third will follow.
 _CLEAR = 1.5  # The weight of a series that is plainly off.
 
@@ -29,7 +28,9 @@ def link(finding: Case, case: Case, groups: Groups, census: Census, now: int) ->
         return Link.SAME
     if not (fresh or now <= case.alarming_until):
         return Link.NONE
-    if finding.places & case.places or (fresh and _nested(finding, case)):
+    if _may_add_symptoms(finding, case) and (
+        finding.places & case.places or (fresh and _nested(finding, case))
+    ):
         return Link.SAME
     entity, doubtful = census.entity(finding.leader.source), now - finding.start < _DOUBT * step
     if fresh and census.values[entity[0]] <= SMALL and case.silent_since is None:
@@ -85,8 +86,12 @@ def _explains(silence: Case, other: Case, census: Census) -> bool:
         return False
     if not other.places.isdisjoint({ANYWHERE, *silence.leader.source.labels}):
         return True
-    entities = {census.entity(member.source) for member in other.members.values()}
-    return len(entities) >= _SEVERAL or census.values[census.entity(source)[0]] < _SEVERAL
+    return other.is_wide or census.values[census.entity(source)[0]] < SEVERAL
+
+
+def _may_add_symptoms(finding: Case, case: Case) -> bool:
+    """While many hosts have one trouble, one of them can get another."""
+    return finding.is_wide or not case.is_wide or abs(finding.start - case.start) <= calm(case.step) // 3
 
 
 def _nested(finding: Case, case: Case) -> bool:
@@ -102,7 +107,7 @@ def _several(signals: Iterable[Signal], weight: float, census: Census) -> bool:
         if signal.report.weight >= weight:
             entity = census.entity(signal.source)
             entities.add(entity if census.values[entity[0]] > 1 else signal.source.name)
-            if len(entities) >= _SEVERAL:
+            if len(entities) >= SEVERAL:
                 return True
     return False
 

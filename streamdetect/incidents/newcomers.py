@@ -143,7 +143,9 @@ def _successor(
     """Given `crowds`, the number of newcomers with each label, a successor may differ in old labels too."""
     name, labels = entry.source.name, entry.source.labels
     keys, best, most = [key for key, _ in labels], None, -1
-    pools = sorted((waiting[name, label] for label in (*labels, ANYWHERE) if (name, label) in waiting), key=len)
+    pools = sorted(
+        (waiting[name, label] for label in (*labels, ANYWHERE) if (name, label) in waiting), key=len
+    )
     for key, newcomer in chain.from_iterable(islice(pool.items(), _TRIES) for pool in pools):
         in_time = abs(newcomer.born - entry.seen) <= overlap(entry.step)
         if not in_time or newcomer.born - entry.born < OLDER * entry.step:
@@ -190,7 +192,9 @@ def _like_peers(
             matching = (
                 entry
                 for entry in pool.values()
-                if entry.born <= born_by and channel in entry.levels and set(labels) <= set(entry.source.labels)
+                if entry.born <= born_by
+                and channel in entry.levels
+                and set(labels) <= set(entry.source.labels)
             )
             peers = list(islice(matching, _MOST_PEERS))
             # A new service is not like the other services, as a new host is like the other hosts.
@@ -217,5 +221,7 @@ def _usual_by_channel(entries: list[Entry]) -> dict[str, Usual]:
     usual = {}
     for channel, pairs in channels.items():
         levels, odd = sorted(level for level, _ in pairs), len(pairs) // 10
-        usual[channel] = Usual(levels[odd], median(levels), levels[-1 - odd], median(each for _, each in pairs))
+        usual[channel] = Usual(
+            levels[odd], median(levels), levels[-1 - odd], median(each for _, each in pairs)
+        )
     return usual

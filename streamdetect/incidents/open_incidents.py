@@ -9,12 +9,12 @@ from streamdetect.incidents import linking, wording
 from streamdetect.incidents.cases import MOST_MEMBERS, Affected, Case, calm, patience
 from streamdetect.incidents.census import ANYWHERE, Census
 from streamdetect.incidents.evidence import SIGNAL, SILENT, Report, series_key
-from streamdetect.incidents.groups import Groups
+from streamdetect.incidents.groups import LASTING_FLOOR, Groups
 from streamdetect.incidents.linking import Link
 from streamdetect.types.events import Reason
 from streamdetect.types.incidents import Incident
 from streamdetect.types.points import Source
-from streamdetect.types.times import MINUTE, to_micros
+from streamdetect.types.times import DAY, MINUTE, to_micros
 
 MOST_OPEN = 100  # Beyond so many, a finding joins the newest, as no person could tell them apart.
 _GROWTH = 1.2  # Of an incident's weight, after which its message is reconsidered.
@@ -22,6 +22,9 @@ _GROWTH = 1.2  # Of an incident's weight, after which its message is reconsidere
 
 class OpenIncidents(msgspec.Struct, dict=True):
     cases: list[Case] = []  # The oldest first.
+    before: dict[
+        int, tuple[float, int]
+    ] = {}  # Of lasting members of closed ones: the old level, and until when.
 
     def __post_init__(self) -> None:
         self.case_of = {key: case for case in self.cases for key in case.members}
@@ -85,7 +88,7 @@ class OpenIncidents(msgspec.Struct, dict=True):
                 if (other := self.case_of.get(key)) and other is not case:
                     other.members[key].until = min(other.members[key].until, member.last)
                     other.due = min(other.due, member.last)
-                case.add(member)
+                case.add(member, census)
                 self.case_of[key] = case
 
     def announce(self, groups: Groups, census: Census, now: int, skew: int, few: bool) -> Iterator[Incident]:
@@ -107,7 +110,7 @@ class OpenIncidents(msgspec.Struct, dict=True):
         for case in [case for case in self.cases if case.due <= now]:
             case.due = max(case.alarming_until, *(member.until for member in case.members.values()))
             if case.due <= now:
-                self._forget(case)
+                self._forget(case, now)
                 if case.message:
                     yield wording.closing(case, census, now, skew)
 
@@ -133,11 +136,15 @@ class OpenIncidents(msgspec.Struct, dict=True):
                     member.until = now
                     member.note(member.peak, member.source, now)
 
-    def _forget(self, case: Case) -> None:
+    def _forget(self, case: Case, now: int) -> None:
         self.cases = [each for each in self.cases if each is not case]
-        for key in case.members:
+        for key, member in case.members.items():
             if self.case_of.get(key) is case:
                 del self.case_of[key]
+            if member.lasting > LASTING_FLOOR and not member.silent:
+                self.before.setdefault(key, (member.usual, now + 7 * DAY))
+        kept = [item for item in self.before.items() if item[1][1] > now]
+        self.before = dict(kept[-MOST_MEMBERS:])
 
 
 def _gist(incident: Incident) -> tuple[object, ...]:
@@ -150,7 +157,7 @@ def _adopted(incident: Incident, skew: int) -> Case:
         silent, key = each.kind == "no_data", series_key(each.series)
         report = Report(SILENT if silent else SIGNAL, start, key, step=MINUTE, weight=1.0, open=not silent)
         source = Source(each.name, tuple(sorted(each.labels.items())))
-        members.append(Affected(source, report, start, start, start + patience(MINUTE), 1.0))
-    case = Case.of(members, incident.scope.items() or [ANYWHERE], start)
+        members.append(Affected(source, report, start, start, 0.0, start + patience(MINUTE), 1.0))
+    case = Case.of(members, incident.scope.items() or [ANYWHERE], Census(), start)
     case.message, case.adopted, case.reviewed_mass = incident, True, case.mass
     return case

@@ -1,4 +1,4 @@
-"""How high a score usually gets: its median peak over the last blocks of time."""
+"""How high a score usually gets: a peak that only a few of the last blocks of time exceeded."""
 
 from collections import defaultdict
 from heapq import nlargest
@@ -11,8 +11,9 @@ from streamdetect.types.times import HOUR
 Key: TypeAlias = tuple[str, int, str, str]
 
 BLOCK = 6 * HOUR
-_BLOCKS = 28  # A week, in which a few incidents do not move the median.
+_BLOCKS = 28  # A week, in which a few incidents do not become usual.
 _YOUNG_BLOCKS = 8  # Until they have their full length, blocks are joined in pairs at so many.
+_RARE = 7  # The usual peak is exceeded in one of so many blocks. What comes every weekday is then usual.
 _TAIL = 0.05  # A peak is taken to grow with this power of its block's length.
 _MOST_KEYS = 2048  # In a block. The calmest are dropped.
 
@@ -28,8 +29,10 @@ class Restlessness(msgspec.Struct, dict=True):
         for block in complete:
             for key, peak in block.items():
                 peaks[key].append(peak)
-        middle, factor = len(complete) // 2, (BLOCK / self.length) ** _TAIL
-        self.usual = {key: factor * sorted(own)[-1 - middle] for key, own in peaks.items() if len(own) > middle}
+        middle, factor = max(len(complete) // _RARE, len(complete) > 1), (BLOCK / self.length) ** _TAIL
+        self.usual = {
+            key: factor * sorted(own)[-1 - middle] for key, own in peaks.items() if len(own) > middle
+        }
 
     def advance(self, now: int) -> None:
         """Time in which nothing was reported makes no blocks."""

@@ -15,6 +15,8 @@ LONG_HOLD = 16  # The same once a deviation has lasted so long, which saves repo
 LEVEL_EVERY = 32  # Points between two reports of a level.
 YOUNG_AGES = (0, 3, 5, 7, 11, 15, 23, 31, 47)  # A new channel reports its level at these.
 _DRIFT = 2.5  # In standard deviations of a short average of residuals: where weak evidence begins.
+_NOVEL = 3.0  # The weight of a level that is twice the width of its past range outside that.
+_HALF_DAY = 12 * 3600 * 1_000_000
 _CLIP = 6.0  # In standard deviations, so that one spike is no drift.
 
 SERIES = np.dtype(
@@ -39,7 +41,18 @@ SERIES = np.dtype(
     align=True,
 )
 CHANNEL = np.dtype(
-    [("level", "f8"), ("spread", "f8"), ("sum", "f8"), ("summed", "i4"), ("points", "i4")], align=True
+    [
+        ("level", "f8"),  # A short average of the values,
+        ("spread", "f8"),  # and their mean distance from it.
+        ("sum", "f8"),  # Since the last report of the level.
+        ("lows", "f8", (3,)),  # The level's range in this half day, the one before, and all earlier ones.
+        ("highs", "f8", (3,)),
+        ("half_day_end", "i8"),
+        ("half_days", "i4"),
+        ("summed", "i4"),
+        ("points", "i4"),
+    ],
+    align=True,
 )
 
 
@@ -51,6 +64,7 @@ def weigh(
     timings: Records,
     policies: Records,
     states: Records,
+    novelties: Records,
     scored: int,
     reports: Records,
 ) -> int:
@@ -63,16 +77,28 @@ def weigh(
         state["heard"] = scored
         if math.isnan(outcome["surprise"]):
             continue
-        weight, size = _weight(state, row, verdict, outcome, policies[timings[row["series"]]["rule"]])
-        if _is_news(state, row, weight, outcome["open"]):
-            _describe(reports[count], state, row, verdict)
-            reports[count]["size"], reports[count]["score"] = size, 1 - 2.0 ** -outcome["surprise"]
+        policy, novelty = policies[timings[row["series"]]["rule"]], novelties[outcome["lead"]]
+        weight, size = _weight(state, row, verdict, outcome, policy)
+        # The forecast follows a slow leak, so only the level itself shows it.
+        novel = novelty != 0 and _is_wanted(policy, row["value"], row["value"] - novelty)
+        weight = max(weight, _NOVEL / math.sqrt(policy["strictness"])) if novel else weight
+        if weight < LEAST_WEIGHT or (policy["min_duration"] > 0 and not outcome["open"]):
+            weight = 0.0
+        # Sixteenths add up exactly, in any order.
+        if _is_news(state, row, math.floor(16 * weight) / 16, outcome["open"]):
+            report = reports[count]
+            _describe(report, state, row, verdict)
+            report["size"], report["score"], report["novel"] = size, 1 - 2.0 ** -outcome["surprise"], novel
+            if novel and not outcome["open"]:
+                report["expected"] = report["lower"] = report["upper"] = row["value"] - novelty
             count += 1
     return count
 
 
 @helper
-def _weight(state: Record, row: Record, verdict: Record, outcome: Record, policy: Record) -> tuple[float, float]:
+def _weight(
+    state: Record, row: Record, verdict: Record, outcome: Record, policy: Record
+) -> tuple[float, float]:
     """The weight, and the distance from the expected value in standard deviations.
 
     Three things add up: the detector's surprise, the distance, and a drift too small for either.
@@ -89,20 +115,23 @@ def _weight(state: Record, row: Record, verdict: Record, outcome: Record, policy
 
     state["points"] = min(state["points"] + 1, 1024)
     state["drift"] += (residual - state["drift"]) / HOLD + 1e-20
-    usual = state["variance"] + 1 / 64 + 2 / state["points"]  # The last term is doubt of a short past.
+    usual = state["variance"] + 1 / 64 + 8 / state["points"]  # The last term is doubt of a short past.
     drift = side * state["drift"] / math.sqrt(usual) if abs(residual) > 0.5 else 0.0
     state["variance"] += (min(state["drift"] ** 2, 9 * usual) + 1e-20 - state["variance"]) / state["points"]
 
     surprise = outcome["surprise"] / policy["strictness"]
     weight = min(math.sqrt(surprise), 3.0) if surprise > 0.2 else 0.0
-    if drift > _DRIFT or size > 3:
-        least = max(policy["min_deviation"], policy["min_relative_deviation"] * abs(expected))
-        if distance >= least and policy["direction"] != -side:
-            weak = LEAST_WEIGHT + min(drift - _DRIFT, 4.0) / 4 if drift > _DRIFT else 0.0
-            weight += (weak + math.log(max(size / 3, 1.0)) / 2) / math.sqrt(policy["strictness"])
-    if weight < LEAST_WEIGHT or (policy["min_duration"] > 0 and not outcome["open"]):
-        weight = 0.0
-    return math.floor(16 * weight) / 16, size  # Sixteenths add up exactly, in any order.
+    if (drift > _DRIFT or size > 3) and _is_wanted(policy, value, expected):
+        weak = LEAST_WEIGHT + min(drift - _DRIFT, 4.0) / 4 if drift > _DRIFT else 0.0
+        weight += (weak + math.log(max(size / 3, 1.0)) / 2) / math.sqrt(policy["strictness"])
+    return weight, size
+
+
+@helper
+def _is_wanted(policy: Record, value: float, expected: float) -> bool:
+    """By the series' rule."""
+    least = max(policy["min_deviation"], policy["min_relative_deviation"] * abs(expected))
+    return bool(abs(value - expected) >= least and policy["direction"] * (value - expected) >= 0)
 
 
 @helper
@@ -148,7 +177,9 @@ def _identify(report: Record, state: Record, row: Record) -> None:
 
 
 @kernel
-def follow_levels(rows: Records, states: Records, channels: Records, cutoff: int, reports: Records) -> int:
+def follow_levels(
+    rows: Records, states: Records, channels: Records, cutoff: int, novelties: Records, reports: Records
+) -> int:
     """Report the levels of young channels, and now and then of series whose key is below `cutoff`."""
     count = 0
     for i in range(rows.size):
@@ -159,8 +190,11 @@ def follow_levels(rows: Records, states: Records, channels: Records, cutoff: int
         channel["level"] = row["value"] - miss + miss / channel["points"] + 1e-200
         channel["spread"] += (abs(miss) + 1e-200 - channel["spread"]) / max(channel["points"] - 1, 1)
         channel["sum"], channel["summed"] = channel["sum"] + row["value"], channel["summed"] + 1
+        novelties[i] = _novelty(channel, row)
         young = age <= YOUNG_AGES[-1]
-        if not (age in YOUNG_AGES if young else channel["points"] == 1 or (age + state["key"]) % LEVEL_EVERY == 0):
+        if not (
+            age in YOUNG_AGES if young else channel["points"] == 1 or (age + state["key"]) % LEVEL_EVERY == 0
+        ):
             continue
         if young or state["key"] < cutoff:
             report = reports[count]
@@ -170,3 +204,26 @@ def follow_levels(rows: Records, states: Records, channels: Records, cutoff: int
             count += 1
         channel["sum"], channel["summed"] = 0.0, 0
     return count
+
+
+@helper
+def _novelty(channel: Record, row: Record) -> float:
+    """The value's distance from the middle of the past range, if the level has left that far behind; else 0.
+
+    The range ends up to a day ago and spans at least one, so steady growth is within its width of it.
+    """
+    lows, highs, level = channel["lows"], channel["highs"], channel["level"]
+    if channel["points"] < LONG_HOLD:
+        channel["half_days"], channel["half_day_end"] = 0, row["time"] + _HALF_DAY
+        lows[:], highs[:] = level, level
+    elif row["time"] >= channel["half_day_end"]:
+        channel["half_days"], channel["half_day_end"] = channel["half_days"] + 1, row["time"] + _HALF_DAY
+        fading = (highs[2] - lows[2]) / 32
+        lows[2], highs[2] = min(lows[2] + fading, lows[1]), max(highs[2] - fading, highs[1])
+        lows[1], highs[1], lows[0], highs[0] = lows[0], highs[0], level, level
+    lows[0], highs[0] = min(lows[0], level), max(highs[0], level)
+    middle = (lows[2] + highs[2]) / 2
+    far = 2.5 * (highs[2] - lows[2]) + abs(middle) / 20 + 1e-100
+    distance = row["value"] - middle
+    novel = channel["half_days"] >= 3 and abs(level - middle) > far and abs(distance) > far
+    return float(distance) if novel else 0.0

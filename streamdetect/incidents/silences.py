@@ -70,7 +70,11 @@ class Silences(msgspec.Struct):
             if 2 * born >= gone:
                 return list(entries)
         retired = self.retired.keys()
-        return [key for key, entry in entries.items() if key in found or not retired.isdisjoint(entry.source.labels)]
+        return [
+            key
+            for key, entry in entries.items()
+            if key in found or not retired.isdisjoint(entry.source.labels)
+        ]
 
     def outage(self, census: Census, usual: Restlessness, few: bool) -> tuple[list[Silent], set[Label]]:
         """The series of every part of the fleet that is mostly silent, unless that is common; and those parts."""

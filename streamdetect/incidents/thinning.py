@@ -42,7 +42,9 @@ class Quota(msgspec.Struct):
             if by_minute and self.spent[second] >= limit:
                 passes[start:end] = False
             elif self.counts[second] > limit:
-                best = np.sort(np.append(np.array(self.best.get(second, []), np.int64), ranks[start:end]))[:limit]
+                best = np.sort(np.append(np.array(self.best.get(second, []), np.int64), ranks[start:end]))[
+                    :limit
+                ]
                 passes[start:end], self.best = ranks[start:end] <= best[-1], {second: best.tolist()}
         return passes
 

@@ -28,7 +28,9 @@ def describe(case: Case, census: Census, now: int, skew: int) -> Incident:
     critical = len(silent) > 1 or any(member.critical for member in members)
     top = [_member(member, now, skew) for member in members[:TOP]]
     return Incident(
-        id=last.id if last else blake2b(f"{now - skew} {top[0].series}".encode(errors="replace"), digest_size=8).hexdigest(),
+        id=last.id
+        if last
+        else blake2b(f"{now - skew} {top[0].series}".encode(errors="replace"), digest_size=8).hexdigest(),
         revision=last.revision + 1 if last else 1,
         type="updated" if last else "opened",
         time=time,

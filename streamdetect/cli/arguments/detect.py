@@ -15,6 +15,7 @@ def add_commands(add_command: Callable[[str, str], ArgumentParser]) -> None:
     """Each command sets the default `command`, which is called with the arguments and the config."""
     detect = add_command("detect", "Print the events that `run` would publish for files or Prometheus.")
     add_origin(detect)
+    detect.add_argument("--incidents", action="store_true", help="print incidents in place of events")
     detect.add_argument("--format", choices=("table", "jsonl"), default="table", help="default: table")
     detect.add_argument("--scores", type=Path, metavar="OUT.csv", help="also write each point's score")
     detect.add_argument("--report", type=Path, metavar="OUT.html", help="also write a page of charts")
@@ -25,4 +26,4 @@ def _detect(arguments: Namespace, config: "Config") -> None:
     from streamdetect.cli.detect import detect
     from streamdetect.cli.origin import Origin
 
-    detect(Origin(arguments), config, arguments.format, arguments.scores, arguments.report)
+    detect(Origin(arguments), config, arguments.format, arguments.scores, arguments.report, arguments.incidents)
