@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from streamdetect.types.errors import StreamdetectError as StreamdetectError
     from streamdetect.types.errors import UsageError as UsageError
     from streamdetect.types.events import Event as Event
+    from streamdetect.types.incidents import Incident as Incident
     from streamdetect.types.points import Scores as Scores
 
 __version__ = "0.1.0"
@@ -18,6 +19,7 @@ __version__ = "0.1.0"
 _HOMES = {
     "Detector": "library.detector",
     "Event": "types.events",
+    "Incident": "types.incidents",
     "RiverForest": "library.river_forest",
     "Scores": "types.points",
     "StreamdetectError": "types.errors",

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager
 from dataclasses import fields
 from itertools import compress
+from operator import attrgetter
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -15,6 +16,7 @@ from streamdetect.cli.origin import Origin
 from streamdetect.config import Config
 from streamdetect.engine.core import Engine, compile_kernels
 from streamdetect.engine.rulebook import Rulebook
+from streamdetect.incidents.local import LocalStage
 from streamdetect.inputs.tables.files.paths import check_output
 from streamdetect.outputs import scores
 from streamdetect.outputs.problems import ProblemLog
@@ -28,20 +30,30 @@ if TYPE_CHECKING:
 
 
 def detect(
-    origin: Origin, config: Config, format: str, scores_path: Path | None, report_path: Path | None
+    origin: Origin,
+    config: Config,
+    format: str,
+    scores_path: Path | None,
+    report_path: Path | None,
+    incidents: bool = False,
 ) -> None:
     if scores_path:
         check_output("--scores", scores_path, origin.paths, scores.HEADING)
-    problems, printer, opened = ProblemLog(), EventPrinter(format, sys.stdout), Counter[str]()
+    problems, printer, opened = ProblemLog(), EventPrinter(format, sys.stdout, incidents), Counter[str]()
     engine, rulebook = Engine(config), Rulebook(config.rules, config.detector.sensitivity)
     idle_rules, expired_young = set(range(len(config.rules))), set[str]()
 
+    pages = 0
+
     def publish(events: list[Event]) -> None:
+        nonlocal pages
+        events, found = sorted(events, key=attrgetter("time")), stage.take_incidents()
+        pages += sum(incident.type == "opened" for incident in found)
         opened.update(event.kind for event in events if event.type == "opened")
         if report:
             report.note(events)
         try:
-            printer.write(events)
+            printer.write(found if incidents else events)
         except BrokenPipeError:
             if not (report or scores_path):  # A reader that has had enough, such as `head`, costs no file.
                 raise
@@ -57,6 +69,8 @@ def detect(
         origin.open(config, problems) as parts,
     ):
         compile_kernels(config)
+        # Files that are read one after another may cover the same time, and so share their incidents.
+        stage = LocalStage(engine, hold=incidents and len(parts) > 1 and not origin.is_endless)
         with _stepper(engine, scores_path, report) as step:
             for part in parts:
                 # A stream's batches are tiny, and it may see new names for ever.
@@ -65,9 +79,13 @@ def detect(
                     if idle_rules:
                         for i in np.unique(batch.index).tolist():
                             idle_rules -= rulebook.all_used_by(batch.sources[i])
-                    publish(sorted(step(batch) + sweep(), key=lambda event: event.time))
-                publish(engine.finish())
+                    publish(stage.follow(step(batch) + sweep()))
+                ended = engine.finish()
+                publish(stage.follow(ended) if stage.hold and part is not parts[-1] else stage.finish(ended))
     print(_summary(engine, opened, problems.counts, expired_young), file=sys.stderr)
+    if incidents:
+        still = len(stage.correlator.open_incidents())
+        print(f"Incidents: {pages:,}" + (f"; {still:,} still open." if still else "."), file=sys.stderr)
     if idle_rules:
         rules = ", ".join(f"rule {number + 1}" for number in sorted(idle_rules))
         print(f"No series got {rules}. The first match wins, and letter case counts.", file=sys.stderr)

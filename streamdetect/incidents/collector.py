@@ -27,7 +27,7 @@ from streamdetect.incidents.evidence import (
 from streamdetect.incidents.thinning import Thinner, least_weight, sample_cutoff
 from streamdetect.types.events import Event
 from streamdetect.types.points import Batch, Source
-from streamdetect.types.times import SECOND, to_micros
+from streamdetect.types.times import HOUR, SECOND, to_micros
 
 HEARTBEAT = 2 * SECOND  # Between the records of an idle shard.
 _LARGEST_RECORD = 256 << 10
@@ -98,6 +98,15 @@ class Collector:
         """All that is left, at the end of the input."""
         records, newest = self.take(), self._index.timings.records["newest"][self._index.slots()]
         return [*records, Evidence(clock=int(newest.max()), series=newest.size)] if newest.size else records
+
+    def reached(self) -> int | None:
+        """The time of the newest point, but for series whose clocks are far ahead of the others'."""
+        status, newest = self._status(None), self._index.timings.records["newest"][self._index.slots()]
+        if status.clock is None:
+            return None
+        return int(
+            newest[newest <= max(status.clock, status.timed or status.clock) + 32 * status.step + HOUR].max()
+        )
 
     def save(self) -> list[bytes]:
         """The state as it is now, in any number of parts, each under 512 KB."""

@@ -1,20 +1,19 @@
 """The evidence of all shards in, incidents out."""
 
 from collections.abc import Iterable
-from itertools import pairwise
+from itertools import starmap
 from typing import NamedTuple, Self
 
 import msgspec
-import numpy as np
 
 from streamdetect.detector.rows import NEVER
 from streamdetect.incidents import saving
 from streamdetect.incidents.evidence import LEVEL, SIGNAL, Evidence, Report
 from streamdetect.incidents.fleet import Fleet
 from streamdetect.incidents.merge import Merge, Release, Shard
-from streamdetect.incidents.thinning import Thinner
+from streamdetect.incidents.thinning import Thinner, by_second
 from streamdetect.types.incidents import Incident
-from streamdetect.types.times import HOUR, SECOND
+from streamdetect.types.times import HOUR
 
 
 class Decisions(NamedTuple):
@@ -44,9 +43,9 @@ class Correlator:
         """Take evidence that is not in time order, and leave it for `finish`."""
         self._state.merge.add(shard, evidence)
 
-    def finish(self) -> Decisions:
-        """Decide on all that is waiting, at the end of the input. Open incidents stay open."""
-        return self._decide(self._state.merge.release_all())
+    def finish(self, through: int | None = None) -> Decisions:
+        """Decide on all that is waiting, or on all up to a data time. Open incidents stay open."""
+        return self._decide(self._state.merge.flush(through))
 
     def ahead(self) -> set[int]:
         """Shards with much evidence that waits for other shards'. Stop reading them while they are listed.
@@ -82,7 +81,7 @@ class Correlator:
         return correlator
 
     def _decide(self, release: Release) -> Decisions:
-        state, fleet = self._state, self._state.fleet
+        fleet = self._state.fleet
         if fleet.now is not None and release.latest + HOUR < fleet.now - fleet.skew:
             fleet.skew = fleet.now - release.present  # Most series have gone back in time.
         if release.reports.size:
@@ -98,20 +97,8 @@ class Correlator:
         if fleet.now is None:
             state.joined_late = bool(reports[0]["age"] or reports[0]["kind"] != LEVEL)
         fleet.unseen = state.merge.series * state.joined_late
-        within = state.thinner.within_quota(reports)
-        spare = ~within & (reports["key"] < fleet.census.cutoff) & (reports["kind"] < SIGNAL)
-        reports, spare = reports.compress(within | spare), spare[within | spare]
-        seconds = reports["time"] // SECOND
-        for start, end in pairwise(
-            [*np.flatnonzero(np.diff(seconds, prepend=seconds[:1] - 1)).tolist(), reports.size]
-        ):
-            rows = reports[start:end].tolist()
-            own = [Report(*row) for row in rows]
-            if spare[start:end].any():  # The census may have become smaller since the release began.
-                own = [
-                    r
-                    for r, s in zip(own, spare[start:end].tolist(), strict=True)
-                    if not s or r.key < fleet.census.cutoff
-                ]
-            named = [(report, release.sources[report.source]) for report in own]
-            fleet.take(rows[-1][1] + fleet.skew, named)
+        sampled = (reports["key"] < fleet.census.cutoff) & (reports["kind"] < SIGNAL)
+        reports = reports.compress(state.thinner.within_quota(reports) | sampled)
+        for _, start, end in by_second(reports["time"]):
+            own = list(starmap(Report, reports[start:end].tolist()))
+            fleet.take(own[-1].time + fleet.skew, [(each, release.sources[each.source]) for each in own])

@@ -189,9 +189,8 @@ class Fleet(msgspec.Struct, dict=True):
             )
             if usual and not case:
                 found[self.census.entity(source)].append(_above_peers(report, source, usual, now))
-            elif case and not usual and (peak := case.members[report.key].peak).kind == LEVEL:
-                if source.channel == case.members[report.key].source.channel and report.value < peak.upper:
-                    self.incidents.end(report.key, "recovered", now, silence=False)
+            elif case and _is_like_peers(case.members[report.key], report, source):
+                self.incidents.end(report.key, "recovered", now, silence=False)
         for entity, members in sorted(found.items(), key=lambda item: -len(item[1])):
             self._place(Case.of(members, [entity], self.census, now), now, lingers=False)
 
@@ -233,6 +232,10 @@ def _above_peers(report: Report, source: Source, usual: Usual, now: int) -> Affe
     # As long as a lasting step takes to become a series' new normal.
     member.until, member.reason = now + max(256 * report.step, HOUR), "new_normal"
     return member
+
+
+def _is_like_peers(member: Affected, report: Report, source: Source) -> bool:
+    return member.peak.kind == LEVEL and source == member.source and report.value < member.peak.upper
 
 
 def _by_start(members: Iterable[Affected]) -> Iterator[list[Affected]]:

@@ -12,9 +12,9 @@ from streamdetect.types.points import Source
 
 FLOOR = 6.0  # The least sum that pages: about two clear events, or a dozen slight drifts.
 BY_CHANCE = 0.05  # What each series of a group adds to that.
-LASTING_FLOOR = 6.0  # The same for the lasting weight of one series.
-MARGIN = 1.3  # Over a group's usual peak.
-LASTING_MARGIN = 2.0
+LASTING_FLOOR = 8.0  # The same for the lasting weight of one series.
+MARGIN = 1.2  # Over a group's usual peak.
+LASTING_MARGIN = 3.0
 
 
 class Signal(msgspec.Struct, gc=False):

@@ -34,7 +34,7 @@ def link(finding: Case, case: Case, groups: Groups, census: Census, now: int) ->
         return Link.SAME
     entity, doubtful = census.entity(finding.leader.source), now - finding.start < _DOUBT * step
     if fresh and census.values[entity[0]] <= SMALL and case.silent_since is None:
-        # A fault in one service of an application shows in others, with some of its symptoms or with new ones.
+        # A fault in one service of an application shows in others, in the same ways or in new ones.
         ours, theirs = set(finding.symptoms), set(case.symptoms)
         if _several(groups.signals.values(), _CLEAR, census) or (ours & theirs and ours != theirs):
             return Link.SAME

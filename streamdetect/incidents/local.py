@@ -16,25 +16,33 @@ class LocalStage:
 
     def __init__(self, engine: Engine, hold: bool = False, saved: Iterable[bytes] = ()) -> None:
         first, *parts = [*saved] or [b""]
-        self._engine, self._hold = engine, hold
+        self._engine, self.hold = engine, hold
         self._collector = Collector(engine, saved=parts, data_clock=True)
         self.correlator = Correlator.restore(1, first) if first else Correlator()
         self._incidents: list[Incident] = []
 
     def follow(self, events: list[Event]) -> list[Event]:
-        """Call after each sweep with the events since the last. Returns them with those of replaced series."""
+        """Call after each sweep with the new events. Returns them with those of replaced series."""
         for evidence in self._collector.take():
-            if self._hold:
+            if self.hold:
                 self.correlator.hold(0, evidence)
             else:
                 events = self._carry_out(self.correlator.take(0, evidence), events)
         return events
 
     def finish(self, events: list[Event]) -> list[Event]:
-        """`follow`, and decide on all that is waiting. More input may come afterwards."""
+        """`follow`, and decide on all that is waiting."""
         for evidence in self._collector.finish():
             self.correlator.hold(0, evidence)
         return self._carry_out(self.correlator.finish(), events)
+
+    def catch_up(self, now: int | None) -> list[Event]:
+        """Decide on all up to the newest point, or up to `now` if that is later. More input may follow."""
+        for evidence in self._collector.take():
+            self.correlator.hold(0, evidence)
+        if (reached := self._collector.reached()) is None:
+            return []
+        return self._carry_out(self.correlator.finish(max(reached, now or reached)), [])
 
     def take_incidents(self) -> list[Incident]:
         taken, self._incidents = self._incidents, []

@@ -107,7 +107,12 @@ class Merge(msgspec.Struct):
             until = max(until, present - _IDLE)
         return Release(*self._before(until), until, present, latest)
 
-    def release_all(self) -> Release:
+    def flush(self, through: int | None) -> Release:
+        for shard in self.shards:
+            for waiting in shard.waiting:
+                waiting.after = -NEVER
+        if through is not None:
+            return Release(*self._before(through + 1), through + 1, through, through)
         return Release(*self._before(NEVER), max(shard.clock for shard in self.shards) + 1, NEVER, NEVER)
 
     def _majority(self) -> Evidence:

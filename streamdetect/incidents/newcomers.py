@@ -85,9 +85,9 @@ class Newcomers(msgspec.Struct, dict=True):
         return usual if min(means) > limit else None
 
     def succeed(self, silent: Mapping[int, Entry], census: Census) -> Iterator[tuple[int, list[Label]]]:
-        """The silent series that have a successor, each with the labels that the successor has new values for.
+        """The silent series that have a successor, each with its labels for which that has new values.
 
-        A successor differs in new values alone, or else also in a few old ones, as a pod on another node does.
+        A successor differs in new values alone, or also in a few old ones, as a pod on another node does.
         """
         names = {entry.source.name for entry in silent.values()}
         waiting: dict[Part, dict[int, Newcomer]] = defaultdict(dict)

@@ -33,7 +33,7 @@ def decode(content: bytes, kind: type[_State]) -> _State:
         raise DamagedStateError("the saved state of incidents fails its checksum")
     if written > FORMAT:
         raise NewerStateError(
-            f"the saved state of incidents has format {written}, and this release reads up to format {FORMAT}; "
+            f"the incidents' state has format {written}, and this release reads up to format {FORMAT}; "
             "run the newer release again, or use another kafka.group_id to start afresh"
         )
     try:

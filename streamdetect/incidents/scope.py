@@ -12,7 +12,7 @@ _INCUMBENT = 0.5  # What the leading series keeps ahead by, so that equals do no
 
 
 def scope(case: Case, census: Census) -> dict[str, str]:
-    """The fewest labels that tell its series from healthy ones of the same names; else one that says where."""
+    """The fewest labels that tell its series from healthy ones of their names; else one that says where."""
     members = [each for each in case.members.values() if each.silent] or list(case.members.values())
     weights: dict[Label, float] = defaultdict(float)
     names: Counter[str] = Counter()
@@ -50,7 +50,7 @@ def count(members: list[Affected], census: Census) -> int:
 
 
 def ranked(case: Case, census: Census) -> list[Affected]:
-    """Silent series first. Then those that are far off, early, unlike the others, and not alone on their host."""
+    """Silent series first. Then those that are far off, early, unlike the rest, and not alone on a host."""
     members = list(case.members.values())
     symptoms = Counter(member.symptom for member in members if member.weight >= case.leader.weight / 3)
     entities = [census.entity(member.source) for member in members]

@@ -77,7 +77,7 @@ class Silences(msgspec.Struct):
         ]
 
     def outage(self, census: Census, usual: Restlessness, few: bool) -> tuple[list[Silent], set[Label]]:
-        """The series of every part of the fleet that is mostly silent, unless that is common; and those parts."""
+        """The series and the labels of each part of the fleet that is mostly silent, unless that is usual."""
         parts: dict[Part, list[int]] = defaultdict(list)
         for key in self.recent:
             for part in parts_of(self.silent[key].entry.source):

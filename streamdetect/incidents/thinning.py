@@ -5,7 +5,7 @@ weight and key alone, so the result does not depend on how the series are spread
 """
 
 import math
-from itertools import pairwise
+from collections.abc import Iterator
 
 import msgspec
 import numpy as np
@@ -22,6 +22,13 @@ MOST_CHANGES = 16_384  # Silences in a minute, and as many reports on young seri
 _SECONDS_KEPT = 128
 
 
+def by_second(times: Records) -> Iterator[tuple[int, int, int]]:
+    """Each second of ascending times, with its first place and that after its last."""
+    seconds = times // SECOND
+    starts = np.flatnonzero(np.diff(seconds, prepend=seconds[:1] - 1))
+    return zip(seconds[starts].tolist(), starts.tolist(), [*starts[1:].tolist(), times.size], strict=False)
+
+
 class Quota(msgspec.Struct):
     """Lets the best reports of each second pass, although they may come in several calls."""
 
@@ -31,11 +38,8 @@ class Quota(msgspec.Struct):
 
     def admit(self, times: Records, ranks: Records, limit: int, by_minute: bool) -> NDArray[np.bool_]:
         """`times` ascend, and a low rank is good. With `by_minute`, a full minute takes no more seconds."""
-        seconds, passes = times // SECOND, np.ones(times.size, bool)
-        starts = np.flatnonzero(np.diff(seconds, prepend=seconds[:1] - 1))
-        for second, (start, end) in zip(
-            seconds[starts].tolist(), pairwise([*starts.tolist(), times.size]), strict=True
-        ):
+        passes = np.ones(times.size, bool)
+        for second, start, end in by_second(times):
             if second not in self.counts:
                 self._begin(second, limit)
             self.counts[second] += end - start

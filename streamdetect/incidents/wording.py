@@ -143,7 +143,8 @@ def _change(member: Affected) -> str:
         return "has left its usual pattern"
     ratio = peak.value / peak.expected if peak.expected > 0 and peak.value >= 0 else 1.0
     if 2 <= ratio < 1e4:
-        return f"is {float(f'{ratio:.2g}'):,g} times {'that of its peers' if peak.kind == LEVEL else 'its usual'}"
+        usual = "that of its peers" if peak.kind == LEVEL else "its usual"
+        return f"is {float(f'{ratio:.2g}'):,g} times {usual}"
     way = "up" if peak.side > 0 else "down"
     return f"is {way} {abs(ratio - 1):.0%}" if 0.01 <= abs(ratio - 1) <= 1 else f"is {way}"
 

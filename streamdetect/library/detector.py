@@ -15,6 +15,7 @@ from numpy.typing import ArrayLike
 from streamdetect.config import Config
 from streamdetect.disk import write_whole
 from streamdetect.engine.core import Engine
+from streamdetect.incidents.local import LocalStage
 from streamdetect.inputs.formats.times import NO_TIME
 from streamdetect.inputs.tables.frames import COLUMN_KEYS, cells
 from streamdetect.inputs.tables.frames.arrays import Points, check_channel_count, checked_labels, read_arrays
@@ -22,6 +23,7 @@ from streamdetect.library import state
 from streamdetect.library.results import in_time_order
 from streamdetect.types.errors import UsageError
 from streamdetect.types.events import Event
+from streamdetect.types.incidents import Incident
 from streamdetect.types.points import Batch, Scores
 from streamdetect.types.times import EARLIEST, to_micros
 
@@ -44,14 +46,23 @@ class Detector:
     """Watches any number of series, and gives the events that `streamdetect detect` gives on their points.
 
     `config` is the path of a config file. Keywords overrule it: `rules`, and the keys of its sections
-    `detector` and `series`, such as `sensitivity=0.7`. With `keep_scores`, see `take_scores`.
+    `detector` and `series`, such as `sensitivity=0.7`. With `keep_scores`, see `take_scores`, and with
+    `keep_incidents`, `take_incidents`.
     A detector must not be used by two threads at once.
     """
 
     def __init__(
-        self, config: Path | str | None = None, *, keep_scores: bool = False, **settings: Any
+        self,
+        config: Path | str | None = None,
+        *,
+        keep_scores: bool = False,
+        keep_incidents: bool = False,
+        **settings: Any,
     ) -> None:
         self._engine = Engine(state.configure(config, settings))
+        self._stage = LocalStage(self._engine) if keep_incidents else None
+        self._replaced: list[Event] = []  # Closings that go out with the next events.
+        self._checked: int | None = None  # For silence, through this time.
         self._scores: list[Scores] | None = [] if keep_scores else None
         self._blanks: dict[tuple[object, ...], Batch] = {}
         self._frames: Any = None
@@ -115,7 +126,14 @@ class Detector:
         Under a rule with `gaps_as_zero`, this also scores the zeros up to then.
         """
         time = cells.time_of(now)
-        return self._engine.sweep(cells.time_of(datetime.now(UTC)) if time == NO_TIME else time, self._scores)
+        self._checked = cells.time_of(datetime.now(UTC)) if time == NO_TIME else time
+        events, self._replaced = self._replaced + self._engine.sweep(self._checked, self._scores), []
+        return events
+
+    def take_incidents(self) -> list[Incident]:
+        """The messages on incidents since the last call. Call it once all series have had their points."""
+        self._replaced += self._incident_stage().catch_up(self._checked)
+        return self._incident_stage().take_incidents()
 
     def take_scores(self) -> Scores:
         """How each point since the last call was seen, in time order."""
@@ -132,6 +150,11 @@ class Detector:
     def open_events(self) -> list[Event]:
         """The latest message of each event that has not closed."""
         return self._engine.open_events()
+
+    @property
+    def open_incidents(self) -> list[Incident]:
+        """The latest message of each incident that had not closed at the last `take_incidents`."""
+        return self._incident_stage().correlator.open_incidents()
 
     @property
     def warming_up(self) -> list[str]:
@@ -151,21 +174,31 @@ class Detector:
 
     def save(self, path: Path | str) -> None:
         """Write the settings and all that has been learned. A crash leaves the old file or the new one."""
-        write_whole(path, state.encode(self._engine))
+        write_whole(path, state.encode(self._engine, self._stage))
 
     @classmethod
-    def load(cls, path: Path | str, *, keep_scores: bool = False) -> Self:
+    def load(cls, path: Path | str, *, keep_scores: bool = False, keep_incidents: bool = False) -> Self:
         """The file holds no pickle, so loading it runs no code."""
         detector = cls(keep_scores=keep_scores)
-        detector._engine = state.decode(state.read(path))
+        detector._engine, detector._stage = state.decode(state.read(path), keep_incidents)
         return detector
 
     def __getstate__(self) -> dict[str, Any]:
         """For `copy.deepcopy` and for worker processes."""
-        return vars(self) | {"_engine": state.encode(self._engine), "_blanks": {}}
+        return vars(self) | {
+            "_engine": state.encode(self._engine, self._stage),
+            "_stage": bool(self._stage),
+            "_blanks": {},
+        }
 
     def __setstate__(self, saved: dict[str, Any]) -> None:
-        vars(self).update(saved, _engine=state.decode(saved["_engine"]))
+        vars(self).update(saved)
+        self._engine, self._stage = state.decode(saved["_engine"], saved["_stage"])
+
+    def _incident_stage(self) -> LocalStage:
+        if not self._stage:
+            raise UsageError("this detector keeps no incidents; make or load it with keep_incidents=True")
+        return self._stage
 
     def _blank(self, series: str, labels: Mapping[str, object] | None, channels: tuple[str, ...]) -> Batch:
         """A batch for one point of this series. Making it costs more than scoring it, so it is kept."""
@@ -208,6 +241,8 @@ class Detector:
             events, scores = self._engine.score(batch)
             self._scores.append(scores)
         events += self._engine.sweep()
+        if self._replaced:
+            events, self._replaced = self._replaced + events, []
         return sorted(events, key=attrgetter("time")) if events else events
 
     def _warn_of_losses(self) -> None:

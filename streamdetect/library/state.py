@@ -11,6 +11,7 @@ from streamdetect.config import Config
 from streamdetect.config.detector import RiverConfig, SeriesConfig
 from streamdetect.config.sources import checked, load_config
 from streamdetect.engine.core import Engine
+from streamdetect.incidents.local import LocalStage
 from streamdetect.tadgan.files import read_model
 from streamdetect.types.errors import DamagedStateError, UsageError
 
@@ -22,6 +23,7 @@ class _Saved(msgspec.Struct, array_like=True):
     settings: bytes  # As JSON.
     checksum: int  # Of `settings`; each part has one too.
     parts: list[bytes]
+    incidents: list[bytes] = []
 
 
 def configure(base: Config | Path | str | None, keywords: Mapping[str, Any]) -> Config:
@@ -47,12 +49,14 @@ def _merged(old: Any, new: Any) -> Any:
     return {**old, **{key: _merged(old.get(key), value) for key, value in new.items()}}
 
 
-def encode(engine: Engine) -> bytes:
+def encode(engine: Engine, stage: LocalStage | None) -> bytes:
     settings = msgspec.json.encode(engine.config.model_dump(mode="json", include=_KEPT))
-    return msgspec.msgpack.encode(_Saved(settings, crc32(settings), engine.snapshot()))
+    return msgspec.msgpack.encode(
+        _Saved(settings, crc32(settings), engine.snapshot(), stage.save() if stage else [])
+    )
 
 
-def decode(content: bytes) -> Engine:
+def decode(content: bytes, incidents: bool) -> tuple[Engine, LocalStage | None]:
     try:
         saved = msgspec.msgpack.decode(content, type=_Saved)
     except msgspec.MsgspecError:
@@ -61,7 +65,8 @@ def decode(content: bytes) -> Engine:
         raise DamagedStateError(
             "this is damaged, or was not saved by a Detector; use a backup, or start afresh"
         )
-    return Engine.restore(configure(None, msgspec.json.decode(saved.settings)), saved.parts)
+    engine = Engine.restore(configure(None, msgspec.json.decode(saved.settings)), saved.parts)
+    return engine, LocalStage(engine, saved=saved.incidents) if incidents else None
 
 
 def read(path: Path | str) -> bytes:

@@ -26,4 +26,6 @@ def _detect(arguments: Namespace, config: "Config") -> None:
     from streamdetect.cli.detect import detect
     from streamdetect.cli.origin import Origin
 
-    detect(Origin(arguments), config, arguments.format, arguments.scores, arguments.report, arguments.incidents)
+    detect(
+        Origin(arguments), config, arguments.format, arguments.scores, arguments.report, arguments.incidents
+    )
