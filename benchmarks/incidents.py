@@ -57,7 +57,7 @@ def faulty_service(seeds):
 
 
 def cost(hosts):
-    """CPU time with and without the stage, for a fleet in which a tier slows down and later all falls silent."""
+    """CPU time a point, for a fleet in which a tier slows down and later all falls silent."""
     fleet = Fleet(100, 200, 10 * SECOND, staggered=True).add_hosts(hosts)
     fleet.scale({"tier": "cart"}, ["delay"], 150, 20, 1.3)
     fleet.scale({}, [], 185, 10, float("nan"))

@@ -46,6 +46,7 @@ class Affected(msgspec.Struct, gc=False):
     event: int = 0
     critical: bool = False
     over: bool = False
+    novel_until: int = 0  # A level far from its past counts so long, with or without an event.
     reason: Reason = "recovered"
 
     @classmethod
@@ -68,9 +69,15 @@ class Affected(msgspec.Struct, gc=False):
         self.weight, self.lasting = max(self.weight, report.weight), max(self.lasting, report.lasting)
         self.event, self.critical = report.event or self.event, self.critical or report.critical
         self.over, self.last = report.over, self.last if report.over else now
-        if report.open or report.kind == SILENT:
-            self.until = now + (patience(report.step) if report.open else _LONGEST_SILENCE)
-            self.reason = "recovered" if report.open else "expired"
+        if report.novel:
+            self.novel_until = now + DAY
+        elif 2 * abs(report.value - self.usual) < abs(self.peak.value - self.usual):
+            self.novel_until = 0
+        if report.kind == SILENT:
+            self.until, self.reason = now + _LONGEST_SILENCE, "expired"
+        elif report.open or report.novel:
+            self.until = max(now + patience(report.step), self.novel_until)
+            self.reason = "recovered" if report.open or not report.weight else "new_normal"
 
 
 class Case(msgspec.Struct, dict=True):
@@ -87,19 +94,24 @@ class Case(msgspec.Struct, dict=True):
     due: int = 0  # When to see whether it has ended.
     message: Incident | None = None  # The latest.
     mass: float = 0.0  # Of its members' weights,
+    announce_at: int = 0
     reviewed_mass: float = 0.0  # and that when its message was last reconsidered.
     adopted: bool = False  # It was published before state was lost, and has had no evidence since.
 
     @classmethod
     def of(cls, members: Iterable[Affected], places: Iterable[Label], census: Census, now: int) -> "Case":
         case = cls(places=set(places), start=now, grew=now, alarming_until=now, due=now)
-        for member in members:
+        for member in sorted(members, key=lambda each: -each.weight):
             case.add(member, census)
         return case
 
     @property
     def leader(self) -> Affected:
         return self.members[self.lead]
+
+    @property
+    def weight(self) -> float:
+        return sum(member.weight for member in self.members.values())
 
     @property
     def is_wide(self) -> bool:
@@ -112,7 +124,8 @@ class Case(msgspec.Struct, dict=True):
             self.mass -= old.weight
             member.start = member.start if member.silent else min(member.start, old.start)
         self.members[member.peak.key] = member
-        self.start = min(self.start, member.start)
+        if 2 * member.weight >= max(self.symptoms.values(), default=0.0):  # A slight one may be chance.
+            self.start = min(self.start, member.start)
         if member.silent and self.silent_since is None:
             self.silent_since = member.start
         self._weigh(member, 0.0, 0.0)

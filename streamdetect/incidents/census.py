@@ -27,6 +27,7 @@ class Entry(msgspec.Struct, gc=False):
     seen: int
     step: int
     levels: dict[str, tuple[float, float]] = {}  # Each channel's level and spread.
+    range: tuple[float, float] = (0.0, 0.0)  # Of its first channel's level; known once it is silent.
 
 
 def parts_of(source: Source) -> Iterator[Part]:

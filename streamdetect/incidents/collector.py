@@ -173,7 +173,9 @@ class Collector:
                 report.lasted = to_micros(event.time) - to_micros(event.start)
                 report.step, report.age = max(report.lasted // 5, 1), int(timings["points"][slot])
                 if channel >= 0:
-                    report.level, report.spread = self._channels[channel].item()[:2]
+                    own = self._channels[channel]
+                    report.level, report.spread = float(own["level"]), float(own["spread"])
+                    report.lower, report.upper = float(own["lows"].min()), float(own["highs"].max())
                 self._series["untold"][slot] = False
             if report.kind != RETURNED or not self._series["untold"][slot]:
                 self._notices.append(report)

@@ -1,17 +1,16 @@
-"""What the reports of one moment mean for the fleet: every finding is made here."""
+"""All that the correlator knows of the fleet, and how the reports of each second change it."""
 
-import math
-from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
 import msgspec
 from msgspec.structs import replace
 
-from streamdetect.incidents.cases import Affected, Case, calm
-from streamdetect.incidents.census import ANYWHERE, Census, Entry, Label
+from streamdetect.incidents.cases import Affected
+from streamdetect.incidents.census import ANYWHERE, Census, Entry
 from streamdetect.incidents.evidence import ENDED, LEVEL, REASONS, SIGNAL, SILENT, Report
-from streamdetect.incidents.groups import Alarm, Groups, Signal, floor
-from streamdetect.incidents.newcomers import OLDER, Newcomers, Usual
+from streamdetect.incidents.findings import PLAIN, Finder, Urgency
+from streamdetect.incidents.groups import Groups, Signal
+from streamdetect.incidents.newcomers import OLDER, Newcomers
 from streamdetect.incidents.open_incidents import OpenIncidents
 from streamdetect.incidents.signals import YOUNG_AGES
 from streamdetect.incidents.silences import Silences
@@ -21,7 +20,6 @@ from streamdetect.types.points import Source
 from streamdetect.types.times import HOUR, MINUTE
 
 FEW = 12  # Among so few series there is little to add up, and each event pages.
-_PLAIN = 4.0  # The weight of a silence, or of a series that is much worse than its peers.
 _TIDY_EVERY = 10 * MINUTE
 
 
@@ -67,6 +65,7 @@ class Fleet(msgspec.Struct, dict=True):
                 if self._note_level(report, source, now):
                     young.append((report, source))
             elif report.kind == SIGNAL:
+                self.newcomers.discount(report, now)
                 if (report.weight >= least or report.open) and not self._is_back(report, now):
                     signal = Signal(report, source, now + report.hold * report.step - report.step // 2)
                     signal.claimed = self.incidents.follow(report, source, now)
@@ -74,17 +73,18 @@ class Fleet(msgspec.Struct, dict=True):
                     signals.append(signal)
             elif report.kind == SILENT:
                 self.groups.remove(report.key)
-                self.silences.add(replace(report, weight=_PLAIN), source, self.census, now)
+                self.silences.add(replace(report, weight=PLAIN), source, self.census, now)
             else:
                 self._note_end(report, now)
         if signals:
-            for alarm in self.groups.alarms(self.census):
-                self._on_alarm(alarm, now)
-            self._judge_alone(signals, now)
+            self._finder(now).in_signals(signals)
         if young:
-            self._judge_by_peers(young, now)
+            self._finder(now).among_peers(young, self.newcomers)
         if self.incidents.cases:
             self._publish(now)
+
+    def _finder(self, now: int) -> Finder:
+        return Finder(self.incidents, self.groups, self.census, now, self.few)
 
     def _publish(self, now: int) -> None:
         self.messages += self.incidents.announce(self.groups, self.census, now, self.skew, self.few)
@@ -134,66 +134,6 @@ class Fleet(msgspec.Struct, dict=True):
                 case.alarming_until = max(case.alarming_until, now + 3 * silent.entry.step)
         self.incidents.end(report.key, reason, now, silence=report.kind != ENDED)
 
-    def _on_alarm(self, alarm: Alarm, now: int) -> None:
-        """What no incident has claimed is a finding if it is enough alone, and else may join the claimant."""
-        group, incidents = alarm.group, self.incidents
-        if self.few and len(group.signals) < 3:
-            return
-        if group.free > alarm.threshold or group.free == group.total:
-            if members := self._notable(alarm, now):
-                self._place(Case.of(members, [alarm.label], self.census, now), now, lingers=True)
-            return
-        claimed = (signal.report for signal in group.signals.values() if signal.claimed)
-        loudest = max(claimed, key=lambda report: (report.weight, report.key))
-        if not (case := incidents.case_of.get(loudest.key)):
-            return
-        if 2 * group.free < group.total and not self.few:
-            case.alarming_until = max(case.alarming_until, now + calm(case.step))
-        here = alarm.label in case.places and not case.is_wide and now <= case.grew + calm(case.step)
-        if group.free and (here or (alarm.key[:2] in case.symptoms and 2 * group.free > alarm.threshold)):
-            incidents.join(case, self._notable(alarm, now), self.groups, self.census)
-
-    def _notable(self, alarm: Alarm, now: int) -> list[Affected]:
-        """A slight drift counts only where many of its name drift alike, as a large group always has some."""
-
-        def counts(signal: Signal) -> bool:
-            size = self.census.size((signal.source.name, alarm.label))
-            alike = self.groups.alike(signal, alarm.label)
-            return signal.report.weight >= 1 or 2 * alike.total > min(floor(size, self.census), size / 2)
-
-        free = (signal for _, signal in sorted(alarm.group.signals.items()) if not signal.claimed)
-        return [Affected.of(signal.report, signal.source, now) for signal in free if counts(signal)]
-
-    def _judge_alone(self, signals: list[Signal], now: int) -> None:
-        few = self.few
-        for signal in signals:
-            report = signal.report
-            certain = report.open and (few or report.time_left > 0)
-            if not ((not few and self.groups.lasts(signal)) or certain):
-                continue
-            if not signal.claimed:
-                member = Affected.of(report, signal.source, now)
-                self._place(
-                    Case.of([member], [self.census.entity(signal.source)], self.census, now), now, not certain
-                )
-            elif not certain and (case := self.incidents.case_of.get(report.key)):
-                case.alarming_until = max(case.alarming_until, signal.until + 2 * report.step)
-
-    def _judge_by_peers(self, young: list[tuple[Report, Source]], now: int) -> None:
-        found: dict[Label, list[Affected]] = defaultdict(list)
-        self.newcomers.peers.clear()
-        for report, source in young:
-            usual, case = (
-                self.newcomers.worse(report, source, self.census),
-                self.incidents.case_of.get(report.key),
-            )
-            if usual and not case:
-                found[self.census.entity(source)].append(_above_peers(report, source, usual, now))
-            elif case and _is_like_peers(case.members[report.key], report, source):
-                self.incidents.end(report.key, "recovered", now, silence=False)
-        for entity, members in sorted(found.items(), key=lambda item: -len(item[1])):
-            self._place(Case.of(members, [entity], self.census, now), now, lingers=False)
-
     def _decide_silences(self, now: int) -> None:
         self.groups.advance(now)
         for key in self.silences.replaced(self.newcomers, self.census, now):
@@ -206,36 +146,7 @@ class Fleet(msgspec.Struct, dict=True):
             for each in silent_series
         ):
             own = places & {ANYWHERE, *(label for member in members for label in member.source.labels)}
-            self._place(Case.of(members, own, self.census, now), now, lingers=False)
-
-    def _place(self, finding: Case, now: int, lingers: bool) -> None:
-        """A finding that lingers comes from sums, which will raise it again if it has to wait."""
-        if lingers and not self.few:
-            finding.alarming_until = now + calm(finding.step)
-        self.incidents.place(finding, self.groups, self.census, now, self.few, wait=lingers)
-
-
-def _above_peers(report: Report, source: Source, usual: Usual, now: int) -> Affected:
-    size = (report.value - usual.middle) / (usual.spread + report.value / 100)
-    peak = replace(
-        report,
-        expected=usual.middle,
-        lower=max(usual.low - 3 * usual.spread, 0.0),
-        upper=usual.high + 3 * usual.spread,
-        lasted=report.age * report.step,
-        weight=_PLAIN,
-        size=size,
-        score=1 - 2 ** -math.sqrt(size / 3),
-        critical=report.value > 4 * usual.high,
-    )
-    member = Affected.of(peak, source, now)
-    # As long as a lasting step takes to become a series' new normal.
-    member.until, member.reason = now + max(256 * report.step, HOUR), "new_normal"
-    return member
-
-
-def _is_like_peers(member: Affected, report: Report, source: Source) -> bool:
-    return member.peak.kind == LEVEL and source == member.source and report.value < member.peak.upper
+            self._finder(now).place(members, own, Urgency.CERTAIN)
 
 
 def _by_start(members: Iterable[Affected]) -> Iterator[list[Affected]]:

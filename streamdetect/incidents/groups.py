@@ -1,5 +1,6 @@
 """Adds up the signals of series that share a label, and says which sums are too high to be usual."""
 
+import math
 from heapq import heapify, heappop, heappush
 from typing import NamedTuple
 
@@ -9,12 +10,15 @@ from streamdetect.incidents.census import ANYWHERE, Census, Label
 from streamdetect.incidents.evidence import Report
 from streamdetect.incidents.restlessness import Key, Restlessness
 from streamdetect.types.points import Source
+from streamdetect.types.times import MINUTE
 
 FLOOR = 6.0  # The least sum that pages: about two clear events, or a dozen slight drifts.
+ALIKE = 0.5  # What each signal adds to the sum of a group of one name.
 BY_CHANCE = 0.05  # What each series of a group adds to that.
 LASTING_FLOOR = 8.0  # The same for the lasting weight of one series.
 MARGIN = 1.2  # Over a group's usual peak.
-LASTING_MARGIN = 3.0
+ALIKE_MARGIN = 1.6  # For a group of one name, whose series often wander together.
+LASTING_MARGIN = 3.0  # For one series, as the length of a deviation varies widely.
 
 
 class Signal(msgspec.Struct, gc=False):
@@ -103,7 +107,10 @@ class Groups(msgspec.Struct, dict=True):
             if (group := self.groups.get(key)) and len(group.signals) > 1:
                 size = census.size((key[0] if key[1] else None, key[2:]))
                 kind = ("", abs(key[1]), key[2], "")
-                threshold = self._threshold(key, kind, group.total, group.free, floor(size, census), MARGIN)
+                # That many series of one name move the same way says more than their weights do.
+                gain = 1 + (ALIKE * len(group.signals) / group.total if key[1] else 0.0)
+                scores, margin = (gain * group.total, gain * group.free), ALIKE_MARGIN if key[1] else MARGIN
+                threshold = self._threshold(key, kind, *scores, floor(size, census), margin) / gain
                 if group.total > threshold:
                     found.append(Alarm(max(size, len(group.signals)), key, group, threshold))
         self._risen.clear()
@@ -114,11 +121,14 @@ class Groups(msgspec.Struct, dict=True):
         report = signal.report
         if report.over or not (report.open or report.novel):
             return False
+        outside = not report.lower <= report.value <= report.upper
+        if outside and abs(report.value - report.expected) < abs(report.expected) / 10 and not report.novel:
+            return False
         key, kind = (signal.source.name, 2, "", ""), ("", 2, "", "")
         free = 0.0 if signal.claimed else report.lasting
-        return report.lasting > self._threshold(
-            key, kind, report.lasting, free, LASTING_FLOOR, LASTING_MARGIN
-        )
+        # Close points tell much the same, and nobody is woken for a few seconds of one series.
+        least = LASTING_FLOOR * min(max(math.sqrt(MINUTE / report.step), 1.0), 5.0)
+        return report.lasting > self._threshold(key, kind, report.lasting, free, least, LASTING_MARGIN)
 
     def _threshold(
         self, key: Key, kind: Key, score: float, free: float, least: float, margin: float
@@ -153,7 +163,7 @@ class Groups(msgspec.Struct, dict=True):
             group.signals[series] = signal
             group.total += weight
             group.free += free
-            if 2 * group.total > FLOOR:
+            if 2 * group.total + len(group.signals) > FLOOR:
                 self._risen.add(key)
 
 

@@ -10,7 +10,7 @@ from streamdetect.incidents.groups import Groups, Signal
 
 SMALL = 20  # With so few hosts or services, faults hardly coincide by chance.
 _DOUBT = 3  # Points for which a finding waits to see whether a third will follow.
-_CLEAR = 1.5  # The weight of a series that is plainly off.
+CLEAR = 1.5  # The weight of a series that is plainly off.
 
 
 class Link(IntEnum):
@@ -26,22 +26,23 @@ def link(finding: Case, case: Case, groups: Groups, census: Census, now: int) ->
     fresh = now <= case.grew + calm(step)
     if case.silent_since is not None and _explains(case, finding, census):
         return Link.SAME
-    if not (fresh or now <= case.alarming_until):
-        return Link.NONE
-    if _may_add_symptoms(finding, case) and (
-        finding.places & case.places or (fresh and _nested(finding, case))
-    ):
+    alarming = fresh or now <= case.alarming_until
+    same_place = (alarming and finding.places & case.places) or (fresh and _nested(finding, case))
+    if same_place and _may_add_symptoms(finding, case):
         return Link.SAME
-    entity, doubtful = census.entity(finding.leader.source), now - finding.start < _DOUBT * step
-    if fresh and census.values[entity[0]] <= SMALL and case.silent_since is None:
+    doubtful, moved_on = (
+        now - finding.start < _DOUBT * step,
+        case.leader.over or case.lead not in groups.signals,
+    )
+    if fresh and not moved_on and is_small(finding, census):
         # A fault in one service of an application shows in others, in the same ways or in new ones.
         ours, theirs = set(finding.symptoms), set(case.symptoms)
-        if _several(groups.signals.values(), _CLEAR, census) or (ours & theirs and ours != theirs):
+        if _several(groups.signals.values(), CLEAR, census) or (ours & theirs and ours != theirs):
             return Link.SAME
         if doubtful:
             return Link.UNSURE
     alike = [member for member in finding.members.values() if member.symptom in case.symptoms]
-    if 4 * sum(member.weight for member in alike) < sum(member.weight for member in finding.members.values()):
+    if 4 * sum(member.weight for member in alike) < finding.weight or not (alarming or case.is_wide):
         return Link.NONE
     lead = max(alike, key=lambda member: member.weight)
     group = groups.groups.get((*lead.symptom, *ANYWHERE))
@@ -49,10 +50,13 @@ def link(finding: Case, case: Case, groups: Groups, census: Census, now: int) ->
         return Link.SAME
     if lead.weight > 2 * case.symptoms[lead.symptom] + 2:
         return Link.NONE
-    moved_on = case.leader.over or case.leader.peak.key not in groups.signals
-    if fresh and (moved_on or _neighbours(lead.source.name, finding, case, census)):
+    if case.is_wide or (fresh and (moved_on or _neighbours(lead.source.name, finding, case, census))):
         return Link.SAME
     return Link.UNSURE if doubtful else Link.NONE
+
+
+def is_small(finding: Case, census: Census) -> bool:
+    return census.values[census.entity(finding.leader.source)[0]] <= SMALL
 
 
 def related(finding: Case, case: Case, census: Census, now: int) -> Link:
@@ -78,7 +82,7 @@ def _explains(silence: Case, other: Case, census: Census) -> bool:
     """Whether series like the silent ones went off as those fell silent or came back."""
     assert silence.silent_since is not None
     step = max(silence.step, other.step)
-    if not silence.silent_since - 2 * step <= other.start <= silence.silent_since + 8 * step:
+    if not silence.silent_since - 2 * step <= other.leader.start <= silence.silent_since + 8 * step:
         back = silence.members.get(other.lead)
         return bool(back and other.start <= back.until + 3 * step)
     source = other.leader.source

@@ -14,7 +14,7 @@ from streamdetect.incidents.evidence import Report
 from streamdetect.incidents.signals import YOUNG_AGES
 from streamdetect.incidents.thinning import MOST_CHANGES
 from streamdetect.types.points import Labels, Source
-from streamdetect.types.times import MINUTE
+from streamdetect.types.times import DAY, MINUTE
 
 OLDER = 16  # Points by which a peer is older. Series that start together cannot be judged by each other.
 FEWEST_PEERS = 4
@@ -24,6 +24,7 @@ NOISE = 4.0  # and so many spreads above that.
 ALIKE = 3.0  # The highest of true peers is within this factor of the lowest.
 _TRIES = 64  # Newcomers that are compared with a silent series, for each of its labels.
 _MOST_PEERS = 256
+_LEARNS = 3 * DAY  # By then a series knows its daily pattern.
 
 
 def overlap(step: int) -> int:
@@ -50,6 +51,7 @@ class Newcomer(msgspec.Struct, gc=False):
 
 class Newcomers(msgspec.Struct, dict=True):
     young: dict[int, Newcomer] = {}
+    ranges: dict[int, tuple[float, float, int]] = {}  # The levels that its predecessors had, and until when.
 
     def __post_init__(self) -> None:
         self.peers: dict[tuple[str, str, Labels, tuple[str, ...]], Usual | None] = {}  # For one moment.
@@ -64,7 +66,14 @@ class Newcomers(msgspec.Struct, dict=True):
         if report.age:
             newcomer.means[source.channel] = [*newcomer.means.get(source.channel, [])[-2:], report.value]
 
+    def discount(self, report: Report, now: int) -> None:
+        """A series that has not seen a whole day is surprised by levels that its predecessors had daily."""
+        low, high, until = self.ranges.get(report.key, (0.0, 0.0, 0))
+        if now < until and abs(report.value - (low + high) / 2) < 0.75 * (high - low):
+            report.weight, report.lasting = report.weight // 2 / 2, 0.0
+
     def tidy(self, now: int) -> None:
+        self.ranges = {key: each for key, each in self.ranges.items() if now < each[2]}
         self.young = {
             key: each
             for key, each in self.young.items()
@@ -92,28 +101,40 @@ class Newcomers(msgspec.Struct, dict=True):
         names = {entry.source.name for entry in silent.values()}
         waiting: dict[Part, dict[int, Newcomer]] = defaultdict(dict)
         kept: dict[int, Labels] = {}
+        crowds: Counter[Part] = Counter()
         for key, newcomer in self.young.items():
-            if newcomer.before is None and newcomer.source.name in names and key not in silent:
+            if newcomer.source.name in names and key not in silent:
                 kept[key] = _old_labels(newcomer, census)
                 for label in kept[key] or [ANYWHERE]:
-                    waiting[newcomer.source.name, label][key] = newcomer
-        crowds = {part: len(each) for part, each in waiting.items()}
-        left, families = dict(silent), defaultdict[tuple[str, Labels], list[tuple[Entry, Newcomer]]](list)
+                    crowds[newcomer.source.name, label] += 1
+                    if newcomer.before is None:
+                        waiting[newcomer.source.name, label][key] = newcomer
+        left, families = dict(silent), defaultdict[tuple[str, Labels], list[tuple[int, int]]](list)
         for exact in (True, False):
             for key, entry in list(left.items()):
                 if (found := _successor(entry, waiting, kept, None if exact else crowds)) is not None:
-                    newcomer, name = self.young[found], entry.source.name
+                    name = left.pop(key).source.name
                     for label in kept[found] or [ANYWHERE]:
                         del waiting[name, label][found]
                     shared = tuple(label for label in kept[found] if label in entry.source.labels)
-                    families[name, shared].append((left.pop(key), newcomer))
+                    families[name, shared].append((key, found))
                     old = dict(kept[found])
                     yield key, [label for label in entry.source.labels if label[0] not in old]
         for pairs in families.values():
-            before = _usual_by_channel([entry for entry, _ in pairs])
-            for _, newcomer in pairs:
-                newcomer.before = before
+            before = _usual_by_channel([silent[key] for key, _ in pairs])
+            ranges = [self._range(key, silent[key]) for key, _ in pairs]
+            low, high = median(each[0] for each in ranges), median(each[1] for each in ranges)
+            for _, key in pairs:
+                self.young[key].before = before
+                if len(self.ranges) < 2 * MOST_CHANGES and len(before) == 1:
+                    self.ranges[key] = low, high, self.young[key].born + _LEARNS
         yield from _scaled_down(left, {family: len(pairs) for family, pairs in families.items()})
+
+    def _range(self, key: int, entry: Entry) -> tuple[float, float]:
+        """With what it took over itself, a little narrower, so that one bad release does not count for ever."""
+        low, high, _ = self.ranges.pop(key, (*entry.range, 0))
+        fading = (high - low) / 16
+        return min(low + fading, entry.range[0]), max(high - fading, entry.range[1])
 
     def _peers(self, newcomer: Newcomer, source: Source, census: Census) -> Usual | None:
         old = _old_labels(newcomer, census)
@@ -202,12 +223,12 @@ def _like_peers(
             if len(peers) >= FEWEST_PEERS and 2 * distinct > len(peers):
                 found.append(_usual_by_channel(peers)[channel])
         if found:
-            usual = min(found, key=_range)
-            return usual if _range(usual) <= ALIKE else None
+            usual = min(found, key=_width)
+            return usual if _width(usual) <= ALIKE else None
     return None
 
 
-def _range(usual: Usual) -> float:
+def _width(usual: Usual) -> float:
     low = usual.low + usual.spread
     return usual.high / low if low > 0 else math.inf
 

@@ -49,38 +49,46 @@ class OpenIncidents(msgspec.Struct, dict=True):
     def end(self, key: int, reason: Reason, now: int, silence: bool) -> None:
         """A member's event has closed. What ends by silence or return waits a little for what follows."""
         case = self.case_of.get(key)
-        if case and (member := case.members[key]).until > now and (silence or not member.silent):
+        if (
+            case
+            and (member := case.members[key]).until > now
+            and (silence or not (member.silent or member.novel))
+        ):
             member.until, member.reason, case.adopted = now, reason, False
             if reason == "expired" and not silence:
                 member.until += 2 * max(member.peak.step, MINUTE)
             case.due = min(case.due, now)
 
-    def place(self, finding: Case, groups: Groups, census: Census, now: int, few: bool, wait: bool) -> None:
-        """With `wait`, a finding that may yet turn out to be part of another incident is left for later."""
-        best, home = Link.NONE, None
+    def home(
+        self, finding: Case, groups: Groups, census: Census, now: int, few: bool
+    ) -> tuple[Link, Case | None]:
+        """The newest incident that a finding belongs to; else whether it may yet belong to one."""
+        best = Link.NONE
         for case in reversed(self.cases):
             if few:
                 link = linking.related(finding, case, census, now)
             else:
                 link = linking.link(finding, case, groups, census, now)
-            if link > best:
-                best, home = link, case
             if link == Link.SAME:
-                break
-        if best == Link.UNSURE and wait:
-            return
-        if best != Link.SAME or not home:
-            home = self.cases[-1] if len(self.cases) >= MOST_OPEN else Case(start=now, due=now)
-            self.cases += [home] * (not home.members)
-        home.places |= finding.places if len(home.places) < MOST_MEMBERS else set()
-        home.grew, home.adopted = now, False
-        home.alarming_until = max(home.alarming_until, finding.alarming_until)
-        self.join(home, finding.members.values(), groups, census)
-        if finding.silent_since is not None:
-            home.reviewed_mass = 0.0
+                return link, case
+            best = max(best, link)
+        return best, None
 
-    def join(self, case: Case, members: Iterable[Affected], groups: Groups, census: Census) -> None:
-        for member in members:
+    def add(
+        self, finding: Case, case: Case | None, groups: Groups, census: Census, grows: bool = True
+    ) -> None:
+        """To `case`, or as a new incident."""
+        if not case:
+            if len(self.cases) < MOST_OPEN:
+                self.cases.append(Case(start=finding.start, due=finding.due))
+            case = self.cases[-1]
+        if grows:
+            case.places |= finding.places if len(case.places) < MOST_MEMBERS else set()
+            case.grew, case.alarming_until = finding.grew, max(case.alarming_until, finding.alarming_until)
+        case.adopted = False
+        if finding.silent_since is not None:
+            case.reviewed_mass = 0.0
+        for member in finding.members.values():
             key = member.peak.key
             groups.claim(key)
             room = len(case.members) < MOST_MEMBERS or key < census.cutoff or key in case.members
@@ -97,7 +105,7 @@ class OpenIncidents(msgspec.Struct, dict=True):
             new.sort(key=lambda case: -case.mass)
             self.cases = [case for case in self.cases if case.message]
             for case in new:
-                self.place(case, groups, census, now, few, wait=False)
+                self.add(case, self.home(case, groups, census, now, few)[1], groups, census)
         for case in self.cases:
             if case.mass > _GROWTH * case.reviewed_mass and not case.adopted:
                 case.reviewed_mass, last = case.mass, case.message

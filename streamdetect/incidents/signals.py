@@ -108,10 +108,10 @@ def _weight(
     side = 1 if value >= expected else -1
     residual = size = 0.0
     if distance > 0:
-        deviation = (verdict["upper"] - expected if side > 0 else expected - verdict["lower"]) / 3
-        residual = side * min(distance / max(deviation, 1e-300), _CLIP)
+        above, below = (verdict["upper"] - expected) / 3, (expected - verdict["lower"]) / 3
+        residual = side * min(distance / max(above, below, 1e-300), _CLIP)  # One side may end at 0.
         # A series that hardly ever moves is not far out for having moved by a hundredth.
-        size = distance / (deviation + max(abs(value), abs(expected)) / 100)
+        size = distance / ((above if side > 0 else below) + max(abs(value), abs(expected)) / 100)
 
     state["points"] = min(state["points"] + 1, 1024)
     state["drift"] += (residual - state["drift"]) / HOLD + 1e-20
@@ -121,6 +121,12 @@ def _weight(
 
     surprise = outcome["surprise"] / policy["strictness"]
     weight = min(math.sqrt(surprise), 3.0) if surprise > 0.2 else 0.0
+    if distance < abs(expected) / 100:  # Too small to matter, unless it is the shape that is wrong.
+        return weight / 4 if verdict["side"] else weight, size
+    if distance > 1e4 * (
+        abs(expected) + abs(verdict["upper"])
+    ):  # Beside a series of zeros nothing has a size.
+        return weight, min(size, 3.0)
     if (drift > _DRIFT or size > 3) and _is_wanted(policy, value, expected):
         weak = LEAST_WEIGHT + min(drift - _DRIFT, 4.0) / 4 if drift > _DRIFT else 0.0
         weight += (weak + math.log(max(size / 3, 1.0)) / 2) / math.sqrt(policy["strictness"])

@@ -36,6 +36,7 @@ class Silences(msgspec.Struct):
         since = now - report.lasted
         entry = entry or Entry(source, since - report.age * report.step, since, report.step)
         entry.seen, entry.levels[source.channel] = since, (report.level, report.spread)
+        entry.range = report.lower, report.upper
         self.silent[report.key], self.recent[report.key] = Silent(entry, report), None
         # The series of one host are seldom all due in the same second.
         self.due = min(self.due, now + min(report.step, MINUTE) * bool(census.entries))
@@ -64,9 +65,10 @@ class Silences(msgspec.Struct):
             if labels and len(self.retired) < MOST_CHANGES:
                 own = min(labels, key=lambda label: counts[label] + census.size((None, label)))
                 self.retired[own] = now + DAY // 4
-        if min(len(entries), len(newcomers.young)) >= MOST_CHANGES // 2:
+        young = [key for key, each in newcomers.young.items() if each.means]
+        if min(len(entries), len(young)) >= MOST_CHANGES // 2:
             # Not all were reported, so they cannot be matched one by one. The census has fair counts.
-            born, gone = (sum(key < census.cutoff for key in keys) for keys in (newcomers.young, entries))
+            born, gone = (sum(key < census.cutoff for key in keys) for keys in (young, entries))
             if 2 * born >= gone:
                 return list(entries)
         retired = self.retired.keys()

@@ -162,7 +162,7 @@ def unrelated_series(fleet, count=5):
 
 
 def application(fleet, services=12):
-    """A tree of services, each with noise of its own kind. Returns the one that gets a CPU or memory fault."""
+    """A tree of services, each with noise of its own. Returns the one that gets a CPU or memory fault."""
     random, points, start = fleet.random, fleet.points, fleet.points // 2
     callers = [None, *(int(random.integers(max(number // 2, 1))) for number in range(1, services))]
     faulty, memory = int(random.integers(1, services)), random.random() < 0.5
