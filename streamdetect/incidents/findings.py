@@ -17,9 +17,10 @@ from streamdetect.incidents.linking import Link
 from streamdetect.incidents.newcomers import Newcomers, Usual
 from streamdetect.incidents.open_incidents import OpenIncidents
 from streamdetect.types.points import Source
-from streamdetect.types.times import HOUR
+from streamdetect.types.times import HOUR, SECOND
 
 PLAIN = 4.0  # The weight of a silence, or of a series that is much worse than its peers.
+_SETTLE = 8 * SECOND  # In an application, effects can show a few seconds before their cause.
 _MOSTLY = 0.8  # Of a finding's weight.
 
 
@@ -55,6 +56,8 @@ class Finder:
                 self.place(members, [self.census.entity(signal.source)], urgency)
             elif not certain and (case := self.incidents.case_of.get(report.key)):
                 case.alarming_until = max(case.alarming_until, signal.until + 2 * report.step)
+        if any(not case.message for case in self.incidents.cases) and not self.few:
+            self._gather()
 
     def among_peers(self, young: list[tuple[Report, Source]], newcomers: Newcomers) -> None:
         found: dict[Label, list[Affected]] = defaultdict(list)
@@ -73,12 +76,12 @@ class Finder:
         finding = Case.of(members, places, self.census, self.now)
         if urgency == Urgency.RECURS and not self.few:
             finding.alarming_until = self.now + calm(finding.step)
+            if finding.step < _SETTLE and linking.is_small(finding, self.census):
+                finding.announce_at = self.now + min(_SETTLE, 8 * finding.step)
         link, home = self.incidents.home(finding, self.groups, self.census, self.now, self.few)
         if not home and (urgency == Urgency.JOINS or (urgency == Urgency.RECURS and link == Link.UNSURE)):
             return
         self.incidents.add(finding, home, self.groups, self.census, grows=urgency != Urgency.JOINS)
-        if not (home or self.few) and linking.is_small(finding, self.census):
-            self._gather()
 
     def _in_group(self, alarm: Alarm) -> None:
         """What no incident has claimed can open one if it is enough alone, and else may join one."""
@@ -122,8 +125,9 @@ class Finder:
         """The cause of a new incident may be a service that is off, but not yet far enough to page."""
         entities: dict[Label, list[Affected]] = defaultdict(list)
         for _, signal in sorted(self.groups.signals.items()):
-            if _is_clear(signal):
-                entities[self.census.entity(signal.source)].append(self._member(signal))
+            entity = self.census.entity(signal.source)
+            if _is_clear(signal) and self.census.values[entity[0]] <= linking.SMALL:
+                entities[entity].append(self._member(signal))
         for entity, members in entities.items():
             self.place(members, [entity], Urgency.JOINS)
 

@@ -27,7 +27,11 @@ def link(finding: Case, case: Case, groups: Groups, census: Census, now: int) ->
     if case.silent_since is not None and _explains(case, finding, census):
         return Link.SAME
     alarming = fresh or now <= case.alarming_until
-    same_place = (alarming and finding.places & case.places) or (fresh and _nested(finding, case))
+    # What is much more than an incident that has stopped growing is news.
+    goes_on = fresh or (alarming and finding.weight < case.mass)
+    both_wide = finding.is_wide and case.is_wide and finding.start <= case.start + 4 * calm(step)
+    nested = _nested(finding, case) or (both_wide and ANYWHERE in case.places)
+    same_place = (goes_on and finding.places & case.places) or ((fresh or both_wide) and nested)
     if same_place and _may_add_symptoms(finding, case):
         return Link.SAME
     doubtful, moved_on = (
@@ -50,7 +54,7 @@ def link(finding: Case, case: Case, groups: Groups, census: Census, now: int) ->
         return Link.SAME
     if lead.weight > 2 * case.symptoms[lead.symptom] + 2:
         return Link.NONE
-    if case.is_wide or (fresh and (moved_on or _neighbours(lead.source.name, finding, case, census))):
+    if case.is_wide or (fresh and moved_on) or _neighbours(lead.source.name, finding, case, census):
         return Link.SAME
     return Link.UNSURE if doubtful else Link.NONE
 

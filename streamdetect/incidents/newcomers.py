@@ -70,7 +70,7 @@ class Newcomers(msgspec.Struct, dict=True):
         """A series that has not seen a whole day is surprised by levels that its predecessors had daily."""
         low, high, until = self.ranges.get(report.key, (0.0, 0.0, 0))
         if now < until and abs(report.value - (low + high) / 2) < 0.75 * (high - low):
-            report.weight, report.lasting = report.weight // 2 / 2, 0.0
+            report.weight, report.lasting = report.weight // 1 / 8, 0.0
 
     def tidy(self, now: int) -> None:
         self.ranges = {key: each for key, each in self.ranges.items() if now < each[2]}
@@ -131,7 +131,7 @@ class Newcomers(msgspec.Struct, dict=True):
         yield from _scaled_down(left, {family: len(pairs) for family, pairs in families.items()})
 
     def _range(self, key: int, entry: Entry) -> tuple[float, float]:
-        """With what it took over itself, a little narrower, so that one bad release does not count for ever."""
+        """With what it took over itself, a little narrower, so that a bad release fades."""
         low, high, _ = self.ranges.pop(key, (*entry.range, 0))
         fading = (high - low) / 16
         return min(low + fading, entry.range[0]), max(high - fading, entry.range[1])

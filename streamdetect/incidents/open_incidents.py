@@ -31,7 +31,7 @@ class OpenIncidents(msgspec.Struct, dict=True):
 
     @property
     def due(self) -> int:
-        return min((case.due for case in self.cases), default=NEVER)
+        return min((case.due if case.message else case.announce_at for case in self.cases), default=NEVER)
 
     def follow(self, report: Report, source: Source, now: int) -> bool:
         """Whether a signal is more of what an incident already has from that series."""
@@ -49,12 +49,9 @@ class OpenIncidents(msgspec.Struct, dict=True):
     def end(self, key: int, reason: Reason, now: int, silence: bool) -> None:
         """A member's event has closed. What ends by silence or return waits a little for what follows."""
         case = self.case_of.get(key)
-        if (
-            case
-            and (member := case.members[key]).until > now
-            and (silence or not (member.silent or member.novel))
-        ):
-            member.until, member.reason, case.adopted = now, reason, False
+        if case and (member := case.members[key]).until > now and (silence or not member.silent):
+            member.until = now if silence else max(now, member.novel_until)
+            member.reason, case.adopted = reason, False
             if reason == "expired" and not silence:
                 member.until += 2 * max(member.peak.step, MINUTE)
             case.due = min(case.due, now)
@@ -80,7 +77,7 @@ class OpenIncidents(msgspec.Struct, dict=True):
         """To `case`, or as a new incident."""
         if not case:
             if len(self.cases) < MOST_OPEN:
-                self.cases.append(Case(start=finding.start, due=finding.due))
+                self.cases.append(Case(start=finding.start, due=finding.due, announce_at=finding.announce_at))
             case = self.cases[-1]
         if grows:
             case.places |= finding.places if len(case.places) < MOST_MEMBERS else set()
@@ -101,13 +98,14 @@ class OpenIncidents(msgspec.Struct, dict=True):
 
     def announce(self, groups: Groups, census: Census, now: int, skew: int, few: bool) -> Iterator[Incident]:
         """Findings of one moment may only have come to look alike as they grew, so they are placed again."""
-        if len(new := [case for case in self.cases if not case.message]) > 1:
+        if len(new := [case for case in self.cases if not case.message and case.announce_at <= now]) > 1:
             new.sort(key=lambda case: -case.mass)
-            self.cases = [case for case in self.cases if case.message]
+            self.cases = [case for case in self.cases if case.message or case.announce_at > now]
             for case in new:
                 self.add(case, self.home(case, groups, census, now, few)[1], groups, census)
         for case in self.cases:
-            if case.mass > _GROWTH * case.reviewed_mass and not case.adopted:
+            grown = case.mass > _GROWTH * case.reviewed_mass and not case.adopted
+            if grown if case.message else now >= case.announce_at:
                 case.reviewed_mass, last = case.mass, case.message
                 message = wording.describe(case, census, now, skew)
                 if not last or _gist(message) != _gist(last):
@@ -115,19 +113,19 @@ class OpenIncidents(msgspec.Struct, dict=True):
                     yield message
 
     def close(self, census: Census, now: int, skew: int) -> Iterator[Incident]:
-        for case in [case for case in self.cases if case.due <= now]:
+        for case in [case for case in self.cases if case.due <= now and case.message]:
             case.due = max(case.alarming_until, *(member.until for member in case.members.values()))
             if case.due <= now:
                 self._forget(case, now)
-                if case.message:
-                    yield wording.closing(case, census, now, skew)
+                yield wording.closing(case, census, now, skew)
 
     def reconcile(self, published: Iterable[Incident], now: int | None, skew: int) -> None:
         """`now` is None before any evidence; `begin` must follow then."""
         seen = {incident.id: incident for incident in published}
         for case in self.cases:
             case.message = seen.pop(case.message.id, None) if case.message else None
-            case.reviewed_mass *= bool(case.message)
+        for case in [case for case in self.cases if case.adopted and not case.message]:
+            self._forget(case, now or 0)
         for incident in seen.values():
             self.cases.append(_adopted(incident, skew))
         self.__post_init__()

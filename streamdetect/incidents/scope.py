@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 
 from streamdetect.incidents.cases import Affected, Case
 from streamdetect.incidents.census import ANYWHERE, Census, Label
+from streamdetect.incidents.evidence import Report
 
 _COVERS = 0.8  # A label of the scope is on this share of the incident's weight.
 _NARROWS = 2 / 3  # And it leaves no more than this share of the healthy series.
@@ -66,7 +67,7 @@ def ranked(case: Case, census: Census) -> list[Affected]:
         late = max(member.start - first, 0) / max(peak.step, 1)
         likelihood = (
             math.log1p(peak.size)
-            + math.log(_ratio(peak.value, peak.expected))
+            + math.log(_ratio(peak))
             + math.log1p(member.weight + member.lasting)
             + math.log1p(support[entity]) / 2
             - math.log(max(symptoms[member.symptom], 1)) / 2
@@ -79,7 +80,7 @@ def ranked(case: Case, census: Census) -> list[Affected]:
     return [member for member, _ in sorted(zip(members, entities, strict=True), key=rank, reverse=True)]
 
 
-def _ratio(value: float, expected: float) -> float:
+def _ratio(peak: Report) -> float:
     """Beside 0, any value is infinitely large, which says little."""
-    low, high = sorted((abs(value), abs(expected)))
-    return min(high / low, 30.0) if low > high / 1e4 else 3.0 if high > 0 else 1.0
+    low, high = sorted(abs(each) + (peak.upper - peak.lower) / 2 for each in (peak.value, peak.expected))
+    return min(high / low, 30.0) if low > high / 1e4 else 1.0

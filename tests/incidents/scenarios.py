@@ -37,7 +37,7 @@ def one_host_goes_wrong(fleet, hosts):
 def one_series_has_an_outage(fleet, hosts):
     start, faulty = _when(fleet), _any_host(fleet, hosts)
     fleet.add_hosts(hosts).scale(faulty, ["throughput"], start, 40, 0.0)
-    fleet.faults = [Fault(start, 10, faulty)]
+    fleet.faults = [Fault(start, 20, faulty)]
 
 
 @scenario
