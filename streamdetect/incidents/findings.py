@@ -48,7 +48,7 @@ class Finder:
         for signal in signals:
             report = signal.report
             certain = report.open and (self.few or report.time_left > 0)
-            if not ((not self.few and self.groups.lasts(signal)) or certain):
+            if not ((not self.few and self.groups.lasts(signal, self.census)) or certain):
                 continue
             if not signal.claimed:
                 members = [self._member(signal), *(() if self.few else self._beside(signal))]

@@ -12,11 +12,11 @@ from streamdetect.incidents.restlessness import Key, Restlessness
 from streamdetect.types.points import Source
 from streamdetect.types.times import MINUTE
 
-FLOOR = 6.0  # The least sum that pages: about two clear events, or a dozen slight drifts.
+FLOOR = 7.0  # The least sum that pages: about two clear events, or a dozen slight drifts.
 ALIKE = 0.5  # What each signal adds to the sum of a group of one name.
 BY_CHANCE = 0.05  # What each series of a group adds to that.
 LASTING_FLOOR = 8.0  # The same for the lasting weight of one series.
-MARGIN = 1.2  # Over a group's usual peak.
+MARGIN = 1.8  # Over a group's usual peak.
 ALIKE_MARGIN = 1.6  # For a group of one name, whose series often wander together.
 LASTING_MARGIN = 3.0  # For one series, as the length of a deviation varies widely.
 
@@ -116,7 +116,7 @@ class Groups(msgspec.Struct, dict=True):
         self._risen.clear()
         return sorted(found, key=lambda alarm: (not alarm.key[2], alarm.size, -alarm.group.total))
 
-    def lasts(self, signal: Signal) -> bool:
+    def lasts(self, signal: Signal, census: Census) -> bool:
         """Whether one series has been so far off for so long that it needs no other."""
         report = signal.report
         if report.over or not (report.open or report.novel):
@@ -128,7 +128,9 @@ class Groups(msgspec.Struct, dict=True):
         free = 0.0 if signal.claimed else report.lasting
         # Close points tell much the same, and nobody is woken for a few seconds of one series.
         least = LASTING_FLOOR * min(max(math.sqrt(MINUTE / report.step), 1.0), 5.0)
-        return report.lasting > self._threshold(key, kind, report.lasting, free, least, LASTING_MARGIN)
+        # With no others of its name, nothing says that its trouble is its own.
+        margin = LASTING_MARGIN * (1 if census.size((signal.source.name, ANYWHERE)) > 3 else 3)
+        return report.lasting > self._threshold(key, kind, report.lasting, free, least, margin)
 
     def _threshold(
         self, key: Key, kind: Key, score: float, free: float, least: float, margin: float

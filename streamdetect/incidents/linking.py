@@ -6,7 +6,7 @@ from enum import IntEnum
 from streamdetect.incidents.cases import SEVERAL, Case, calm
 from streamdetect.incidents.census import ANYWHERE, Census, Label
 from streamdetect.incidents.evidence import LEVEL
-from streamdetect.incidents.groups import Groups, Signal
+from streamdetect.incidents.groups import Group, Groups, Signal
 
 SMALL = 20  # With so few hosts or services, faults hardly coincide by chance.
 _DOUBT = 3  # Points for which a finding waits to see whether a third will follow.
@@ -22,41 +22,53 @@ class Link(IntEnum):
 def link(finding: Case, case: Case, groups: Groups, census: Census, now: int) -> Link:
     if finding.silent_since is not None:
         return _link_silence(finding, case, census)
-    step = max(finding.step, case.step)
-    fresh = now <= case.grew + calm(step)
     if case.silent_since is not None and _explains(case, finding, census):
         return Link.SAME
-    alarming = fresh or now <= case.alarming_until
-    # What is much more than an incident that has stopped growing is news.
-    goes_on = fresh or (alarming and finding.weight < case.mass)
-    both_wide = finding.is_wide and case.is_wide and finding.start <= case.start + 4 * calm(step)
-    nested = _nested(finding, case) or (both_wide and ANYWHERE in case.places)
-    same_place = (goes_on and finding.places & case.places) or ((fresh or both_wide) and nested)
-    if same_place and _may_add_symptoms(finding, case):
+    step = max(finding.step, case.step)
+    fresh = now <= case.grew + calm(step)
+    if _in_its_place(finding, case, fresh, now):
         return Link.SAME
-    doubtful, moved_on = (
-        now - finding.start < _DOUBT * step,
-        case.leader.over or case.lead not in groups.signals,
-    )
-    if fresh and not moved_on and is_small(finding, census):
-        # A fault in one service of an application shows in others, in the same ways or in new ones.
-        ours, theirs = set(finding.symptoms), set(case.symptoms)
-        if _several(groups.signals.values(), CLEAR, census) or (ours & theirs and ours != theirs):
-            return Link.SAME
-        if doubtful:
-            return Link.UNSURE
+    unsure = Link.UNSURE if now - finding.start < _DOUBT * step else Link.NONE
+    moved_on = case.leader.over or case.lead not in groups.signals
+    together = fresh and not moved_on and is_small(finding, census)
+    if together and _cascades(finding, case, groups, census):
+        return Link.SAME
+
     alike = [member for member in finding.members.values() if member.symptom in case.symptoms]
-    if 4 * sum(member.weight for member in alike) < finding.weight or not (alarming or case.is_wide):
-        return Link.NONE
+    if 4 * sum(member.weight for member in alike) < finding.weight:
+        return unsure if together else Link.NONE
     lead = max(alike, key=lambda member: member.weight)
-    group = groups.groups.get((*lead.symptom, *ANYWHERE))
-    if lead.peak.kind == LEVEL or (group and _several(group.signals.values(), lead.weight / 2, census)):
+    group = groups.groups.get((*lead.symptom, *ANYWHERE)) or Group()
+    if not (fresh or group.total - group.free >= lead.weight / 2):  # The incident no longer has this symptom.
+        return Link.NONE
+    if lead.peak.kind == LEVEL or _several(group.signals.values(), lead.weight / 2, census):
         return Link.SAME
     if lead.weight > 2 * case.symptoms[lead.symptom] + 2:
         return Link.NONE
-    if case.is_wide or (fresh and moved_on) or _neighbours(lead.source.name, finding, case, census):
-        return Link.SAME
-    return Link.UNSURE if doubtful else Link.NONE
+    # As in a rolling restart, one host may be over it when the next begins.
+    spreads = case.is_wide or (fresh and moved_on) or _neighbours(lead.source.name, finding, case, census)
+    return Link.SAME if spreads else unsure
+
+
+def _in_its_place(finding: Case, case: Case, fresh: bool, now: int) -> bool:
+    """Whether the place alone links them, whatever the symptoms."""
+    since = abs(finding.start - case.start)
+    if case.is_wide and not finding.is_wide and since > calm(case.step) // 3:
+        return False  # While many hosts have one trouble, one of them can get another.
+    # What is more than all of an incident that has stopped growing is news.
+    if finding.places & case.places and (
+        fresh or (now <= case.alarming_until and finding.weight < case.mass)
+    ):
+        return True
+    both_wide = finding.is_wide and case.is_wide and since <= 4 * calm(case.step)
+    return (fresh or both_wide) and (_nested(finding, case) or (both_wide and ANYWHERE in case.places))
+
+
+def _cascades(finding: Case, case: Case, groups: Groups, census: Census) -> bool:
+    """A fault in one service of an application shows in several others, or with some of its symptoms."""
+    ours, theirs = set(finding.symptoms), set(case.symptoms)
+    several = _several(groups.signals.values(), max(CLEAR, finding.leader.weight / 2), census)
+    return several or bool(ours & theirs and ours != theirs)
 
 
 def is_small(finding: Case, census: Census) -> bool:
@@ -95,11 +107,6 @@ def _explains(silence: Case, other: Case, census: Census) -> bool:
     if not other.places.isdisjoint({ANYWHERE, *silence.leader.source.labels}):
         return True
     return other.is_wide or census.values[census.entity(source)[0]] < SEVERAL
-
-
-def _may_add_symptoms(finding: Case, case: Case) -> bool:
-    """While many hosts have one trouble, one of them can get another."""
-    return finding.is_wide or not case.is_wide or abs(finding.start - case.start) <= calm(case.step) // 3
 
 
 def _nested(finding: Case, case: Case) -> bool:

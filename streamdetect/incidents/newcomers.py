@@ -67,10 +67,11 @@ class Newcomers(msgspec.Struct, dict=True):
             newcomer.means[source.channel] = [*newcomer.means.get(source.channel, [])[-2:], report.value]
 
     def discount(self, report: Report, now: int) -> None:
-        """A series that has not seen a whole day is surprised by levels that its predecessors had daily."""
+        """A series that has not seen a whole day is surprised as it drifts to levels that are usual."""
         low, high, until = self.ranges.get(report.key, (0.0, 0.0, 0))
-        if now < until and abs(report.value - (low + high) / 2) < 0.75 * (high - low):
-            report.weight, report.lasting = report.weight // 1 / 8, 0.0
+        abrupt = report.lasted <= 2 * report.step and report.weight >= 3
+        if now < until and abs(report.value - (low + high) / 2) < 0.75 * (high - low) and not abrupt:
+            report.weight = report.lasting = 0.0
 
     def tidy(self, now: int) -> None:
         self.ranges = {key: each for key, each in self.ranges.items() if now < each[2]}

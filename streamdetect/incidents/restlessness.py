@@ -8,12 +8,13 @@ import msgspec
 
 from streamdetect.types.times import HOUR
 
-Key: TypeAlias = tuple[str, int, str, str]
+Key: TypeAlias = tuple[str, int, str, str]  # Name, side, label key and value; side 0 stands for all names.
 
 BLOCK = 6 * HOUR
 _BLOCKS = 28  # A week, in which a few incidents do not become usual.
 _YOUNG_BLOCKS = 8  # Until they have their full length, blocks are joined in pairs at so many.
 _RARE = 7  # The usual peak is exceeded in one of so many blocks. What comes every weekday is then usual.
+_COMMON = 2  # The same for a sum over all names, whose high peaks are mostly true incidents.
 _TAIL = 0.05  # A peak is taken to grow with this power of its block's length.
 _MOST_KEYS = 2048  # In a block. The calmest are dropped.
 
@@ -29,10 +30,11 @@ class Restlessness(msgspec.Struct, dict=True):
         for block in complete:
             for key, peak in block.items():
                 peaks[key].append(peak)
-        middle, factor = max(len(complete) // _RARE, len(complete) > 1), (BLOCK / self.length) ** _TAIL
-        self.usual = {
-            key: factor * sorted(own)[-1 - middle] for key, own in peaks.items() if len(own) > middle
-        }
+        self.usual: dict[Key, float] = {}
+        for key, own in peaks.items():
+            above = max(len(complete) // (_RARE if key[1] else _COMMON), len(complete) > 1)
+            if len(own) > above:
+                self.usual[key] = sorted(own)[-1 - above] * (BLOCK / self.length) ** _TAIL
 
     def advance(self, now: int) -> None:
         """Time in which nothing was reported makes no blocks."""

@@ -3,13 +3,14 @@
 import math
 from collections import Counter, defaultdict
 
-from streamdetect.incidents.cases import Affected, Case
+from streamdetect.incidents.cases import SEVERAL, Affected, Case
 from streamdetect.incidents.census import ANYWHERE, Census, Label
-from streamdetect.incidents.evidence import Report
+from streamdetect.incidents.evidence import Report, series_key
 
 _COVERS = 0.8  # A label of the scope is on this share of the incident's weight.
 _NARROWS = 2 / 3  # And it leaves no more than this share of the healthy series.
-_INCUMBENT = 0.5  # What the leading series keeps ahead by, so that equals do not take turns.
+_SOON = 4  # Points after the first in which a series is hardly late.
+_INCUMBENT = 1.5  # The factor that the leading series keeps ahead by, so that equals do not take turns.
 
 
 def scope(case: Case, census: Census) -> dict[str, str]:
@@ -54,30 +55,25 @@ def ranked(case: Case, census: Census) -> list[Affected]:
     """Silent series first. Then those that are far off, early, unlike the rest, and not alone on a host."""
     members = list(case.members.values())
     symptoms = Counter(member.symptom for member in members if member.weight >= case.leader.weight / 3)
-    entities = [census.entity(member.source) for member in members]
+    strengths = {
+        member.peak.key: (member.weight + math.log1p(member.lasting))
+        * math.log(2 + member.peak.size * _ratio(member.peak))
+        / min(max(symptoms[member.symptom], 1), SEVERAL + 1)
+        for member in members
+    }
+    entities = {member.peak.key: census.entity(member.source) for member in members}
     support: dict[Label, float] = defaultdict(float)
-    for member, entity in zip(members, entities, strict=True):
-        support[entity] += member.weight
+    for key, strength in strengths.items():
+        support[entities[key]] += strength
     first = min(member.start for member in members if member.weight >= case.leader.weight / 2)
-    incumbent = case.message.top[0] if case.message else None
+    incumbent = series_key(case.message.top[0].series) if case.message else None
 
-    def rank(pair: tuple[Affected, Label]) -> tuple[bool, float, int]:
-        member, entity = pair
-        peak, source = member.peak, member.source
-        late = max(member.start - first, 0) / max(peak.step, 1)
-        likelihood = (
-            math.log1p(peak.size)
-            + math.log(_ratio(peak))
-            + math.log1p(member.weight + member.lasting)
-            + math.log1p(support[entity]) / 2
-            - math.log(max(symptoms[member.symptom], 1)) / 2
-            - math.log1p(late) / 2
-        )
-        if incumbent and source.name == incumbent.name and source.series == incumbent.series:
-            likelihood += _INCUMBENT
-        return member.silent, likelihood, peak.key
+    def rank(member: Affected) -> tuple[bool, float, int]:
+        key, late = member.peak.key, max(member.start - first, 0) / max(member.peak.step, 1)
+        likelihood = strengths[key] * support[entities[key]] / (1 + late / _SOON) ** 0.5
+        return member.silent, likelihood * (_INCUMBENT if key == incumbent else 1), key
 
-    return [member for member, _ in sorted(zip(members, entities, strict=True), key=rank, reverse=True)]
+    return sorted(members, key=rank, reverse=True)
 
 
 def _ratio(peak: Report) -> float:

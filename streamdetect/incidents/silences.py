@@ -95,8 +95,8 @@ class Silences(msgspec.Struct):
         found: dict[int, None] = {}
         where: set[Label] = set()
         for kind, own in kinds.items():
-            usual.note(("", 3, kind, ""), len(own))
-            if own and (few or len(own) > MARGIN * usual.usual.get(("", 3, kind, ""), 0.0)):
+            usual.note(("no_data", 0, kind, ""), len(own))
+            if own and (few or len(own) > MARGIN * usual.usual.get(("no_data", 0, kind, ""), 0.0)):
                 found |= own
                 where |= places[kind]
         for key in found:

@@ -1,6 +1,6 @@
 """The messages of incidents."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from datetime import datetime
 from hashlib import blake2b
 
@@ -118,7 +118,11 @@ def _summary(members: list[Affected], first: Member, where: dict[str, str], cens
 
 def _symptoms(members: list[Affected], census: Census, key: str | None = None) -> str:
     """What the leading name does and where, told by the label `key`; and how much else is off."""
-    lead = members[0]
+    weights: dict[tuple[str, int], float] = defaultdict(float)
+    for member in members:
+        weights[member.symptom] += member.weight
+    # Among many series, what most of them do says more than the one that leads.
+    lead = max(members, key=lambda member: weights[member.symptom]) if len(members) > 3 * TOP else members[0]
     alike = [member for member in members if member.symptom == lead.symptom]
     entity = census.entity(lead.source)[0]
     key = key or entity

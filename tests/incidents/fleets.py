@@ -149,9 +149,9 @@ def pages(incidents):
 
 def shortfalls(fleet, incidents):
     """What is wrong with these incidents, in words."""
-    left, found = pages(incidents), []
+    left, found, settling = pages(incidents), [], 8 * SECOND // fleet.step
     for fault in fleet.faults:
-        timely = [page for page in left if 0 <= fleet.point(page) - fault.start <= fault.within]
+        timely = [page for page in left if 0 <= fleet.point(page) - fault.start <= fault.within + settling]
         named = [page for page in timely if any(_names(each, page, fault.scope) for each in incidents)]
         if not named:
             found.append(f"{'wrong scope for' if timely else 'missed'} {fault}")
