@@ -42,7 +42,6 @@ def detect(
     problems, printer, opened = ProblemLog(), EventPrinter(format, sys.stdout, incidents), Counter[str]()
     engine, rulebook = Engine(config), Rulebook(config.rules, config.detector.sensitivity)
     idle_rules, expired_young = set(range(len(config.rules))), set[str]()
-
     pages = 0
 
     def publish(events: list[Event]) -> None:
@@ -52,6 +51,7 @@ def detect(
         opened.update(event.kind for event in events if event.type == "opened")
         if report:
             report.note(events)
+            report.incidents.note(found)
         try:
             printer.write(found if incidents else events)
         except BrokenPipeError:

@@ -47,6 +47,7 @@ class Affected(msgspec.Struct, gc=False):
     critical: bool = False
     over: bool = False
     novel_until: int = 0  # A level far from its past counts so long, with or without an event.
+    left: bool = False  # For another incident.
     reason: Reason = "recovered"
 
     @classmethod
@@ -62,6 +63,9 @@ class Affected(msgspec.Struct, gc=False):
     @property
     def symptom(self) -> tuple[str, int]:
         return self.source.name, 0 if self.silent else self.peak.side
+
+    def leave(self, now: int) -> None:
+        self.left, self.until = True, min(self.until, now)
 
     def note(self, report: Report, source: Source, now: int) -> None:
         if _extent(report) > _extent(self.peak):

@@ -144,11 +144,11 @@ class Collector:
         if self._scratch.size < rows.size:
             self._scratch = np.zeros(2 * rows.size, REPORT)
         cutoff = sample_cutoff(len(index.identity) * self._shards)
-        novelties = np.empty(rows.size)
-        count = signals.follow_levels(rows, self._series, self._channels, cutoff, novelties, self._scratch)
+        pasts = np.empty(rows.size, signals.PAST)
+        count = signals.follow_levels(rows, self._series, self._channels, cutoff, pasts, self._scratch)
         self._keep(LEVEL, count)
         tables = index.timings.records, self._state.rulebook.policies, self._series
-        count = signals.weigh(rows, verdicts, outcomes, *tables, novelties, progress.points, self._scratch)
+        count = signals.weigh(rows, verdicts, outcomes, *tables, pasts, progress.points, self._scratch)
         self._latest = self._keep(SIGNAL, count)
         self._latest_slots = index.channels.records["series"][self._latest["source"]]
 

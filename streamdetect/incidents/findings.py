@@ -96,9 +96,10 @@ class Finder:
         lead = max(members, key=lambda member: member.weight)
         entity, most = self.census.entity(lead.source), _MOSTLY * sum(member.weight for member in members)
         alone = sum(member.weight for member in members if entity in member.source.labels) >= most
-        # The group of that name knows better how restless it is.
+        # A name's own group knows better how restless it is, and so do those of a large fleet's hosts.
         one_name = not alarm.key[1] and sum(m.weight for m in members if m.symptom == lead.symptom) >= most
-        if group.free > alarm.threshold and not one_name:
+        scattered = not (alarm.key[1] or alone or self.census.values[entity[0]] <= linking.SMALL)
+        if group.free > alarm.threshold and not (one_name or scattered):
             self.place(members, [entity if alone else alarm.label], Urgency.RECURS)
         elif alarm.label == entity or (2 * group.free > alarm.threshold and not alone):
             self.place(members, [alarm.label], Urgency.JOINS)

@@ -106,11 +106,13 @@ class Groups(msgspec.Struct, dict=True):
         for key in sorted(self._risen):
             if (group := self.groups.get(key)) and len(group.signals) > 1:
                 size = census.size((key[0] if key[1] else None, key[2:]))
-                kind = ("", abs(key[1]), key[2], "")
-                # That many series of one name move the same way says more than their weights do.
-                gain = 1 + (ALIKE * len(group.signals) / group.total if key[1] else 0.0)
-                scores, margin = (gain * group.total, gain * group.free), ALIKE_MARGIN if key[1] else MARGIN
-                threshold = self._threshold(key, kind, *scores, floor(size, census), margin) / gain
+                if key[1]:
+                    threshold = self._alike_threshold(key, group, size * census.rate, floor(size, census))
+                else:
+                    kind = ("", 0, key[2], "")
+                    threshold = self._threshold(
+                        key, kind, group.total, group.free, floor(size, census), MARGIN
+                    )
                 if group.total > threshold:
                     found.append(Alarm(max(size, len(group.signals)), key, group, threshold))
         self._risen.clear()
@@ -119,7 +121,7 @@ class Groups(msgspec.Struct, dict=True):
     def lasts(self, signal: Signal, census: Census) -> bool:
         """Whether one series has been so far off for so long that it needs no other."""
         report = signal.report
-        if report.over or not (report.open or report.novel):
+        if report.over or not (report.open or report.novel or report.size > 9):
             return False
         outside = not report.lower <= report.value <= report.upper
         if outside and abs(report.value - report.expected) < abs(report.expected) / 10 and not report.novel:
@@ -131,6 +133,17 @@ class Groups(msgspec.Struct, dict=True):
         # With no others of its name, nothing says that its trouble is its own.
         margin = LASTING_MARGIN * (1 if census.size((signal.source.name, ANYWHERE)) > 3 else 3)
         return report.lasting > self._threshold(key, kind, report.lasting, free, least, margin)
+
+    def _alike_threshold(self, key: Key, group: Group, size: float, least: float) -> float:
+        """That many series of one name move the same way says more than their weights do.
+
+        But where they often wander together, they are as good as one series, and each must be clearly off.
+        """
+        gain, name = 1 + ALIKE * len(group.signals) / group.total, (key[0], 3, key[2], "")
+        scores = gain * group.total, gain * group.free
+        threshold = self._threshold(key, ("", 1, key[2], ""), *scores, least, ALIKE_MARGIN) / gain
+        self.own.note(name, scores[1] / least)
+        return max(threshold, size * min(self.own.usual.get(name, 0.0) - 1, 1.25))
 
     def _threshold(
         self, key: Key, kind: Key, score: float, free: float, least: float, margin: float

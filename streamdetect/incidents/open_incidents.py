@@ -27,7 +27,9 @@ class OpenIncidents(msgspec.Struct, dict=True):
     ] = {}  # Of lasting members of closed ones: the old level, and until when.
 
     def __post_init__(self) -> None:
-        self.case_of = {key: case for case in self.cases for key in case.members}
+        self.case_of = {
+            key: case for case in self.cases for key, member in case.members.items() if not member.left
+        }
 
     @property
     def due(self) -> int:
@@ -91,7 +93,7 @@ class OpenIncidents(msgspec.Struct, dict=True):
             room = len(case.members) < MOST_MEMBERS or key < census.cutoff or key in case.members
             if room or (member.silent and not case.leader.silent) or member.weight > case.leader.weight:
                 if (other := self.case_of.get(key)) and other is not case:
-                    other.members[key].until = min(other.members[key].until, member.last)
+                    other.members[key].leave(member.last)
                     other.due = min(other.due, member.last)
                 case.add(member, census)
                 self.case_of[key] = case
@@ -102,6 +104,7 @@ class OpenIncidents(msgspec.Struct, dict=True):
             new.sort(key=lambda case: -case.mass)
             self.cases = [case for case in self.cases if case.message or case.announce_at > now]
             for case in new:
+                self._release(case)
                 self.add(case, self.home(case, groups, census, now, few)[1], groups, census)
         for case in self.cases:
             grown = case.mass > _GROWTH * case.reviewed_mass and not case.adopted
@@ -142,11 +145,15 @@ class OpenIncidents(msgspec.Struct, dict=True):
                     member.until = now
                     member.note(member.peak, member.source, now)
 
-    def _forget(self, case: Case, now: int) -> None:
-        self.cases = [each for each in self.cases if each is not case]
-        for key, member in case.members.items():
+    def _release(self, case: Case) -> None:
+        for key in case.members:
             if self.case_of.get(key) is case:
                 del self.case_of[key]
+
+    def _forget(self, case: Case, now: int) -> None:
+        self.cases = [each for each in self.cases if each is not case]
+        self._release(case)
+        for key, member in case.members.items():
             if member.lasting > LASTING_FLOOR and not member.silent:
                 self.before.setdefault(key, (member.usual, now + 7 * DAY))
         kept = [item for item in self.before.items() if item[1][1] > now]

@@ -21,7 +21,7 @@ def scope(case: Case, census: Census) -> dict[str, str]:
     for member in members:
         names[member.source.name] += 1
         for label in (ANYWHERE, *member.source.labels):
-            weights[label] += member.weight**2
+            weights[label] += min(member.weight, 2.0) ** 2
     total = weights.pop(ANYWHERE)
     common = [label for label, weight in weights.items() if weight >= _COVERS * total]
     common.sort(key=lambda label: (census.size((None, label)), -census.values[label[0]], label))

@@ -16,6 +16,7 @@ LEVEL_EVERY = 32  # Points between two reports of a level.
 YOUNG_AGES = (0, 3, 5, 7, 11, 15, 23, 31, 47)  # A new channel reports its level at these.
 _DRIFT = 2.5  # In standard deviations of a short average of residuals: where weak evidence begins.
 _NOVEL = 3.0  # The weight of a level that is twice the width of its past range outside that.
+_FAR_POINTS = 8  # A large distance counts twice once it has lasted so long, and later three times.
 _HALF_DAY = 12 * 3600 * 1_000_000
 _CLIP = 6.0  # In standard deviations, so that one spike is no drift.
 
@@ -27,6 +28,9 @@ SERIES = np.dtype(
         ("event", "u8"),  # The id of its open anomaly event.
         ("drift", "f4"),  # A short average of residuals,
         ("variance", "f4"),  # and the usual square of that.
+        ("zeros", "f4"),  # The share of its usual values that are 0.
+        ("jumped", "f4"),  # Its largest move from its level in the present deviation.
+        ("far", "i4"),  # Points in a row at over three times the band.
         ("lasting", "f4"),
         ("sent_lasting", "f4"),
         ("held", "f4"),  # The weight last reported,
@@ -55,6 +59,19 @@ CHANNEL = np.dtype(
     align=True,
 )
 
+# How a row compares with its channel's past.
+PAST = np.dtype(
+    [
+        ("jump", "f8"),  # From the level.
+        (
+            "novelty",
+            "f8",
+        ),  # From the middle of the past range, if the level has left that far behind; else 0.
+        ("familiar", "?"),  # It is within that range, or nearly.
+    ],
+    align=True,
+)
+
 
 @kernel
 def weigh(
@@ -64,7 +81,7 @@ def weigh(
     timings: Records,
     policies: Records,
     states: Records,
-    novelties: Records,
+    pasts: Records,
     scored: int,
     reports: Records,
 ) -> int:
@@ -77,8 +94,12 @@ def weigh(
         state["heard"] = scored
         if math.isnan(outcome["surprise"]):
             continue
-        policy, novelty = policies[timings[row["series"]]["rule"]], novelties[outcome["lead"]]
+        policy, past = policies[timings[row["series"]]["rule"]], pasts[outcome["lead"]]
         weight, size = _weight(state, row, verdict, outcome, policy)
+        state["jumped"] = max(state["jumped"] * (state["run"] > 0), past["jump"])
+        if past["familiar"] and 2 * state["jumped"] < abs(row["value"] - verdict["expected"]):
+            weight = min(weight, 1.0)  # The series goes on as it often has; it is the forecast that has left.
+        novelty = past["novelty"]
         # The forecast follows a slow leak, so only the level itself shows it.
         novel = novelty != 0 and _is_wanted(policy, row["value"], row["value"] - novelty)
         weight = max(weight, _NOVEL / math.sqrt(policy["strictness"])) if novel else weight
@@ -119,17 +140,20 @@ def _weight(
     drift = side * state["drift"] / math.sqrt(usual) if abs(residual) > 0.5 else 0.0
     state["variance"] += (min(state["drift"] ** 2, 9 * usual) + 1e-20 - state["variance"]) / state["points"]
 
+    state["far"] = min(state["far"] + 1, 2 * _FAR_POINTS) if size > 9 else 0
+    if not state["run"] or size < 3:
+        state["zeros"] += ((value == 0) + 1e-20 - state["zeros"]) / state["points"]
+
     surprise = outcome["surprise"] / policy["strictness"]
     weight = min(math.sqrt(surprise), 3.0) if surprise > 0.2 else 0.0
     if distance < abs(expected) / 100:  # Too small to matter, unless it is the shape that is wrong.
         return weight / 4 if verdict["side"] else weight, size
-    if distance > 1e4 * (
-        abs(expected) + abs(verdict["upper"])
-    ):  # Beside a series of zeros nothing has a size.
+    if state["zeros"] > 0.5:  # Beside a series of zeros nothing has a size.
         return weight, min(size, 3.0)
     if (drift > _DRIFT or size > 3) and _is_wanted(policy, value, expected):
         weak = LEAST_WEIGHT + min(drift - _DRIFT, 4.0) / 4 if drift > _DRIFT else 0.0
-        weight += (weak + math.log(max(size / 3, 1.0)) / 2) / math.sqrt(policy["strictness"])
+        far = math.log(max(size / 3, 1.0)) / 2 * (1 + state["far"] / _FAR_POINTS)
+        weight += (weak + far) / math.sqrt(policy["strictness"])
     return weight, size
 
 
@@ -184,7 +208,7 @@ def _identify(report: Record, state: Record, row: Record) -> None:
 
 @kernel
 def follow_levels(
-    rows: Records, states: Records, channels: Records, cutoff: int, novelties: Records, reports: Records
+    rows: Records, states: Records, channels: Records, cutoff: int, pasts: Records, reports: Records
 ) -> int:
     """Report the levels of young channels, and now and then of series whose key is below `cutoff`."""
     count = 0
@@ -196,7 +220,8 @@ def follow_levels(
         channel["level"] = row["value"] - miss + miss / channel["points"] + 1e-200
         channel["spread"] += (abs(miss) + 1e-200 - channel["spread"]) / max(channel["points"] - 1, 1)
         channel["sum"], channel["summed"] = channel["sum"] + row["value"], channel["summed"] + 1
-        novelties[i] = _novelty(channel, row)
+        pasts[i]["jump"] = abs(miss)
+        _compare(channel, row, pasts[i])
         young = age <= YOUNG_AGES[-1]
         if not (
             age in YOUNG_AGES if young else channel["points"] == 1 or (age + state["key"]) % LEVEL_EVERY == 0
@@ -213,8 +238,8 @@ def follow_levels(
 
 
 @helper
-def _novelty(channel: Record, row: Record) -> float:
-    """The value's distance from the middle of the past range, if the level has left that far behind; else 0.
+def _compare(channel: Record, row: Record, past: Record) -> None:
+    """Place a value in the range of its channel's past levels.
 
     The range ends up to a day ago and spans at least one, so steady growth is within its width of it.
     """
@@ -232,4 +257,5 @@ def _novelty(channel: Record, row: Record) -> float:
     far = 2.5 * (highs[2] - lows[2]) + abs(middle) / 20 + 1e-100
     distance = row["value"] - middle
     novel = channel["half_days"] >= 3 and abs(level - middle) > far and abs(distance) > far
-    return float(distance) if novel else 0.0
+    past["novelty"] = distance if novel else 0.0
+    past["familiar"] = channel["half_days"] >= 3 and abs(distance) < 0.75 * (highs[2] - lows[2])

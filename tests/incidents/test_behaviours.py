@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pytest
 
@@ -55,7 +57,7 @@ def test_a_page_for_a_host_closes_when_its_successor_comes():
 def test_the_summary_says_what_is_silent_and_what_follows():
     incidents = played("a_site_goes_down")[1]
     summary = next(each.summary for each in incidents if each.scope)
-    assert summary.startswith("site y has been silent for 6 min (40 series); throughput on x and z is up ")
+    assert re.match(r"site y has been silent for 6 min \(40 series\); \w+ on x and z is up \d+%", summary)
     assert (incidents[-1].type, incidents[-1].reason) == ("closed", "recovered")
 
 

@@ -21,7 +21,7 @@ def table(name):
 def test_detect_finds_one_incident_across_files(tmp_path, capsys):
     rows, expected = table("one_host_goes_wrong")
     for name, own in rows.groupby("series"):
-        own.sort_values("k8s.node").to_parquet(tmp_path / f"{name}.parquet", index=False)
+        own.sort_values("k8s.node").to_csv(tmp_path / f"{name}.csv", index=False)
     main(["detect", "--incidents", "--format", "jsonl", *map(str, sorted(tmp_path.iterdir()))])
     printed = capsys.readouterr()
     assert [*map(incidents.decode, printed.out.splitlines())] == expected != []
@@ -29,8 +29,10 @@ def test_detect_finds_one_incident_across_files(tmp_path, capsys):
 
 
 def test_detect_closes_events_as_replaced(tmp_path, capsys):
-    table("a_process_restarts")[0].astype({"pid": "category"}).to_parquet(tmp_path / "a.parquet", index=False)
-    main(["detect", str(tmp_path / "a.parquet")])
+    table("a_process_restarts")[0].replace({"311": "p311", "4802": "p4802"}).to_csv(
+        tmp_path / "a.csv", index=False
+    )
+    main(["detect", str(tmp_path / "a.csv")])
     assert capsys.readouterr().out.count("Closed (replaced)") == 5
 
 

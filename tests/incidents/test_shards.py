@@ -29,7 +29,7 @@ def interleaved(records, seed):
     return [(shard, next(queues[shard])) for shard in order.tolist()]
 
 
-@pytest.mark.parametrize("seed, name", enumerate(MIXED))
+@pytest.mark.parametrize("seed, name", list(enumerate(MIXED)))
 def test_shards_batches_order_and_restarts_do_not_matter(seed, name):
     batch = made(name, seed, staggered=seed % 2 == 1).batch()
     expected, correlator, incidents = correlate(evidence(batch)), Correlator(8), []
