@@ -149,8 +149,11 @@ class Pipeline:
         index = self._index
         outcomes, changes = np.empty(rows.size, tracker.OUTCOME), np.empty(rows.size, tracker.CHANGE)
         tables = index.timings.records, index.channels.records, index.tracks, self.state.rulebook.policies
+        if not notices.size:
+            points, changed = tracker.track(rows, verdicts, *tables, outcomes, changes)
+            return outcomes[:points], changes[:changed]
         start = point_count = change_count = 0
-        for end, slot in [*(_pauses(rows, notices) if notices.size else ()), (rows.size, None)]:
+        for end, slot in [*_pauses(rows, notices), (rows.size, None)]:
             own_outcomes, own_changes = outcomes[point_count:], changes[change_count:]
             points, changed = tracker.track(
                 rows[start:end], verdicts[start:end], *tables, own_outcomes, own_changes

@@ -27,13 +27,12 @@ def sweep(pipeline: Pipeline, now: int | None, in_order: bool, out: Output) -> N
         timeout = timings["timeout"][slots]
     else:
         pipeline.fill_gaps(slots, now, out)
-    events = _open_silences(pipeline, slots, timeout, clock, now)
-    if now is not None or in_order:
-        events += _end_anomalies(pipeline, slots, patience, clock)
-    else:  # Only a series that is about to be forgotten has surely ended.
-        events += _end_anomalies(pipeline, slots, np.where(clock - heard > retention, patience, NEVER), clock)
-        patience[:] = NEVER
-    out.events.extend(pipeline.announce(events, now))
+    waited = clock - heard
+    if now is None and not in_order:  # Only a series that is about to be forgotten has surely ended.
+        patience[waited <= retention] = NEVER
+    if np.count_nonzero(waited > np.minimum(timeout, patience)):
+        events = _open_silences(pipeline, slots, timeout, clock, now)
+        out.events.extend(pipeline.announce(events + _end_anomalies(pipeline, slots, patience, clock), now))
 
     expiry = heard + retention
     if now is None:
@@ -42,13 +41,15 @@ def sweep(pipeline: Pipeline, now: int | None, in_order: bool, out: Output) -> N
         deadlines = np.minimum(expiry, heard + np.minimum(timeout, patience))
         state.preprocessor.nothing_due_before(int(deadlines.min(initial=NEVER)))
     idle = clock > expiry
+    tidy(state, clock)
+    if not np.count_nonzero(idle):
+        return
     if now is None:
         pipeline.fill_gaps(slots[idle], None, Output(out.events))
     for slot, due, kept in zip(*(each[idle].tolist() for each in (slots, expiry, retention)), strict=True):
         if kept < expire_after:
             index.expect_back(slot)
         out.events.extend(pipeline.drop(slot, "expired", now or due, now))
-    tidy(state, clock)
 
 
 def tidy(state: State, clock: int) -> None:
