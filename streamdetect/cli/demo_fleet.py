@@ -50,7 +50,7 @@ _METRICS = {
 }
 _BAD_DEPLOY = Fault(60, lambda labels, _: labels["service"] == "api", {"latency_ms": 3, "queue_depth": 4})
 _OVERLOAD = Fault(
-    50,
+    30,
     lambda labels, n: labels.get("host") == f"web-{(n + 2) % 6 + 1}",
     {"cpu_percent": 2.1, "latency_ms": 3.5, "requests_per_second": 0.4},
 )

@@ -70,7 +70,9 @@ def detect(
     ):
         compile_kernels(config)
         # Files that are read one after another may cover the same time, and so share their incidents.
-        stage = LocalStage(engine, hold=incidents and len(parts) > 1 and not origin.is_endless)
+        stage = LocalStage(
+            engine, hold=bool(incidents or report) and len(parts) > 1 and not origin.is_endless
+        )
         with _stepper(engine, scores_path, report) as step:
             for part in parts:
                 # A stream's batches are tiny, and it may see new names for ever.

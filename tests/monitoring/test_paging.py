@@ -4,6 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from streamdetect.inputs.formats import encode_points
+from streamdetect.kafka.port import Outgoing
 from streamdetect.outputs.alertmanager.active import ActiveAlerts
 from streamdetect.outputs.alertmanager.triage import Triage
 from streamdetect.types.points import Source
@@ -11,6 +13,7 @@ from tests.daemon import traffic
 from tests.daemon.rig import Rig
 from tests.monitoring.night import Night
 from tests.monitoring.scene import closed, incident, opened, raised, updated
+from tests.points import noise, series
 
 MINUTE, HOUR, DAY = 60, 3600, 86_400
 HOLD = 6 * MINUTE
@@ -359,3 +362,32 @@ def test_in_the_end_exactly_the_open_events_fire(send, acts):
     night.is_away = False
     night.wait(HOLD + 10 if all(act != "away" for act, *_ in acts) else HOUR + HOLD)
     assert night.firing == sorted(f"{event.series} {event.severity}" for event in events.values())
+
+
+ABSORBED = pytest.mark.xfail(reason="the correlator adds the host to the fleet-wide silence before it")
+
+
+@pytest.mark.parametrize("send", [pytest.param("incidents", marks=ABSORBED), "events"])
+def test_the_daemon_pages_for_a_dead_host_and_an_anomaly_after_series_have_retired(monkeypatch, send):
+    rig = Rig(monkeypatch, alertmanager={"send": send, "max_alerts": 10})
+    lookout, metrics = rig.daemon.lookout, rig.daemon.metrics
+    triage = Triage(lookout, metrics, active := ActiveAlerts(lookout, metrics))
+    last = {f"job-{number}": 60 for number in range(11)} | {"dead": 75, "slow": 99, "sound": 99}
+    for step in range(90):
+        batches = (
+            series(
+                [noise(90, len(host))[step] + 90 * (host == "slow" and step > 84)],
+                [rig.clock.now * 1e6],
+                name,
+                host=host,
+            )
+            for host, until in last.items()
+            for name in ("cpu", "load")
+            if step < until
+        )
+        rig.cluster.publish(Outgoing("metrics", *point) for each in batches for point in encode_points(each))
+        for _ in range(10):
+            rig.clock.sleep(1)
+            rig.daemon.step()
+        triage.step(lookout.status, rig.clock.now)
+    assert {"dead", "slow"} <= {posted.labels.get("host") for _, posted in active.due(0, True, rig.clock.now)}

@@ -18,7 +18,7 @@ def main():
             url = re.search(r"http://\S+", next(line for line in demo.stderr if "http://" in line))[0]
             next(line for line in demo.stderr if "Scored" in line)
             tab = Tab(browser, url)
-            tab.page.wait_for_timeout(15_000)  # Until the host's overload has a shape.
+            tab.page.wait_for_timeout(8_000)  # Until the page has all of the history.
             tab.drawn("#stack")
             tab.page.screenshot(path=PICTURE)
             tab.close()

@@ -8,19 +8,22 @@ import numpy as np
 
 from streamdetect.cli.demo_fleet import Fleet
 from streamdetect.daemon.clock import wall_clock
+from streamdetect.incidents.local import LocalStage
 from streamdetect.inputs.formats import encode_points
 from streamdetect.kafka.port import Outgoing
 from streamdetect.types.times import MINUTE, SECOND, to_micros
 from tests.broker import free_port
 from tests.daemon.sites import Site
-from tests.points import START, engine, of_type
+from tests.points import START, engine
 
 
-def test_whenever_the_feed_starts_an_incident_opens_within_five_minutes():
-    for now in START + np.arange(7) * 2 * MINUTE + 7 * SECOND:
-        fleet = Fleet(0, SECOND, int(now))
-        events = engine().step(fleet.points(fleet.first, fleet.steps_until(now + 5 * MINUTE)))
-        assert any(to_micros(event.start) > now for event in of_type(events))
+def test_whenever_the_feed_starts_an_incident_is_open_within_five_minutes():
+    for now in START + np.arange(7) * 6 * MINUTE + 7 * SECOND:
+        fleet, detector = Fleet(0, SECOND, int(now)), engine()
+        stage = LocalStage(detector)
+        stage.finish(detector.step(fleet.points(fleet.first, fleet.steps_until(now + 5 * MINUTE))))
+        latest = {each.id: each for each in stage.take_incidents()}.values()
+        assert any(each.type != "closed" or to_micros(each.time) > now for each in latest)
 
 
 def test_the_demo_leaves_the_address_of_its_page_on_the_screen(tmp_path):

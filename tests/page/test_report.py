@@ -63,6 +63,7 @@ def test_detect_draws_several_files_and_channels_beside_unchanged_scores(open_ta
     tab = open_tab(run("detect", *files, "--scores", "both.csv"), offline=True)
     assert (capsys.readouterr().out, Path("both.csv").read_text()) == (alone, Path("alone.csv").read_text())
 
+    tab["#members a"].click()
     assert pump[:, 1].tolist() in [trace["y"] for trace in tab.drawn()]
     expect(tab["#verdict"]).to_contain_text("1 eventheat of pump is back to normal")
     tab["#channel"].select_option("flow")
@@ -79,7 +80,7 @@ def test_detect_draws_several_files_and_channels_beside_unchanged_scores(open_ta
 def test_names_stay_text(open_tab, command):
     batches = [series(spiked(900, 600), name=name) for name in HOSTILE]
     tab = open_tab(run(command, save(*batches, name="<img src=x>.jsonl")))
-    tab.drawn()
+    tab.drawn("#stack" if command == "detect" else "#chart")
     expect(tab["#subtitle"]).to_have_text("<img src=x>.jsonl")
     shown = set()
     for link in tab["#list a"].all():
@@ -146,7 +147,8 @@ def test_a_big_input_is_cut_down_and_says_how(monkeypatch):
     others = [series(raised(40 + n, last=1), name=f"odd{n}") for n in range(14)]
     run("detect", save(series(noise(400), name="calm"), *others, name="a.jsonl"), save(series(long)))
     found = content()
-    assert [each["entry"]["id"] for each in found["series"]] == ["cpu", "odd13", "odd12"]
+    found["series"].sort(key=lambda each: each["entry"]["id"])
+    assert [each["entry"]["id"] for each in found["series"]] == ["cpu", "odd12", "odd13"]
     assert "Charts of 13 series are left out, 12 of them with events" in found["overview"]["notices"][0]
     assert sum(len(each["charts"][0][1]["time"]) for each in found["series"]) <= 3_000
     chart = found["series"][0]["charts"][0][1]

@@ -96,7 +96,7 @@ class Report:
             shown = incident_mark(incident)
             for member in incident.top:
                 moments[member.series] += shown.start, shown.end
-                if member.series in channels and len(leading) < MOST_SERIES * _LEADING_SHARE:
+                if member.series in channels and len(leading) < int(MOST_SERIES * _LEADING_SHARE):
                     leading[member.series, channel_for(member)] = None
         for mark in marks:
             moments[mark.series] += mark.start, mark.end
