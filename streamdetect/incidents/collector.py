@@ -31,6 +31,7 @@ from streamdetect.types.times import HOUR, SECOND, to_micros
 
 HEARTBEAT = 2 * SECOND  # Between the records of an idle shard.
 _LARGEST_RECORD = 256 << 10
+_LAG = 1_000_000  # Points of all shards, after which a series that sent none is no longer waited for.
 _PART = 400 << 10
 _CLOCK_SERIES = 256  # Enough for a median.
 
@@ -249,9 +250,13 @@ class Collector:
         if not chosen.size:
             return Evidence(series=count, now=now)
         middle = timings[chosen[np.argsort(timings["newest"][chosen], kind="stable")[chosen.size // 2]]]
+        # In a backlog, the series of one input partition can be many points behind those of another.
+        lagging = series["heard"] > progress.points - 2 * count - _LAG // self._shards
+        behind = np.sort(timings["newest"][known & lagging & ~timings["silent"]])
+        slowest = int(behind[behind.size // 20]) if behind.size else None
         return Evidence(
             clock=int(middle["newest"]),
-            timed=self._state.preprocessor.clock if self._data_clock else None,
+            timed=self._state.preprocessor.clock if self._data_clock else slowest,
             series=count,
             reporting=int(reporting.sum()) * stride,
             step=int(middle["step"]),

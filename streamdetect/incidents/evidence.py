@@ -64,7 +64,7 @@ class Evidence(msgspec.Struct, frozen=True, omit_defaults=True):
     reports: bytes = b""  # Packed, with their layout.
     sources: list[Source] = []
     clock: int | None = None  # The data time that most of the shard's series have reached.
-    timed: int | None = None  # On the data's clock: the time through which silences have been noticed.
+    timed: int | None = None  # What its slowest series have reached, or else the clock that times silences.
     series: int = 0  # How many the shard has,
     reporting: int = 0  # and how many of them the clock stands for.
     step: int = 0  # Their usual one.

@@ -101,7 +101,7 @@ class Finder:
         scattered = not (alarm.key[1] or alone or self.census.values[entity[0]] <= linking.SMALL)
         if group.free > alarm.threshold and not (one_name or scattered):
             self.place(members, [entity if alone else alarm.label], Urgency.RECURS)
-        elif alarm.label == entity or (2 * group.free > alarm.threshold and not alone):
+        elif alarm.label == entity or (2 * group.free > alarm.threshold and not (alone or scattered)):
             self.place(members, [alarm.label], Urgency.JOINS)
 
     def _notable(self, alarm: Alarm) -> list[Affected]:

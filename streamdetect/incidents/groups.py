@@ -15,10 +15,13 @@ from streamdetect.types.times import MINUTE
 FLOOR = 7.0  # The least sum that pages: about two clear events, or a dozen slight drifts.
 ALIKE = 0.5  # What each signal adds to the sum of a group of one name.
 BY_CHANCE = 0.05  # What each series of a group adds to that.
-LASTING_FLOOR = 8.0  # The same for the lasting weight of one series.
-MARGIN = 1.8  # Over a group's usual peak.
+LASTING_FLOOR = 16.0  # The same for the lasting weight of one series.
+MARGIN = 2.3  # Over a group's usual peak.
 ALIKE_MARGIN = 1.6  # For a group of one name, whose series often wander together.
 LASTING_MARGIN = 3.0  # For one series, as the length of a deviation varies widely.
+_TENFOLD = 4.0  # What a tenfold fleet, with as many more groups, adds to the floor of one name.
+_WANDERS = 0.9  # Of the floor: a usual peak that independent series do not reach.
+_CLEAR_MEAN = 1.25  # The mean weight that such series need.
 
 
 class Signal(msgspec.Struct, gc=False):
@@ -107,7 +110,7 @@ class Groups(msgspec.Struct, dict=True):
             if (group := self.groups.get(key)) and len(group.signals) > 1:
                 size = census.size((key[0] if key[1] else None, key[2:]))
                 if key[1]:
-                    threshold = self._alike_threshold(key, group, size * census.rate, floor(size, census))
+                    threshold = self._alike_threshold(key, group, size, census)
                 else:
                     kind = ("", 0, key[2], "")
                     threshold = self._threshold(
@@ -121,7 +124,8 @@ class Groups(msgspec.Struct, dict=True):
     def lasts(self, signal: Signal, census: Census) -> bool:
         """Whether one series has been so far off for so long that it needs no other."""
         report = signal.report
-        if report.over or not (report.open or report.novel or report.size > 9):
+        far = report.size > 9 and report.upper > report.lower
+        if report.over or not (report.open or report.novel or far):
             return False
         outside = not report.lower <= report.value <= report.upper
         if outside and abs(report.value - report.expected) < abs(report.expected) / 10 and not report.novel:
@@ -129,21 +133,24 @@ class Groups(msgspec.Struct, dict=True):
         key, kind = (signal.source.name, 2, "", ""), ("", 2, "", "")
         free = 0.0 if signal.claimed else report.lasting
         # Close points tell much the same, and nobody is woken for a few seconds of one series.
-        least = LASTING_FLOOR * min(max(math.sqrt(MINUTE / report.step), 1.0), 5.0)
+        least = LASTING_FLOOR * min(max(math.sqrt(MINUTE / report.step), 1.0), 3.0)
         # With no others of its name, nothing says that its trouble is its own.
         margin = LASTING_MARGIN * (1 if census.size((signal.source.name, ANYWHERE)) > 3 else 3)
         return report.lasting > self._threshold(key, kind, report.lasting, free, least, margin)
 
-    def _alike_threshold(self, key: Key, group: Group, size: float, least: float) -> float:
+    def _alike_threshold(self, key: Key, group: Group, size: float, census: Census) -> float:
         """That many series of one name move the same way says more than their weights do.
 
-        But where they often wander together, they are as good as one series, and each must be clearly off.
+        But where they often wander together, they are as good as one, and each must be clearly off.
         """
-        gain, name = 1 + ALIKE * len(group.signals) / group.total, (key[0], 3, key[2], "")
-        scores = gain * group.total, gain * group.free
-        threshold = self._threshold(key, ("", 1, key[2], ""), *scores, least, ALIKE_MARGIN) / gain
-        self.own.note(name, scores[1] / least)
-        return max(threshold, size * min(self.own.usual.get(name, 0.0) - 1, 1.25))
+        gain, name = 1 + ALIKE * len(group.signals) / group.total, (key[0], 3, "", "")
+        score, free = gain * group.total, gain * group.free
+        least = floor(size, census)
+        self.own.note(name, free / least)
+        least += _TENFOLD * math.log10(max(len(census.entries) / 200, 1.0))
+        if self.own.usual.get(name, 0.0) > _WANDERS:
+            least = max(least, gain * _CLEAR_MEAN * size * census.rate)
+        return self._threshold(key, ("alike", 0, key[2], ""), score, free, least, ALIKE_MARGIN) / gain
 
     def _threshold(
         self, key: Key, kind: Key, score: float, free: float, least: float, margin: float

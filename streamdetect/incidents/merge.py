@@ -19,11 +19,12 @@ from streamdetect.types.times import MINUTE, SECOND
 GRACE = SECOND  # Of wall time, for the other points of the same moment to arrive.
 PAUSE_AT = 50_000  # Waiting reports of all shards, from which those that are ahead should be paused,
 MOST_WAITING = 500_000  # and from which the others are no longer waited for.
+_LEAP = 10 * SECOND
 _IDLE = 30 * SECOND  # Of wall time without a point, after which the data's clock goes on without them.
 
 
 class Waiting(msgspec.Struct):
-    reports: np.ndarray  # type: ignore[type-arg]
+    reports: np.ndarray
     sources: list[Source]
     after: int  # Its shard's clock before it.
     arrived: int = NEVER  # By this wall time.
@@ -32,6 +33,7 @@ class Waiting(msgspec.Struct):
 class Shard(msgspec.Struct):
     status: Evidence = Evidence()  # The latest that had a clock.
     swept: int = -NEVER
+    racing_until: int = -NEVER  # Its clock has just leapt, as in a replay, so more may follow at once.
     waiting: list[Waiting] = []
     count: int = 0  # Of waiting reports.
 
@@ -61,7 +63,9 @@ class Merge(msgspec.Struct):
             shard.waiting.append(Waiting(unpack(evidence.reports, REPORT), evidence.sources, shard.clock))
             shard.count += shard.waiting[-1].reports.size
         if evidence.clock is not None or evidence.now is not None:
-            shard.status = msgspec.structs.replace(evidence, reports=b"", sources=[])
+            before, shard.status = shard.clock, msgspec.structs.replace(evidence, reports=b"", sources=[])
+            if shard.clock - before > _LEAP:
+                shard.racing_until = shard.swept + 3 * GRACE
         if evidence.now is not None:
             shard.swept = evidence.now
             for waiting in reversed(shard.waiting):
@@ -94,10 +98,12 @@ class Merge(msgspec.Struct):
         until = min(shard.clock for shard in self.shards) // SECOND * SECOND
         swept = min(shard.swept for shard in self.shards)
         due = [waiting for shard in self.shards for waiting in self._due(shard, swept)]
+        racing = min((s.clock for s in self.shards if s.swept < s.racing_until), default=NEVER)
         for waiting in due:
             times = waiting.reports["time"]
             if (times := times[times <= latest]).size:
-                until = max(until, (int(times.max()) // SECOND + 1) * SECOND)
+                end = int(times.max()) + SECOND
+                until = max(until, (min(end, racing) if waiting.arrived < NEVER else end) // SECOND * SECOND)
         for waiting in due:
             if waiting.reports["time"].max() > latest:
                 waiting.reports = waiting.reports.copy()

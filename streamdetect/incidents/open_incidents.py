@@ -43,7 +43,8 @@ class OpenIncidents(msgspec.Struct, dict=True):
         if now > max(member.until, case.alarming_until):
             return False
         # A series with a small part in one incident can have a fault of its own.
-        if report.weight > 2 * member.weight + 2 and member.until <= now and not case.adopted:
+        grown = report.weight > 2 * member.weight + 2 or (report.novel and member.weight < report.weight / 2)
+        if grown and member.until <= now and not case.adopted:
             return False
         case.note(report, source, now)
         return True

@@ -35,7 +35,7 @@ def scope(case: Case, census: Census) -> dict[str, str]:
     while healthy and common:
         best = min(common, key=lambda label: sum(label in labels for labels in healthy))
         left = [labels for labels in healthy if best in labels]
-        if len(left) > _NARROWS * len(healthy) or (chosen and len(left) > len(healthy) / 2):
+        if len(left) > _NARROWS * len(healthy) or (chosen and len(left) > len(healthy) / 4):
             break
         chosen.append(best)
         healthy = left

@@ -96,8 +96,9 @@ def weigh(
             continue
         policy, past = policies[timings[row["series"]]["rule"]], pasts[outcome["lead"]]
         weight, size = _weight(state, row, verdict, outcome, policy)
-        state["jumped"] = max(state["jumped"] * (state["run"] > 0), past["jump"])
-        if past["familiar"] and 2 * state["jumped"] < abs(row["value"] - verdict["expected"]):
+        side = 1 if row["value"] >= verdict["expected"] else -1
+        state["jumped"] = max(state["jumped"] * (state["run"] > 0), past["jump"] * side)
+        if past["familiar"] and 1.5 * state["jumped"] < abs(row["value"] - verdict["expected"]):
             weight = min(weight, 1.0)  # The series goes on as it often has; it is the forecast that has left.
         novelty = past["novelty"]
         # The forecast follows a slow leak, so only the level itself shows it.
@@ -220,7 +221,7 @@ def follow_levels(
         channel["level"] = row["value"] - miss + miss / channel["points"] + 1e-200
         channel["spread"] += (abs(miss) + 1e-200 - channel["spread"]) / max(channel["points"] - 1, 1)
         channel["sum"], channel["summed"] = channel["sum"] + row["value"], channel["summed"] + 1
-        pasts[i]["jump"] = abs(miss)
+        pasts[i]["jump"] = miss
         _compare(channel, row, pasts[i])
         young = age <= YOUNG_AGES[-1]
         if not (

@@ -59,9 +59,9 @@ class Silences(msgspec.Struct):
         self.due = NEVER
         entries = {key: self.silent[key].entry for key in self.recent}
         counts = Counter(label for entry in entries.values() for label in entry.source.labels)
-        found = {}
+        found: set[int] = set()
         for key, labels in newcomers.succeed(entries, census):
-            found[key] = None
+            found.add(key)
             if labels and len(self.retired) < MOST_CHANGES:
                 own = min(labels, key=lambda label: counts[label] + census.size((None, label)))
                 self.retired[own] = now + DAY // 4

@@ -70,7 +70,7 @@ class Thinner(msgspec.Struct):
     def within_quota(self, reports: Records, shards: int = 1) -> NDArray[np.bool_]:
         """`reports` are in time order."""
         kind, key, time = reports["kind"], reports["key"], reports["time"]
-        passes = kind == RETURNED
+        passes: NDArray[np.bool_] = kind == RETURNED
         if (own := np.flatnonzero((kind == SIGNAL) | (kind == ENDED))).size:
             weight = np.where(kind[own] == ENDED, 4.0, reports["weight"][own])
             ranks = (key[own] >> 16) - ((16 * weight).astype(np.int64) << 46)
