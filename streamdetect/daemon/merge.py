@@ -158,18 +158,29 @@ class Merge:
 
 
 def _in_order(rows: Rows, ripe: NDArray[np.bool_]) -> NDArray[np.intp]:
-    """The rows that leave. A series that keeps to one partition keeps its order, as a file does."""
+    """The rows that leave, by time. A series that keeps to one partition keeps its order, as in a stream."""
     distinct, series = np.unique(rows.series, return_inverse=True)
     some_partition = np.empty(len(distinct), np.int64)
     some_partition[series] = rows.partition
     is_spread = np.zeros(len(distinct), np.bool_)
     is_spread[series[rows.partition != some_partition[series]]] = True
-    spread = np.flatnonzero(is_spread[series])
-    spread = spread[np.lexsort((rows.sent[spread], rows.time[spread]))]
-    # Of any other, as many leave as are ripe, but its earliest. So one dated years ahead takes none along.
-    by_series = spread[np.argsort(series[spread], kind="stable")]
-    ripe_counts = np.bincount(series[ripe], minlength=len(distinct))
-    leaves = ripe.copy()
+    spread, small = is_spread[series], series.astype(np.min_scalar_type(len(distinct)))  # It sorts by radix.
+    times = np.where(spread, rows.time, _latest_so_far(rows.time, small))
+    order = np.lexsort((rows.sent * spread, times)) if spread.any() else np.argsort(times, kind="stable")
+    # Of each series as many leave as are ripe, but its earliest. So one dated years ahead takes none along.
+    by_series = order[np.argsort(small[order], kind="stable")]
+    ripe_counts, leaves = np.bincount(series[ripe], minlength=len(distinct)), np.empty_like(ripe)
     leaves[by_series] = places_in_runs(series[by_series]) < ripe_counts[series[by_series]]
     leaves = leaves[np.flatnonzero(rows.first)[rows.first.cumsum() - 1]]
-    return np.concatenate([np.flatnonzero(leaves & ~is_spread[series]), spread[leaves[spread]]])
+    return order[leaves[order]]
+
+
+def _latest_so_far(times: NDArray[np.int64], series: NDArray[np.integer]) -> NDArray[np.int64]:
+    """For each row, the latest time of its series up to it."""
+    order = np.argsort(series, kind="stable")
+    if not np.any((np.diff(times[order]) < 0) & (np.diff(series[order]) == 0)):
+        return times
+    distinct, ranks = np.unique(times[order], return_inverse=True)
+    floors, latest = series[order].astype(np.int64) * len(distinct), np.empty_like(times)
+    latest[order] = distinct[np.maximum.accumulate(floors + ranks) - floors]
+    return latest

@@ -159,15 +159,17 @@ class Repartitioner:
         origin = np.repeat(np.arange(len(sizes)), sizes)[message]
         counts, places = np.bincount(origin, minlength=len(sizes)), [share.place[each] for each in fetched]
         share.offsets[places] = [records[-1].offset + 1 for records in fetched.values()]
-        for place, own, count in zip(places, np.split(sent, np.cumsum(sizes)[:-1]), counts, strict=True):
+        clocks = [
             share.pacing.advance(place, own, int(share.offsets[place]), int(count), wall_clock())
+            for place, own, count in zip(places, np.split(sent, np.cumsum(sizes)[:-1]), counts, strict=True)
+        ]
         rows = Rows(
             time=batch.time,
             value=batch.value,
             first=batch.first,
             partition=np.array([crc32(str(each).encode()) for each in fetched], np.int64)[origin],
             sent=sent[message],
-            clock=share.pacing.clocks[places][origin],
+            clock=np.concatenate(clocks)[message],
             series=hashes[:, 0],
             source=hashes[:, 1],
             name=np.fromiter(names, object, len(names))[batch.index],

@@ -31,7 +31,7 @@ class Rows(NamedTuple):
     first: NDArray[np.bool_]
     partition: NDArray[np.int64]  # A hash of the input partition.
     sent: NDArray[np.int64]  # Kafka's timestamp.
-    clock: NDArray[np.int64]  # The partition's, as `pacing.py` keeps it.
+    clock: NDArray[np.int64]  # About the same, but in order, as `pacing.py` gives it.
     series: NDArray[np.uint64]  # The hash of its home, which is mostly its id.
     source: NDArray[np.uint64]  # A hash.
     name: NDArray[np.object_]  # The source: as `name_source` writes it, or in a shard the Source itself.

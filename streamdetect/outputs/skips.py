@@ -12,6 +12,7 @@ _ADVICE = {
     "not_a_number": "that are NaN or infinite",
     "late": "that came after later ones of their series; if the input has no keys, raise kafka.reorder_wait",
     "stray_time": "whose timestamps are far from their series' others; check the producers' clocks",
+    "evicted": "are whole series that had ended or fallen silent, and made room for new ones",
     "series_limit": "of new series, for which there is no room; raise series.max_per_partition",
 }
 

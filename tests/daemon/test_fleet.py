@@ -14,6 +14,7 @@ from streamdetect.inputs.formats import HISTORY_HEADER
 from streamdetect.kafka.port import Outgoing
 from tests.daemon import traffic
 from tests.daemon.rig import FATES, Rig, fail_commits
+from tests.daemon.test_merge import small_window
 from tests.daemon.traffic import START, STEP, Point
 
 
@@ -41,21 +42,25 @@ def two_faults(step, host, usual):
     return usual * 3 if (host == 4 and 400 <= step < 420) or (host % 3 == 2 and 600 <= step < 620) else usual
 
 
-def send_keyed(rig, points, partitions):
-    rig.send(points, lambda point: sum(point.key) % partitions, lambda point: point.key)
-
-
-@pytest.mark.parametrize(("instances", "faults"), [(1, 0), (3, 0), (2, 40)])
-def test_the_incidents_are_those_of_detect_whatever_fails(monkeypatch, tmp_path, capsys, instances, faults):
-    chance, points = random.Random(instances), hosts(800, two_faults)
+@pytest.mark.parametrize(("instances", "faults", "backlog"), [(1, 0, True), (3, 0, True), (2, 40, False)])
+def test_the_incidents_are_those_of_detect_whatever_fails(
+    monkeypatch, tmp_path, capsys, instances, faults, backlog
+):
+    chance, points = random.Random(instances), hosts(700, two_faults)
+    small_window(monkeypatch, rows=8_000, fetch=1_500)
     monkeypatch.setattr(worker, "_EVENTS_PER_COMMIT", 2)
-    fail_commits(
-        monkeypatch, chain.from_iterable([chance.choice(FATES), "none", "none"] for _ in range(faults))
-    )
+    fates = ([chance.choice(FATES), "none", "none"] for _ in range(faults))
+    fail_commits(monkeypatch, chain.from_iterable(fates))
     rig = Rig(monkeypatch, 3, instances, state={"partitions": 4, "snapshot_every": "3s"})
-    for start in range(0, len(points), 36 * 50):
-        send_keyed(rig, points[start : start + 36 * 50], 3)
-        rig.run(1)
+    for step in range(700):
+        rig.send(
+            points[36 * step :][:36],
+            lambda point: sum(point.key) % 3,
+            lambda point: point.key if backlog else None,
+        )
+        rig.clock.sleep(0.02)
+        if not backlog and step % 50 == 0:
+            rig.run(0.5)
     rig.run(20)
     assert rig.incidents() == traffic.detected(points, tmp_path, capsys, "--incidents")
     assert [each["scope"] for each in rig.incidents() if each["type"] == "closed"] == [
@@ -81,8 +86,8 @@ SUMS = [{"match": {"name": "load"}, "aggregate": {"interval": "1m", "by": ["zone
 
 
 def test_a_sum_gets_its_members_from_all_partitions(monkeypatch):
-    points, rig = hosts(800, two_faults), Rig(monkeypatch, 3, 2, rules=SUMS, state={"partitions": 4})
-    send_keyed(rig, points, 3)
+    points, rig = hosts(630, two_faults), Rig(monkeypatch, 3, 2, rules=SUMS, state={"partitions": 4})
+    rig.send(points, lambda point: sum(point.key) % 3, lambda point: point.key)
     rig.run(20)
     told = traffic.story(rig.events())
     assert told['load{zone="c"}'] == traffic.expected(points, rig.config)['load{zone="c"}']
