@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from streamdetect.detector import tracker
 from streamdetect.detector.packing import unpack
 from streamdetect.engine import loading, silence
+from streamdetect.engine.membership import Membership
 from streamdetect.engine.pipeline import Pipeline
 from streamdetect.engine.preprocessing.timing import TIMING
 from streamdetect.engine.renaming import claim
@@ -31,7 +32,10 @@ def hand_over(
     index.tracks["phase"][slots] = tracker.QUIET
     saver, closings, parcels = Saver(state, whole=False), list[Event](), []
     detector = state.config.detector.model_dump_json()
+    membership = Membership(state.config.rules)
     for slot, home in leaving.items():
+        if membership.maker(index.identity[slot]) is not None:  # It may have had only some of its members.
+            continue
         group = _relabelled(saver.group([slot], [0]), state.processes.all_labels(index.identity[slot]))
         rule = state.rulebook.rules[index.timings.records["rule"][slot]]
         parcels.append((home, seal(Parcel(detector, rule.model_dump_json(), group))))
@@ -53,6 +57,12 @@ def take_over(pipeline: Pipeline, part: bytes) -> list[Event]:
         if rival["points"] and rival["newest"] > timing["newest"]:
             heard, silent = max(heard, rival["heard"]), rival["silent"]
         closings = pipeline.drop(displaced, "repartitioned", now, now)
+    membership = Membership(state.config.rules)
+    for share in (share for channel in parcel.group.channels[0] for share in membership.shares(channel)):
+        if (
+            lacking := index.slot_of.get(share.result.series)
+        ) is not None:  # It was learned without this one.
+            closings += pipeline.drop(lacking, "repartitioned", now, now)
     known = len(index.identity)
     slot = loading.load_series(state, _relabelled(parcel.group, labels), parcel.detector, parcel.rule)
     if slot is not None:

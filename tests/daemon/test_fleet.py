@@ -1,4 +1,4 @@
-"""What takes several shards together: incidents, replaced series, sums, and series that change their shard."""
+"""What takes several shards together: incidents, replaced series, sums, and series that move."""
 
 import json
 import random
@@ -82,7 +82,7 @@ def test_pods_that_a_deploy_replaces_close_as_replaced_and_page_nobody(monkeypat
     assert sum(rig.metric("series", state=state) for state in ("warming", "watched", "silent")) == 6
 
 
-SUMS = [{"match": {"name": "load"}, "aggregate": {"interval": "1m", "by": ["zone"], "method": "sum"}}]
+SUMS = [{"match": {"name": "load"}, "aggregate": {"by": ["zone"], "method": "sum"}}]
 
 
 def test_a_sum_gets_its_members_from_all_partitions(monkeypatch):
@@ -90,7 +90,7 @@ def test_a_sum_gets_its_members_from_all_partitions(monkeypatch):
     rig.send(points, lambda point: sum(point.key) % 3, lambda point: point.key)
     rig.run(20)
     told = traffic.story(rig.events())
-    assert told['load{zone="c"}'] == traffic.expected(points, rig.config)['load{zone="c"}']
+    assert told['load:sum{zone="c"}'] == traffic.expected(points, rig.config)['load:sum{zone="c"}']
 
 
 @pytest.mark.parametrize("crash_after", [None, 0.1, 0.3])
