@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from benchmarks.quality import ours, pumps
 from tests.points import detect, of_type, rows, series
 
 SEEDS = range(1000, 1012)
@@ -63,3 +64,9 @@ def test_one_channel_that_stays_far_out_is_heard_among_many_restless_ones():
     event = of_type(detect(series(values, channels=[f"c{i}" for i in range(64)])))[-1]
     assert 2000 <= rows([event])[0] < 2050
     assert event.channels[0].name == "c5"
+
+
+def test_the_faults_of_pumps_are_caught_and_their_drifts_are_not():
+    found = ours.quality([pumps.run(seed) for seed in range(1000, 1060)])
+    assert found.f1 > 0.5  # Random Cut Forest stays below this.
+    assert found.alerts - found.caught <= 6
