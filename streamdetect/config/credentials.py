@@ -1,12 +1,13 @@
 """Loads the secrets and certificates that the config names."""
 
+import re
 import ssl
 from base64 import b64encode
 from pathlib import Path
 
 from pydantic import SecretStr
 
-from streamdetect.config.security import Certificates
+from streamdetect.config.security import Certificates, TokenLogin
 from streamdetect.types.errors import UsageError
 
 
@@ -29,6 +30,18 @@ def read_secret(given: SecretStr | None, path: Path | None, setting: str) -> str
 def basic_login(username: str, password: str) -> str:
     """The value of an Authorization header."""
     return "Basic " + b64encode(f"{username}:{password}".encode()).decode()
+
+
+def login_headers(login: TokenLogin, section: str) -> dict[str, str]:
+    """To be made for each request, because tokens in files are rotated."""
+    if login.username:
+        password = read_secret(login.password, login.password_file, f"{section}.password")
+        return {"Authorization": basic_login(login.username, password)}
+    if not (token := read_secret(login.token, login.token_file, f"{section}.token").strip()):
+        return {}
+    if not re.fullmatch(r"[!-~]+", token):
+        raise UsageError(f"{section}.token must be one word of ASCII; give it without `Bearer`")
+    return {"Authorization": f"Bearer {token}"}
 
 
 def tls_context(tls: Certificates, section: str) -> ssl.SSLContext:

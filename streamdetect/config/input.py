@@ -4,13 +4,12 @@ import re
 from collections.abc import Callable
 from fnmatch import translate
 from functools import cache
-from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import BeforeValidator, Field, SecretStr, StringConstraints, field_validator, model_validator
+from pydantic import BeforeValidator, Field, StringConstraints, field_validator, model_validator
 
 from streamdetect.config.base import Section
-from streamdetect.config.security import Certificates, Login, check_address
+from streamdetect.config.security import Certificates, Login, TokenLogin, check_address
 from streamdetect.types.points import Labels
 
 Format = Literal[
@@ -74,22 +73,14 @@ class RegistryConfig(Login):
         return None if url is None else check_address(url)
 
 
-class PrometheusConfig(Login):
+class PrometheusConfig(TokenLogin):
     """How `--prometheus` logs in."""
 
-    token: SecretStr | None = Field(None, description="A bearer token instead; set it in the environment.")
-    token_file: Path | None = Field(None, description="A file that holds it instead.")
     tenant: str | None = Field(None, pattern="^[!-~]+$", description="The tenant in Mimir, Cortex or Thanos.")
     tenant_header: str = Field(
         "X-Scope-OrgID", pattern="^[A-Za-z0-9_-]+$", description="The header that carries it."
     )
     tls: Certificates = Certificates()
-
-    @model_validator(mode="after")
-    def _logs_in_one_way(self) -> Self:
-        if sum(map(bool, (self.username, self.token, self.token_file))) > 1:
-            raise ValueError("more than one of username, token and token_file is set; keep one")
-        return self
 
 
 # What names one run of a process. Each dot may also be an underscore, as Prometheus writes it.

@@ -2,15 +2,14 @@
 
 import re
 from datetime import timedelta
-from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, Field, SecretStr, field_validator, model_validator
+from pydantic import AfterValidator, Field, field_validator, model_validator
 
 from streamdetect.config.base import Duration, Section
 from streamdetect.config.input import Fields
 from streamdetect.config.rules import Match
-from streamdetect.config.security import Certificates, Login, check_address
+from streamdetect.config.security import Certificates, TokenLogin, check_address
 
 ALERT_LABELS = frozenset({"alertname", "detector", "metric", "series", "severity"})  # The daemon's own.
 
@@ -26,13 +25,11 @@ class MetricsConfig(Section):
     )
 
 
-class AlertmanagerConfig(Login):
+class AlertmanagerConfig(TokenLogin):
     urls: Fields = Field((), description="Every Alertmanager of the cluster: `http://alertmanager:9093`.")
     send: Literal["incidents", "events"] = Field(
         "incidents", description="An alert for each of the `incidents`, or for each series' `events`."
     )
-    token: SecretStr | None = Field(None, description="A bearer token instead; set it in the environment.")
-    token_file: Path | None = Field(None, description="A file that holds it instead.")
     tls: Certificates = Certificates()
     labels: dict[str, str] = Field({}, description="Added to every alert, such as `{team: payments}`.")
     page_url: Annotated[str, AfterValidator(check_address)] | None = Field(
@@ -66,10 +63,4 @@ class AlertmanagerConfig(Login):
     def _leaves_the_incident_label(self) -> Self:
         if self.send == "incidents" and "incident" in self.labels:
             raise ValueError("the daemon sets the label incident itself; choose another name in labels")
-        return self
-
-    @model_validator(mode="after")
-    def _logs_in_one_way(self) -> Self:
-        if sum(map(bool, (self.username, self.token, self.token_file))) > 1:
-            raise ValueError("more than one of username, token and token_file is set; keep one")
         return self

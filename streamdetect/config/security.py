@@ -63,6 +63,17 @@ class Login(Section):
         return self
 
 
+class TokenLogin(Login):
+    token: SecretStr | None = Field(None, description="A bearer token instead; set it in the environment.")
+    token_file: Path | None = Field(None, description="A file that holds it instead.")
+
+    @model_validator(mode="after")
+    def _logs_in_one_way(self) -> Self:
+        if sum(map(bool, (self.username, self.token, self.token_file))) > 1:
+            raise ValueError("more than one of username, token and token_file is set; keep one")
+        return self
+
+
 class OAuthConfig(Section):
     token_url: str | None = Field(None, description="The OAuth server's token endpoint.")
     client_id: str | None = Field(None, description="The client to log in as.")

@@ -15,7 +15,7 @@ from urllib.request import Request, urlopen
 
 import msgspec
 
-from streamdetect.config.credentials import basic_login, read_secret, tls_context
+from streamdetect.config.credentials import login_headers, tls_context
 from streamdetect.config.input import PrometheusConfig
 from streamdetect.types.errors import StreamdetectError, UsageError
 
@@ -124,14 +124,6 @@ class Client:
         return UsageError(f"{self.url} refuses the query (HTTP {status}: {said}); check --query")
 
     def _private_headers(self) -> dict[str, str]:
-        """Secrets are read for each request, because tokens in files are rotated."""
         config = self._config
-        headers = {config.tenant_header: config.tenant} if config.tenant else {}
-        if config.username:
-            password = read_secret(config.password, config.password_file, "input.prometheus.password")
-            headers["Authorization"] = basic_login(config.username, password)
-        elif token := read_secret(config.token, config.token_file, "input.prometheus.token").strip():
-            if not re.fullmatch(r"[!-~]+", token):
-                raise UsageError("input.prometheus.token must be one word of ASCII; give it without `Bearer`")
-            headers["Authorization"] = f"Bearer {token}"
-        return headers
+        tenant = {config.tenant_header: config.tenant} if config.tenant else {}
+        return tenant | login_headers(config, "input.prometheus")

@@ -1,6 +1,5 @@
 """Posts alerts to one Alertmanager, and asks it which fire."""
 
-import re
 from collections.abc import Sequence
 from contextlib import closing
 from datetime import datetime
@@ -9,7 +8,7 @@ from urllib.parse import urlencode, urlsplit
 
 import msgspec
 
-from streamdetect.config.credentials import basic_login, read_secret, tls_context
+from streamdetect.config.credentials import login_headers, tls_context
 from streamdetect.config.monitoring import AlertmanagerConfig
 from streamdetect.types.errors import StreamdetectError, UsageError
 
@@ -82,13 +81,4 @@ class Alertmanager:
         return content
 
     def _headers(self) -> dict[str, str]:
-        """Secrets are read for each request, because tokens in files are rotated."""
-        config, headers = self._config, {"Content-Type": "application/json"}
-        if config.username:
-            password = read_secret(config.password, config.password_file, "alertmanager.password")
-            headers["Authorization"] = basic_login(config.username, password)
-        elif token := read_secret(config.token, config.token_file, "alertmanager.token").strip():
-            if not re.fullmatch(r"[!-~]+", token):
-                raise UsageError("alertmanager.token must be one word of ASCII; give it without `Bearer`")
-            headers["Authorization"] = f"Bearer {token}"
-        return headers
+        return {"Content-Type": "application/json", **login_headers(self._config, "alertmanager")}
