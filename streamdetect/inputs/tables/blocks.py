@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from enum import Enum
 from functools import cached_property
@@ -75,6 +76,13 @@ class Column:
         return replace(self, cells=self.cells[rows], missing=self.missing[rows])
 
     @cached_property
+    def is_text(self) -> bool:
+        """Whether each cell is there, and is a `str`."""
+        with suppress(TypeError):
+            return not self.missing.any() and bool("".join(self.cells.tolist()))
+        return False
+
+    @cached_property
     def coded(self) -> tuple[list[Any], Integers]:
         """The different cells, and each row's place among them. A missing cell is ""."""
         if self.cells.dtype.kind in "biufmM":
@@ -102,10 +110,6 @@ class Column:
         return ["" if missing else tidy(self.spell(cell)) for cell, missing in pairs]
 
 
-def text_column(texts: Sequence[str] | NDArray[Any]) -> Column:
-    return Column(np.asarray(texts, object), np.zeros(len(texts), bool))
-
-
 @dataclass(eq=False)
 class Block:
     columns: list[Column]
@@ -117,10 +121,10 @@ def distinct(columns: Sequence[Column], size: int) -> tuple[list[tuple[str, ...]
     """The different rows of these columns as text, and each row's place among them."""
     if not columns:
         return [()], np.zeros(size, np.int64)
-    rows: list[tuple[str, ...]] = [(text,) for text in columns[0].texts]
     places = columns[0].coded[1]
     for column in columns[1:]:
-        texts = column.texts
-        pairs, places = np.unique(places * len(texts) + column.coded[1], return_inverse=True)
-        rows = [(*rows[pair // len(texts)], texts[pair % len(texts)]) for pair in pairs.tolist()]
-    return rows, places
+        places = np.unique(places * len(column.texts) + column.coded[1], return_inverse=True)[1]
+    examples = np.zeros(places.max(initial=-1) + 1, np.int64)
+    examples[places] = np.arange(size)
+    cells = (np.array(column.texts, object)[column.coded[1][examples]].tolist() for column in columns)
+    return list(zip(*cells, strict=True)), places

@@ -25,15 +25,15 @@ _CLOCK = re.compile(
     r"\s*+(?:([ap])\.?m\b\.?)?\s*+([-+a-z].*?)??(?: ?\b(\d{4}))??\s*"
 )
 _WEEKDAY = re.compile(r"(?i)^\s*(mon|tue|wed|thu|fri|sat|sun)[a-z]*,? ")
-_LONGEST = 100
+LONGEST = 100
 
 NO_YEAR = 1600  # A leap year, which stands in where a date names none.
 
 
 def split(text: str) -> tuple[str, int | None, str]:
     """The date, the time of day (None if it is spoilt) and the zone."""
-    if len(text) > _LONGEST or not (found := _CLOCK_START.search(text)):
-        return text[:_LONGEST], 0, ""
+    if len(text) > LONGEST or not (found := _CLOCK_START.search(text)):
+        return text[:LONGEST], 0, ""
     clock, zone, year = _read_clock(text[found.start() :])
     return text[: found.start()] + year, clock, zone
 

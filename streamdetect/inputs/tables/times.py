@@ -4,6 +4,8 @@ import logging
 import re
 from contextlib import suppress
 from datetime import datetime
+from functools import lru_cache
+from typing import Any
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -12,7 +14,7 @@ from numpy.typing import NDArray
 from streamdetect.config.files import FilesConfig
 from streamdetect.inputs.formats.times import NO_TIME, epoch_micros, epoch_micros_array
 from streamdetect.inputs.tables import dates
-from streamdetect.inputs.tables.blocks import Block, Column, Context, distinct, text_column
+from streamdetect.inputs.tables.blocks import Block, Column, Context, distinct
 from streamdetect.inputs.tables.header import Header, without_midnight
 from streamdetect.inputs.tables.zones import RepeatedHours, to_utc, zone_named, zone_of_heading
 from streamdetect.types.recorded import Integers
@@ -27,9 +29,9 @@ _AFTER_THE_HOUR = re.compile(r"(?<!0)00?(:00(?::00(?:[.,]0+)?)?)(?!0)")  # In a 
 _WORTH = np.array(
     [10 * MINUTE, MINUTE, *(10**power for power in range(7, -1, -1))]
 )  # Of each of those digits.
-_FEW = 100
+_MOST_SHAPES = 100
 _DAY_OR_MONTH_FIRST = re.compile(r"\n[^\d\n]{0,12}\d\d?[-/. ]")
-_ZEROS = str.maketrans("123456789", "000000000")
+_ZEROS = bytes.maketrans(b"123456789", b"000000000")
 _COMPACT = {8: "%Y%m%d", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
 _COMPACT_DATE = r"(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d(\d{4}|\d{6})?"
 _SPREADSHEET_1970 = 25_569
@@ -98,9 +100,9 @@ class Times:
     def _choose_order(self, column: Column, lines: Integers) -> None:
         """Takes the order under which the most dates are valid, unless another does as well and differs."""
         days: dict[str, int] = {}
-        if not _DAY_OR_MONTH_FIRST.search("\n".join(["", *column.texts])):
+        texts, hours, _ = _by_hour(column)
+        if not _DAY_OR_MONTH_FIRST.search("\n".join(["", *texts])):
             return
-        texts, hours, _ = _by_hour(column.texts)
         for code, text in enumerate(texts):
             days.setdefault(dates.split(text)[0], code)
         numeric = [day for day in days if re.match(r"\D*?\d\d?[-/. ]+\d\d?([-/. ]+\d|\.? *$)", day)]
@@ -115,7 +117,7 @@ class Times:
             self._order, self._days, self._previous = best[0], {}, None
             self._doubts.pop("order", None)
         elif "order" not in self._doubts and any(read[order] != read[best[0]] for order in best):
-            line = lines[np.argmax(hours[column.coded[1]] == days[numeric[0]])]
+            line = lines[np.argmax(hours == days[numeric[0]])]
             self._doubts["order"] = (
                 f"in line {line}, the date {example!r} does "
                 "not show whether the day or the month comes first, nor does any other; "
@@ -145,10 +147,7 @@ class Times:
         elif self._format == "epoch" and (epochs := _epochs(column)) is not None:
             times, is_local = epochs, False
         else:
-            texts, since, places = column.texts, np.zeros(1, np.int64), column.coded[1]
-            if self._format == "text":
-                texts, hours, since = _by_hour(texts)
-                since, places = since[places], hours[places]
+            texts, places, since = _by_hour(column) if self._format == "text" else _unsplit(column)
             pairs = np.array([*map(self._parse, texts)], np.int64).reshape(-1, 2)[places]
             is_read = (pairs[:, 0] != NO_TIME) & (since >= 0)
             return np.where(is_read, pairs[:, 0] + since, NO_TIME), is_read & (pairs[:, 1] > 0)
@@ -205,28 +204,49 @@ class Times:
         return day
 
 
-def _by_hour(texts: list[str]) -> tuple[list[str], Integers, Integers]:
-    """The few whole hours, each text's place among them, and its microseconds since (-1 if spoilt)."""
-    hours, since = np.array(texts, object), np.zeros(len(texts), np.int64)
-    shapes = "\0".join(texts).translate(_ZEROS).split("\0") if len(texts) > _FEW else []
-    names, kinds = text_column(shapes).coded
-    for kind, shape in enumerate(names if len(shapes) == len(texts) and len(names) < _FEW else ()):
-        if not (found := _AFTER_THE_HOUR.search(shape)) or not shape.isascii():
-            continue
-        rows = np.flatnonzero(kinds == kind)
-        letters = np.frombuffer(bytearray("".join(hours[rows].tolist()), "ascii"), np.uint8).reshape(
-            rows.size, -1
-        )
-        places = [at for at in range(*found.span(1)) if shape[at] == "0"]
-        digits = letters[:, places] - ord("0")
-        micros = digits[:, : len(_WORTH)] @ _WORTH[: len(places)]
-        since[rows] = np.where((digits[:, 0:3:2] < 6).all(axis=1), micros, -1)
-        letters[:, places] = ord("0")
-        starts = np.flatnonzero(np.append(True, (letters[1:] != letters[:-1]).any(axis=1)))
-        whole = np.array([letters[start].tobytes().decode() for start in starts.tolist()], object)
-        hours[rows] = np.repeat(whole, np.diff(starts, append=rows.size))
-    different, codes = text_column(hours).coded
-    return different, codes, since
+@lru_cache(maxsize=1)  # A block is studied, and then read.
+def _by_hour(column: Column) -> tuple[list[str], Integers, Integers]:
+    """The few whole hours, each row's place among them, and its microseconds since (-1 if spoilt)."""
+    cells, lengths = _runs(
+        column.cells if column.is_text else np.array(column.texts, object)[column.coded[1]]
+    )
+    written = cells.tolist()
+    if (
+        not "".join(written).isascii()
+        or not 0 < (width := max(map(len, written), default=0)) <= dates.LONGEST
+    ):
+        return _unsplit(column)
+    texts, since = np.array(written, f"S{width}"), np.zeros(cells.size, np.int64)
+    letters = texts.view(np.uint8).reshape(-1, width)
+    shapes, kinds = _coded(np.frombuffer(texts.tobytes().translate(_ZEROS), texts.dtype))
+    for kind, shape in enumerate(shapes[:_MOST_SHAPES]):
+        if found := _AFTER_THE_HOUR.search(shape):
+            rows = np.flatnonzero(kinds == kind)
+            places = [at for at in range(*found.span(1)) if shape[at] == "0"]
+            some = letters.take(rows, axis=0)
+            digits = some[:, places] - ord("0")
+            micros = digits[:, : len(_WORTH)] @ _WORTH[: len(places)]
+            since[rows] = np.where(digits[:, 0:3:2].max(axis=1) < 6, micros, -1)
+            some[:, places] = ord("0")
+            texts[rows] = some.view(texts.dtype).ravel()
+    hours, codes = _coded(texts)
+    return hours, np.repeat(codes, lengths), np.repeat(since, lengths)
+
+
+def _unsplit(column: Column) -> tuple[list[str], Integers, Integers]:
+    return column.texts, column.coded[1], np.zeros(column.cells.size, np.int64)
+
+
+def _runs(cells: NDArray[Any]) -> tuple[NDArray[Any], Integers]:
+    """The first cell and the length of each run of equal ones."""
+    starts = np.flatnonzero(np.append(True, cells[1:] != cells[:-1])[: cells.size])
+    return cells[starts], np.diff(starts, append=cells.size)
+
+
+def _coded(texts: NDArray[np.bytes_]) -> tuple[list[str], Integers]:
+    firsts, lengths = _runs(texts)
+    different, codes = Column(firsts, np.zeros(firsts.size, bool)).coded
+    return [text.decode() for text in different], np.repeat(codes, lengths)
 
 
 def _epochs(column: Column) -> Integers | None:
@@ -235,7 +255,7 @@ def _epochs(column: Column) -> Integers | None:
     if kind in "iuf":
         return epoch_micros_array(column.cells.astype(float if kind == "f" else np.int64))
     cells = column.cells.tolist()
-    for parse in (int, float) if {*map(type, cells)} == {str} else ():
+    for parse in (int, float) if column.is_text else ():
         with suppress(ValueError, OverflowError):
             numbers = np.fromiter(map(parse, cells), parse)
             if parse is int or not (numbers > 2**53).any():

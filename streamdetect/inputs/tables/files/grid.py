@@ -20,7 +20,7 @@ _LOOK_AHEAD = 10
 
 @dataclass(frozen=True)
 class Rows:
-    cells: NDArray[Any]  # Those of all rows, one after another.
+    cells: NDArray[Any]  # Those of all rows, one after another, and then an empty one.
     starts: Integers
     widths: Integers
     lines: Integers
@@ -51,9 +51,9 @@ class Rows:
 
     def column(self, place: int) -> Column:
         missing = self.widths <= place
-        cells = self.cells[np.where(missing, 0, self.starts + place)]
-        cells[missing] = ""
-        return Column(cells, missing)
+        if len(self) > 1 and not missing.any() and np.ptp(steps := np.diff(self.starts)) == 0:
+            return Column(self.cells[self.starts[0] + place :: steps[0]][: len(self)], missing)  # No copy.
+        return Column(self.cells.take(np.where(missing, -1, self.starts + place)), missing)
 
 
 Piece = tuple[Header, str, Block]  # With the name of its table.
@@ -64,9 +64,9 @@ def pieces(context: Context, header: Header, rows: Iterable[Rows], config: Files
     held, number, has_data = None, 1, False
     for more in rows:
         block = held + more if held else more
-        block = block[
-            (block.widths > 1) | (block.cells[np.minimum(block.starts, len(block.cells) - 1)] != "")
-        ]
+        is_filled = block.widths > 1
+        is_filled[~is_filled] = block[~is_filled].column(0).cells != ""
+        block = block[is_filled]
         start, held, odd = 0, None, _odd_rows(block, header)
         is_odd = set(odd)
         for row in odd:

@@ -47,7 +47,7 @@ class Spool:
         """Each row's place in `sources`. A table's batches share one list, which is looked up only once."""
         if batch.sources is not self._listed:
             self._listed, self._places = batch.sources, np.full(len(batch.sources), -1)
-        unseen = np.unique(batch.index[self._places[batch.index] < 0])
+        unseen = np.flatnonzero(np.bincount(batch.index[self._places[batch.index] < 0]))
         sources = [*map(batch.sources.__getitem__, unseen.tolist())]
         for source in filterfalse(recording.sources.__contains__, sources):
             recording.sources[source] = len(self.sources)

@@ -123,7 +123,7 @@ class _Tables:
 
     def _begin(self, reader: TableReader, table: str, batch: Batch) -> None:
         channels = {reader.roles.names[column] for column in reader.roles.channels}
-        sources = [batch.sources[index] for index in np.unique(batch.index).tolist()]
+        sources = [batch.sources[index] for index in np.flatnonzero(np.bincount(batch.index)).tolist()]
         middle, start, end = int(np.median(batch.time)), int(batch.time.min()), int(batch.time.max())
         for label in ("", self._label_of.get(reader, table), table):
             series = [(each.name, _labelled(each, label).labels) for each in sources]
