@@ -169,3 +169,32 @@ def test_sheets_continue_a_series_unless_they_cover_the_same_period(read):
     heading, *rows = SHEETS["typed"]
     content = workbook(March=[heading, *rows[:150]], April=[heading, *rows[150:]], Other=[heading, *rows])
     assert [row[0] for row in read(content, "cpu.xlsx").rows] == ["cpu", 'cpu{table="Other"}'] * 300
+
+
+@pytest.mark.parametrize("between", ["", "\n"])
+def test_replies_without_names_stay_apart_where_they_differ(read, between):
+    def reply(first, level):
+        values = [[START + 60 * i, str(level + i)] for i in range(first, first + 30)]
+        return json.dumps({"data": {"resultType": "matrix", "result": [{"metric": {}, "values": values}]}})
+
+    result = read(between.join([reply(0, 0), reply(20, 0), reply(0, 500), reply(20, 500)]), "sum.json")
+    assert {(row[0], row[3] >= 500) for row in result.rows} == {("sum", False), ('sum{reply="2"}', True)}
+    assert (len(result.rows), result.rejects) == (120, [])
+
+
+def test_a_reply_that_says_it_is_incomplete(read, caplog):
+    read(json.dumps({**REPLY, "warnings": ["a store is away"]}), "load.json")
+    refused = {"Id": "m1", "Timestamps": [], "Values": [], "StatusCode": "Forbidden"}
+    read(json.dumps({"MetricDataResults": [refused]}), "load.json")
+    assert "a store is away" in caplog.text and "Forbidden" in caplog.text
+
+
+def test_a_zone_above_a_later_sheet_is_not_ignored(read):
+    book, saved = openpyxl.Workbook(), io.BytesIO()
+    for zone in ("UTC", "Asia/Tokyo"):
+        sheet = book.create_sheet()
+        for row in [[f"Time zone: {zone}"], ["time", "load"], [datetime(2026, 3, 1, 12), 1]]:
+            sheet.append(row)
+    book.save(saved)
+    with pytest.raises(StreamdetectError, match="Asia/Tokyo"):
+        read(saved.getvalue(), "load.xlsx")

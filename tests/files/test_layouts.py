@@ -142,3 +142,65 @@ def test_a_heading_may_begin_with_a_number_sign(read):
 
 def test_a_very_long_heading(read):
     assert read(table("(" * 300_000 + ",time", lambda _, t: f"1,{t}", MOMENTS[:2])).values == [1, 1]
+
+
+@pytest.mark.parametrize(
+    ("heading", "zone"),
+    [
+        ("All times are in Pacific Standard Time\ntime,load", "America/Los_Angeles"),
+        ("# Station 4 (UTC-08:00)\ntime,load", "Etc/GMT+8"),
+        ("time,load\n(PST),kW", "America/Los_Angeles"),
+    ],
+)
+def test_the_zone_that_is_advised_for_a_title_or_a_row_of_units_is_right(read, heading, zone):
+    text = table(heading, lambda _, t: f"{t - timedelta(hours=8)},1")
+    with pytest.raises(StreamdetectError) as refusal:
+        read(text)
+    assert str(refusal.value).endswith(f"files.timezone={zone}")
+    assert read(text, timezone=zone).times == TIMES
+
+
+def test_a_title_that_only_looks_like_a_zone(read):
+    assert read(table("WEST PLANT, US/EU sales\n\ntime,load", lambda _, t: f"{t},1")).times == TIMES
+
+
+@pytest.mark.parametrize(
+    ("heading", "zone", "hours"),
+    [("time,timezone", "+02:00", 2), ("time,utc_offset", "-0500", -5), ("time,tz_cd", "CET", 1)]
+    + [("time_utc,timezone", "Asia/Tokyo", 0)],
+)
+def test_a_column_of_zones_also_at_midnight(read, heading, zone, hours):
+    result = read(table(f"{heading},load", lambda _, t: f"{t + timedelta(hours=hours)},{zone},1"))
+    assert (result.times, result.rejects) == (TIMES, [])
+
+
+def test_a_campbell_logger_has_rows_of_units_and_record_numbers(read):
+    heading = '"TOA5","Met","CR1000","1","Std.32","CPU:m.CR1","5","T"\n"TIMESTAMP","RECORD","Air","RH"\n'
+    text = table(heading + '"TS","RN","C","%"\n"","","Avg","Smp"', lambda i, t: f'"{t}",{i},1.5,"NAN"')
+    result = read(text, "met.dat")
+    assert (series(result), result.times[::2], result.rejects) == ([("met", "Air"), ("met", "RH")], TIMES, [])
+
+
+@pytest.mark.parametrize(("shift", "count"), [(0, 1), (1000, 2)])
+def test_tables_that_overlap_are_one_series_only_if_they_agree(read, shift, count):
+    text = table("time,load", lambda i, t: f"{t},{i}", MOMENTS[:400])
+    text += table("time,load", lambda i, t: f"{t},{300 + i + shift}", MOMENTS[300:])
+    assert len(series(read(text))) == count
+
+
+@pytest.mark.parametrize(("heading", "gap"), [("Time 1,a,Time 2,b", ""), ("Time,a,,Date,b", ",")])
+def test_a_table_beside_another_does_not_get_its_times(read, heading, gap):
+    with pytest.raises(StreamdetectError, match="second table"):
+        read(table(heading, lambda _, t: f"{t},1,{gap}{t + timedelta(days=1)},2"))
+    assert read(table(heading, lambda _, t: f"{t},1,{gap}{t},2")).times[::2] == TIMES
+
+
+def test_a_filled_column_without_a_heading_is_named_as_left_out(read, caplog):
+    caplog.set_level("INFO")
+    read(table("time,a,,", lambda _, t: f"{t},1,2,"))
+    assert "left out: 'column 3'\n" in caplog.text
+
+
+def test_a_few_late_numbers_are_no_label(read):
+    result = read(table("time,a,b", lambda i, t: f"{t},1,{'off' if i < 600 else i % 5}"))
+    assert series(result) == [("cpu", "a"), ("cpu", "b")]

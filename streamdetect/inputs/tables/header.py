@@ -33,6 +33,8 @@ _AMOUNT = re.compile("(?i)byte|size|count|total|sum|mem|disk|free|used|value|id$
 _ZONED = re.compile(r":\d\d[.\d]* ?([-+]|(?![AP]M)[A-Z])")
 _MIDNIGHT = re.compile(r"(\d{4}-\d\d-\d\d)[T ]00:00(:00(\.0+)?)?")
 _DIGIT = re.compile(r"\d")
+_ZONE = re.compile(r"(?i)[a-z]|[-+]\d\d:?\d\d$")
+_MOST_UNIT_ROWS = 3
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,7 @@ class Header:
     rows_above: int  # Above the first row of data.
     title: str = ""  # What stands above it.
     delimiter: str = ","
+    has_zone: bool = False  # The last column of the stamp names it.
 
     @property
     def time(self) -> int:
@@ -76,7 +79,20 @@ def find_header(rows: Sequence[Row], time_column: str | None) -> Header | None:
             f"{group} {name}".strip() if name and names.count(name) > 1 else name
             for name, group in zip(names, groups, strict=False)
         ]
-    return replace(header, names=names, title="\n".join(" ".join(row)[:1000] for row in above[:place]))
+    units = _unit_rows(rows[header.rows_above :], header)
+    title = [*above[:place], *(["time zone", *row[header.time : header.time + 1]] for row in units)]
+    text = "\n".join(" ".join(row)[:1000] for row in title)
+    return replace(header, names=names, title=text, rows_above=header.rows_above + len(units))
+
+
+def _unit_rows(below: Sequence[Row], header: Header) -> Sequence[Row]:
+    """Those between the headings and the first time that hold no number, as loggers write."""
+    for place, row in enumerate(below[: _MOST_UNIT_ROWS + 1]):
+        if any(map(is_time, row[header.time : header.time + 1])):
+            return below[:place]
+        if any(unit_of(cell) == "" or is_time(cell) for cell in row):
+            break
+    return []
 
 
 def later_header(
@@ -134,6 +150,8 @@ def _find_header(rows: Sequence[Row], time_column: str | None) -> Header | None:
         best = max(found, key=lambda header: _width(header.names))
         for other in found[found.index(best) + 1 :]:
             between = rows[best.rows_above : other.rows_above]
+            if word(other.names[other.time]) == "ts" and not between[1:]:
+                break  # Campbell's unit for a timestamp.
             if _width(other.names) == _width(best.names) and not any(
                 _is_data(row, best.time) for row in between
             ):
@@ -189,10 +207,18 @@ def name_columns(
         hours = [words[part] for part in takewhile(words.__contains__, ("hour", "minute", "second"))]
         stamp += clock or hours
         template += " {}" if clock else ("", " {}:00", " {}:{:0>2}", " {}:{:0>2}:{:0>2}")[len(hours)]
-    zones = [column for column, name in enumerate(names) if word(name) in ("timezone", "tz")][:1]
-    if zones and not any(_ZONED.search(row[stamp[-1]]) for row in data if _is_data(row, stamp[-1])):
-        stamp, template = stamp + zones, template + " {}"
-    return Header(list(names), stamp, template, rows_above)
+    zones = [column for column, name in enumerate(names) if _names_zones(name, data, column)][:1]
+    is_zoned = any(_ZONED.search(row[stamp[-1]]) for row in data if _is_data(row, stamp[-1]))
+    if not zones or is_zoned or re.search("(?i)utc|gmt", names[stamp[0]]):
+        return Header(list(names), stamp, template, rows_above)
+    return Header(list(names), stamp + zones, template, rows_above, has_zone=True)
+
+
+def _names_zones(name: str, data: Sequence[Row], column: int) -> bool:
+    """An offset as a bare number could be in any unit."""
+    if word(name) in ("tzcd", "utcoffset", "tzoffset"):
+        return any(_ZONE.match(row[column]) for row in data if row[column:])
+    return word(name) in ("timezone", "tz")
 
 
 def _is_point(row: Row, header: Header) -> bool:

@@ -37,6 +37,7 @@ class TableReader:
         self._apart = config.number_columns == "series"
         self._checked: object = None  # The roles at the last check.
         self._lone: int | None = None
+        self._blank = {column for column, name in enumerate(header.names) if not name}  # Also in the cells.
         self._series: dict[tuple[str, ...], list[Source]] = {}
 
     def forget_spellings(self) -> None:
@@ -45,6 +46,7 @@ class TableReader:
 
     def study(self, block: Block) -> None:
         self._times.study(block)
+        self._blank -= {column for column in self._blank if any(map(tidy, block.columns[column].texts))}
         self.roles.study(block, lambda: self._times.as_written(block)[0])
         self._numbers.study(block, [*self.roles.channels])
 
@@ -55,11 +57,11 @@ class TableReader:
     def convert(self, block: Block) -> Batch:
         """In the table's order."""
         roles = self.roles
-        if not roles.channels:
+        if roles.open:
+            known = len(roles.channels)
             roles.settle(is_final=True)
-            self._numbers.study(block, [*roles.channels])
-        elif roles.open:
-            roles.settle(is_final=True)
+            if len(roles.channels) > known:
+                self._numbers.study(block, [*roles.channels])
         self._check()
         rows, places = distinct([block.columns[column] for column in roles.keys], block.lines.size)
         if len(self._series) > _REMEMBERED_SERIES:
@@ -206,12 +208,12 @@ class TableReader:
         """What each column was taken for; empty for just a time and a value."""
 
         def listed(columns: Iterable[int]) -> str:
-            names = [repr(roles.names[column]) for column in columns]
+            names = [repr(roles.names[column] or f"column {column + 1}") for column in columns]
             return ", ".join(names[:6]) + (f" and {len(names) - 6} more" if len(names) > 6 else "")
 
         roles, stamp = self.roles, self.header.stamp
         used = {*stamp, *roles.keys, *roles.channels}
-        unused = [column for column, name in enumerate(roles.names) if name and column not in used]
+        unused = sorted({*range(len(roles.names))} - used - self._blank)
         parts = {"time": stamp, "numbers": [*roles.channels], "labels": roles.labels, "left out": unused}
         said = "; ".join(f"{part}: {listed(columns)}" for part, columns in parts.items() if columns)
         return said if unused or len(roles.channels) + len(roles.labels) > 1 else ""

@@ -40,6 +40,7 @@ _IDENTIFIER = re.compile(r"(?i:(.*[\W_])?id)|.*[a-z]I[dD]")
 _EXPORTS = {
     ("table", "_value"): ((), ("table",)),  # InfluxDB
     ("itemid", "clock"): (("itemid",), ("ns",)),  # Zabbix
+    ("TIMESTAMP", "RECORD"): ((), ("RECORD",)),  # Campbell's loggers
     ("timeStamp", "elapsed", "label"): (  # JMeter
         ("label",),
         ("threadName", "dataType", "URL", "responseCode", "responseMessage", "failureMessage"),
@@ -106,7 +107,7 @@ class Roles:
         self.channels: dict[int, tuple[str, ...]] = {}  # The units that each is read in.
         self.open: dict[int, _Contents] = {}
         self.sample = Sample()
-        self._context = context
+        self._context, self._time = context, header.time
         for key, named in (("ignore", config.ignore), ("labels", config.labels)):
             for absent in [one for one in named if not any(is_called(name, one) for name in self.names)][:1]:
                 advice = f"check files.{key}, and write several as [a,b]"
@@ -141,6 +142,8 @@ class Roles:
                 first = _Contents().add(column[:_FIRST_ROWS])
                 if not first.rows.total():
                     first.add(column)
+                if first.are_times:
+                    self._check_clock(place, columns)
                 if first.rows.total() and self._decide(place, first, column, np.ptp(moments[rows]) == 0):
                     del self.open[place]
                     continue
@@ -153,6 +156,18 @@ class Roles:
             self.sample.add(moments[rows], hashes)
         if self.channels:
             self.settle(is_final=False)
+
+    def _check_clock(self, place: int, columns: list[Column]) -> None:
+        """Of tables side by side, the second must not get the times of the first."""
+        own, first = (word(self.names[each]).rstrip("0123456789") for each in (place, self._time))
+        is_beside = self._time + 1 < place < len(self.names) - 1 and (
+            own == first or not self.names[place - 1]
+        )
+        if is_beside and columns[place].head(_FIRST_ROWS) != columns[self._time].head(_FIRST_ROWS):
+            raise self._context.error(
+                f"{self.names[place]!r} seems to begin a second table with its own times; put that below the "
+                f"first or in another file, or else name this column in {self._context.setting('ignore')}"
+            )
 
     def _decide(self, place: int, first: _Contents, column: Column, is_one_moment: bool) -> bool:
         """By the heading and the first cells. Words need a longer look."""
@@ -205,7 +220,11 @@ class Roles:
             if _STATE.fullmatch(word(self.names[place])) or not self._may_measure(place)
         ]
         for place in sorted(texts.keys() - states):
-            if is_final or len(texts[place].words) > _FEW_WORDS or self._tells_apart(place, self.keys):
+            words, numbers_seen = len(texts[place].words), len(texts[place].numbers)
+            is_label = words > _FEW_WORDS or self._tells_apart(place, self.keys)
+            if is_final and not is_label and numbers_seen > _FEW_WORDS:
+                self._add_channel(place, self.open.pop(place))
+            elif is_final or is_label:
                 self.labels.append(place)
                 del self.open[place]
         keys = [*self.keys, *(place for place in texts if place in self.open and place not in states)]

@@ -16,7 +16,7 @@ from streamdetect.inputs.formats.times import NO_TIME, epoch_micros, epoch_micro
 from streamdetect.inputs.tables import dates
 from streamdetect.inputs.tables.blocks import Block, Column, Context, distinct
 from streamdetect.inputs.tables.header import Header, without_midnight
-from streamdetect.inputs.tables.zones import RepeatedHours, to_utc, zone_named, zone_of_heading
+from streamdetect.inputs.tables.zones import RepeatedHours, to_utc, zone_like, zone_named, zone_of_heading
 from streamdetect.types.recorded import Integers
 from streamdetect.types.times import DAY, EARLIEST, LATEST, MINUTE, SECOND, to_micros
 
@@ -62,16 +62,17 @@ class Times:
     def column(self, block: Block) -> Column:
         """With the parts of a time put together."""
         parts = [block.columns[column] for column in self._header.stamp]
-        if len(parts) == 1:
+        if len(parts) == 1 or (parts[0].is_zoned and len(parts) == 2 and self._header.has_zone):
             return parts[0]
         rows, places = distinct(parts, block.lines.size)
-        cells = [[without_midnight(cell.strip()) for cell in row] for row in rows]
-        texts = [self._header.template.format(*row) for row in cells]
-        has_clock = [
-            ":" in row[0] and ":" in text[len(row[0]) :] for row, text in zip(cells, texts, strict=True)
-        ]
-        whole = np.where(has_clock, np.array([row[0] for row in cells], object), np.array(texts, object))
-        return Column(whole[places], parts[0].missing)
+        return Column(np.array([*map(self._joined, rows)], object)[places], parts[0].missing)
+
+    def _joined(self, row: tuple[str, ...]) -> str:
+        date, *rest = map(str.strip, row)
+        zone = rest.pop() if self._header.has_zone else ""
+        date = without_midnight(date) if rest else date
+        text = date if ":" in date else self._header.template.format(date, *rest)
+        return f"{text if ':' in text else text + ' 00:00'} {zone}" if zone else text
 
     def study(self, block: Block) -> None:
         if block.columns[self._header.time].cells.dtype.kind == "M" and not self._header.stamp[1:]:
@@ -132,10 +133,9 @@ class Times:
             self._repeated_hours.unfold(late, early, series[is_local])
             times[is_local] = late
         elif self._hint and is_local.any():
-            example = self._hint if isinstance(zone_named(self._hint), ZoneInfo) else "Europe/Berlin"
             raise self._context.error(
                 f"its times may be local, as it mentions {self._hint!r}; "
-                f"name their zone, as with {self._context.setting('timezone', example)}"
+                f"name their zone, as with {self._context.setting('timezone', zone_like(self._hint))}"
             )
         return np.where((times >= EARLIEST) & (times <= LATEST), times, NO_TIME)
 

@@ -19,7 +19,20 @@ _HOURS |= {"AEST": 10, "AEDT": 11}
 _OFFSET = r"([-+])([01]?\d):?([0-5]\d)?"
 _PLACE = r"(?:Africa|America|Asia|Atlantic|Australia|Europe|Pacific|US)/[\w/-]+"
 _SEASONAL = "|".join([*(name for name in _HOURS if _HOURS[name]), "CST", "IST", "BST"])
-_VAGUE = re.compile(rf"(?<![A-Z])({_SEASONAL})(?![A-Z])|(Standard|Daylight|Pacific|Eastern|Central) Time")
+_IN_WORDS = r"(?:(?:Standard|Daylight|Summer|Pacific|Mountain|Eastern|Central) ){1,3}Time"
+_VAGUE = re.compile(rf"(?<![A-Z])({_SEASONAL})(?![A-Z])|{_IN_WORDS}")
+# WEST or EST alone may mean anything.
+_ZONE_IN_TITLE = re.compile(
+    rf"(?:(?is:time.?zone.{{0,200}}?)|(?i:\btime.{{0,30}}?))\b({_PLACE}|(?:{_SEASONAL})\b)"
+    rf"|((?:UTC|GMT) ?[-+]0?[1-9]\d?(?::\d\d|[034][05])?|{_IN_WORDS})"
+)
+_EXAMPLES = {
+    ("Eastern", "EST", "EDT"): "America/New_York",
+    ("Central", "CST", "CDT"): "America/Chicago",
+    ("Mountain", "MST", "MDT"): "America/Denver",
+    ("Pacific", "PST", "PDT"): "America/Los_Angeles",
+    ("AEST", "AEDT"): "Australia/Sydney",
+}
 _STEP = 15 * MINUTE  # Clocks change only at multiples of this.
 
 
@@ -39,8 +52,17 @@ def zone_of_heading(heading: str, title: str) -> tuple[Zone | None, str]:
         return zone_named(found[0]), found[0]
     if found := _VAGUE.search(heading):
         return None, found[0]
-    above = re.search(rf"(?is:time.?zone.{{0,200}}?)({_PLACE}|{_SEASONAL}|(UTC|GMT) ?[-+]0?[1-9]\d?)", title)
-    return None, above[1] if above and not re.search("(?i)utc|gmt", heading) else ""
+    above = _ZONE_IN_TITLE.search(title)
+    return None, above[above.lastindex or 0] if above and not re.search("(?i)utc|gmt", heading) else ""
+
+
+def zone_like(hint: str) -> str:
+    """A value for `files.timezone`: the hint's own where it has one, else an example."""
+    if isinstance(zone := zone_named(hint), ZoneInfo):
+        return hint
+    if zone and hint.startswith(("UTC", "GMT")) and zone % HOUR == 0:
+        return f"Etc/GMT{-zone // HOUR:+}"  # These count westwards.
+    return next((place for start, place in _EXAMPLES.items() if hint.startswith(start)), "Europe/Berlin")
 
 
 def to_utc(walls: Integers, zone: Zone) -> tuple[Integers, Integers]:

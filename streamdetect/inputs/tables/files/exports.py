@@ -3,7 +3,9 @@
 import logging
 import mmap
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from itertools import count
 from tempfile import TemporaryFile
 from typing import Any
 
@@ -21,6 +23,7 @@ from streamdetect.inputs.formats.times import NO_TIME, epoch_micros_array, read_
 from streamdetect.inputs.formats.values import sorted_labels
 from streamdetect.inputs.prometheus.replies import Series, batch_of
 from streamdetect.inputs.tables.files.inputs import Input
+from streamdetect.inputs.tables.files.overlap import Overlap, labelled
 from streamdetect.types.points import Batch, Kind, Source
 from streamdetect.types.recorded import Floats, Integers
 
@@ -32,8 +35,10 @@ _EXPORT = re.compile(
     r'|^[\s\[]*\{\s*"metric"\s*:\s*\{(?:[^{}"]++|"(?:[^"\\]++|\\.)*+")*+\}\s*,\s*"(values?|histograms?|timestamps)"\s*:\s*\['
 )
 _SEVERAL_LINES = re.compile(r"\s*+(\[\s*+\{?|\{)[ \t]*+\n|\s*+\[\s*+\{.*,[ \t]*\n|\s*+\[\s*+\{[^\n]{60000}")
-_BETWEEN = re.compile(rb"[}\]][ \t]*+\n\s*+(?=[{\[])")  # Inside a document, a comma would stand here.
+# Inside a document, a comma would stand here. Prometheus ends no reply with a line break.
+_BETWEEN = re.compile(rb'[}\]][ \t]*+\n\s*+(?=[{\[])|\}(?=\{"[A-Za-z])')
 _AT_ONCE = 100_000
+_MOST_WARNINGS = 20
 _STATISTICS = ("Average", "Sum", "Minimum", "Maximum", "SampleCount")
 
 Samples = tuple[Source, Integers, Floats]
@@ -43,6 +48,7 @@ class _Document(msgspec.Struct):
     data: Raw = Raw()
     result: list[Raw] | None = None
     error: Any = None
+    warnings: Any = None
     MetricDataResults: list[Raw] | None = None
     Datapoints: list[dict[str, Any]] | None = None
     Label: str = ""
@@ -59,6 +65,7 @@ class _MetricData(msgspec.Struct, rename="pascal"):
     values: list[float]
     id: str = ""
     label: str = ""
+    status_code: str = ""
 
 
 def holds_documents(start: str, config: InputConfig) -> bool:
@@ -133,6 +140,8 @@ class _Export:
     def __init__(self, source: Input) -> None:
         self._source = source
         self._ids: dict[str, str] = {}
+        self._overlaps = defaultdict[Source, Overlap](Overlap)
+        self._warnings: set[str] = set()
 
     def read(self, documents: Iterable[tuple[int, bytes]]) -> Iterator[Batch]:
         found: list[Samples] = []
@@ -143,13 +152,30 @@ class _Export:
                     check_lengths([samples[0].name, *(text for pair in samples[0].labels for text in pair)])
                     if (samples[1] == NO_TIME).any() or len(samples[1]) != len(samples[2]):
                         raise UnreadableError("bad_timestamp", "a series lacks a sound time for each value")
-                    found.append(samples)
+                    found.append(self._tell_apart(samples))
                     if (size := size + len(samples[1]) + 20) > _AT_ONCE:
                         yield batch_of(found)
                         found, size = [], 0
             except (*BAD_INPUT, ValueError, TypeError, OverflowError, RecursionError) as error:
                 _unreadable(self._source, line, error)
         yield batch_of(found)
+
+    def _tell_apart(self, samples: Samples) -> Samples:
+        """CloudWatch's replies and computed ones do not say what was asked, so two can look alike."""
+        source, times, values = samples
+        if source.kind != Kind.GAUGE or len(times) < 2:
+            return samples
+        batch, own, numbers = batch_of([samples]), source, count(2)
+        while self._overlaps[own].contradicts(batch):
+            own = labelled(source, "reply", str(next(numbers)))
+            self._warn("holds several replies for one name and period; adding a label `reply`")
+        self._overlaps[own].add(batch)
+        return own, times, values
+
+    def _warn(self, text: str) -> None:
+        if text not in self._warnings and len(self._warnings) < _MOST_WARNINGS:
+            self._warnings.add(text)
+            _log.warning("%r %s", self._source.title, text)
 
     def _samples(self, text: bytes) -> Iterator[Samples]:
         for element in _elements(text):
@@ -158,11 +184,13 @@ class _Export:
                 raise UnreadableError(
                     "no_value", f"it is the server's error, {document.error!r:.200}; ask it again"
                 )
+            if document.warnings:
+                self._warn(f"holds the server's warning {document.warnings!r:.200}")
             if document.data:
                 yield from self._samples(document.data)
             elif document.MetricDataResults is not None:
                 if document.NextToken:
-                    _log.warning("%r is only one page; add the pages after its NextToken", self._source.title)
+                    self._warn("has a page with a NextToken; check that the pages after it are there too")
                 yield from map(self._metric_data, document.MetricDataResults)
             elif document.Datapoints is not None:
                 yield from self._statistics(document.Label, document.Datapoints)
@@ -189,6 +217,8 @@ class _Export:
     def _metric_data(self, text: Raw) -> Samples:
         result = msgspec.json.decode(text, type=_MetricData)
         name = result.label or result.id or self._source.name
+        if result.status_code in ("Forbidden", "InternalError"):
+            self._warn(f"lacks points of {name[:200]!r}, for which CloudWatch answered {result.status_code}")
         # Queries for one metric of two machines get the same label.
         labels = () if self._ids.setdefault(name, result.id) == result.id else (("id", result.id),)
         return Source(name, labels, "", Kind.GAUGE), _times(result.timestamps), np.array(result.values, float)

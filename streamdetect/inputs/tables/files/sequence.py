@@ -6,8 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import combinations
 
-import msgspec
-
+from streamdetect.inputs.tables.files.overlap import labelled
 from streamdetect.inputs.tables.files.spool import Recording, Spool
 
 _log = logging.getLogger(__name__)
@@ -85,8 +84,7 @@ def _tell_apart(spool: Spool, family: list[_File]) -> list[_File]:
         places = file.recording.sources
         for source, place in places.items() if file in clashes else ():
             if source.series in clashes[file]:
-                labels = tuple(sorted((*source.labels, ("file", file.recording.path))))
-                spool.sources[place] = msgspec.structs.replace(source, labels=labels)
+                spool.sources[place] = labelled(source, "file", file.recording.path)
         series = frozenset(spool.sources[place].series for place in places.values())
         told_apart.append(_File(file.recording, series, file.times))
     return told_apart

@@ -3,7 +3,7 @@
 import logging
 import pickle
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from tempfile import SpooledTemporaryFile
 
 import numpy as np
@@ -12,8 +12,10 @@ from streamdetect.config.files import FilesConfig
 from streamdetect.inputs.tables.blocks import Block
 from streamdetect.inputs.tables.files.grid import Piece
 from streamdetect.inputs.tables.files.inputs import Input
+from streamdetect.inputs.tables.files.overlap import Overlap, labelled
 from streamdetect.inputs.tables.header import Header
 from streamdetect.inputs.tables.reader import TableReader
+from streamdetect.inputs.tables.zones import zone_of_heading
 from streamdetect.types.points import Batch, Labels, Source
 
 _log = logging.getLogger(__name__)
@@ -21,11 +23,12 @@ _log = logging.getLogger(__name__)
 _WAITING_MEMORY = 16 << 20
 
 
-@dataclass
+@dataclass(eq=False)
 class _Span:
     channels: set[str]
     start: int
     end: int
+    overlap: Overlap = field(default_factory=Overlap)
 
 
 def read_tables(source: Input, pieces: Iterable[Piece], config: FilesConfig) -> Iterator[Batch]:
@@ -77,7 +80,7 @@ def read_tables(source: Input, pieces: Iterable[Piece], config: FilesConfig) -> 
 
 
 def _key(header: Header) -> tuple[str, ...]:
-    return (*header.names, header.template, *map(str, header.stamp))
+    return (*header.names, header.template, zone_of_heading("", header.title)[1], *map(str, header.stamp))
 
 
 class _Tables:
@@ -87,14 +90,13 @@ class _Tables:
         self._source = source
         self._spans: dict[tuple[str, Labels], _Span] = {}
         self._label_of: dict[TableReader, str] = {}
-        self._said: dict[TableReader, str] = {}
+        self._said: dict[object, str] = {}
         self._table, self._label, self._span = "", "", _Span(set(), 0, 0)
         self._checked: set[Source] = set()
 
     def tell_apart(self, reader: TableReader, table: str, batch: Batch) -> Batch:
-        if (reading := reader.describe()) and self._said.get(reader) != reading:
-            self._said[reader] = reading
-            _log.info("Columns of %r: %s", self._source.title, reading)
+        if reading := reader.describe():
+            self._say(reader, "Columns of %r: " + reading.replace("%", "%%"))
         if not len(batch):
             return batch
         if not self._checked.issuperset(batch.sources):
@@ -103,11 +105,15 @@ class _Tables:
             self._begin(reader, table, batch)
         self._span.start = min(self._span.start, int(batch.time.min()))
         self._span.end = max(self._span.end, int(batch.time.max()))
-        return (
-            replace(batch, sources=[_labelled(each, self._label) for each in batch.sources])
-            if self._label
-            else batch
-        )
+        self._span.overlap.add(batch)
+        if not self._label:
+            return batch
+        return replace(batch, sources=[labelled(each, "table", self._label) for each in batch.sources])
+
+    def _say(self, subject: object, message: str) -> None:
+        if self._said.get(subject) != message:
+            self._said[subject] = message
+            _log.info(message, self._source.title)
 
     def _check_text(self, batch: Batch) -> None:
         try:
@@ -126,12 +132,19 @@ class _Tables:
         sources = [batch.sources[index] for index in np.flatnonzero(np.bincount(batch.index)).tolist()]
         middle, start, end = int(np.median(batch.time)), int(batch.time.min()), int(batch.time.max())
         for label in ("", self._label_of.get(reader, table), table):
-            series = [(each.name, _labelled(each, label).labels) for each in sources]
-            earlier = [self._spans[each] for each in series if each in self._spans]
-            if not any(span.start < middle < span.end or not span.channels & channels for span in earlier):
+            series = [(each.name, labelled(each, "table", label).labels) for each in sources]
+            earlier = [*dict.fromkeys(self._spans[each] for each in series if each in self._spans)]
+            if not any(
+                span.start < middle < span.end
+                or not span.channels & channels
+                or span.overlap.contradicts(batch)
+                for span in earlier
+            ):
                 break
-        if label and not self._label_of:
-            _log.info("%r holds several tables of one series; adding a label `table`", self._source.title)
+        if label:
+            self._say("label", "%r holds several tables of one series; adding a label `table`")
+        elif earlier:
+            self._say("join", "%r holds tables that follow one another; reading them as one")
         self._table, self._label, self._span = (
             table,
             label,
@@ -141,8 +154,3 @@ class _Tables:
         if label:
             self._label_of.setdefault(reader, label)
             reader.sample = None  # It would take the tables for one.
-
-
-def _labelled(source: Source, table: str) -> Source:
-    labels = tuple(sorted((*source.labels, ("table", table)))) if table else source.labels
-    return Source(source.name, labels, source.channel, source.kind)

@@ -44,7 +44,10 @@ def read_workbook(source: Input, path: Path, config: FilesConfig) -> Iterator[Pi
             f"it is no .xlsx workbook, or a damaged one ({error!r:.100}); unpack it, or save it as CSV"
         ) from None
     if len(passed) == len(book.worksheets):
-        raise source.error("no sheet has a column of times; name it with --set files.time_column=NAME")
+        raise source.error(
+            "no sheet has a column of times; name it with --set files.time_column=NAME, "
+            "or transpose a sheet whose times run along a row"
+        )
     if passed:
         _log.info("Left out of %r, for want of a column of times: the sheets %r", source.title, passed[:20])
 
