@@ -177,14 +177,14 @@ alertmanager:
   password: null
   # A file that holds it instead.
   password_file: null
-  # Every Alertmanager of the cluster: `http://alertmanager:9093`.
-  urls: []
-  # An alert for each of the `incidents`, or for each series' `events`.
-  send: incidents
   # A bearer token instead; set it in the environment.
   token: null
   # A file that holds it instead.
   token_file: null
+  # Every Alertmanager of the cluster: `http://alertmanager:9093`.
+  urls: []
+  # An alert for each of the `incidents`, or for each series' `events`.
+  send: incidents
   tls:
     # PEM file of authorities to trust, not the system's.
     ca_file: null

@@ -166,8 +166,12 @@ def test_a_title_that_only_looks_like_a_zone(read):
 
 @pytest.mark.parametrize(
     ("heading", "zone", "hours"),
-    [("time,timezone", "+02:00", 2), ("time,utc_offset", "-0500", -5), ("time,tz_cd", "CET", 1)]
-    + [("time_utc,timezone", "Asia/Tokyo", 0)],
+    [
+        ("time,timezone", "+02:00", 2),
+        ("time,utc_offset", "-0500", -5),
+        ("time,tz_cd", "CET", 1),
+        ("time_utc,timezone", "Asia/Tokyo", 0),
+    ],
 )
 def test_a_column_of_zones_also_at_midnight(read, heading, zone, hours):
     result = read(table(f"{heading},load", lambda _, t: f"{t + timedelta(hours=hours)},{zone},1"))
@@ -181,11 +185,10 @@ def test_a_campbell_logger_has_rows_of_units_and_record_numbers(read):
     assert (series(result), result.times[::2], result.rejects) == ([("met", "Air"), ("met", "RH")], TIMES, [])
 
 
-@pytest.mark.parametrize(("shift", "count"), [(0, 1), (1000, 2)])
-def test_tables_that_overlap_are_one_series_only_if_they_agree(read, shift, count):
-    text = table("time,load", lambda i, t: f"{t},{i}", MOMENTS[:400])
-    text += table("time,load", lambda i, t: f"{t},{300 + i + shift}", MOMENTS[300:])
-    assert len(series(read(text))) == count
+def test_tables_that_overlap_in_part_stay_apart(read):
+    text = table("time,load", lambda _, t: f"{t},1", MOMENTS[:400])
+    text += table("time,load", lambda _, t: f"{t},2", MOMENTS[300:])
+    assert {(row[0], row[3]) for row in read(text).rows} == {("cpu", 1), ('cpu{table="2"}', 2)}
 
 
 @pytest.mark.parametrize(("heading", "gap"), [("Time 1,a,Time 2,b", ""), ("Time,a,,Date,b", ",")])
