@@ -57,10 +57,9 @@ def faulty_service(seeds):
 
 
 def cost(hosts):
-    """CPU time a point, for a fleet in which a tier slows down and later all falls silent."""
+    """CPU time a point, for a fleet that starts, and in which a quarter slows down for a while."""
     fleet = Fleet(100, 200, 10 * SECOND, staggered=True).add_hosts(hosts)
     fleet.scale({"tier": "cart"}, ["delay"], 150, 20, 1.3)
-    fleet.scale({}, [], 185, 10, float("nan"))
     batch, spent, sent, incidents = fleet.batch(), {"engine": 0.0, "collector": 0.0, "correlator": 0.0}, 0, []
     compile_kernels()
 

@@ -100,6 +100,8 @@ def weigh(
         state["jumped"] = max(state["jumped"] * (state["run"] > 0), past["jump"] * side)
         if past["familiar"] and 1.5 * state["jumped"] < abs(row["value"] - verdict["expected"]):
             weight = min(weight, 1.0)  # The series goes on as it often has; it is the forecast that has left.
+        if past["familiar"] and state["run"] == LONG_HOLD:
+            weight = 0.0  # It has had its time to page.
         novelty = past["novelty"]
         # The forecast follows a slow leak, so only the level itself shows it.
         novel = novelty != 0 and _is_wanted(policy, row["value"], row["value"] - novelty)
