@@ -198,3 +198,13 @@ def test_a_zone_above_a_later_sheet_is_not_ignored(read):
     book.save(saved)
     with pytest.raises(StreamdetectError, match="Asia/Tokyo"):
         read(saved.getvalue(), "load.xlsx")
+
+
+def test_a_bare_nan_costs_no_other_point(read):
+    line = {
+        "metric": {"__name__": "load"},
+        "values": [1, float("nan"), 3],
+        "timestamps": [START, START + 1, START + 2],
+    }
+    result = read(json.dumps(line), "export")
+    assert (result.values[::2], result.rejects) == ([1, 3], [])

@@ -86,6 +86,14 @@ def test_an_expression_gives_each_step_once(url):
     assert {(source.series, source.kind, round(v, 6)) for source, _, v in rows} == {("hits", Kind.GAUGE, 2)}
 
 
+def test_queries_that_give_one_name_are_not_merged(url):
+    period = ("--since", iso(START + 7200), "--until", iso(START + 9000))
+    with pytest.raises(StreamdetectError, match=r"NAME=\(PROMQL\) \+ 0"):
+        read(url, "--query", "load", "--query", "load offset 1h", *period)
+    rows = read(url, "--query", "load", "--query", "before=(load offset 1h) + 0", *period)
+    assert {source.name for source, _, _ in rows} == {"load", "before"}
+
+
 def test_types_come_from_the_server(real_prometheus):
     eventually(lambda: "go_goroutines" in str(read_or_nothing(real_prometheus, "go_goroutines")))
     queries = ("go_goroutines", "go_gc_duration_seconds_count", "process_cpu_seconds_total", "up")

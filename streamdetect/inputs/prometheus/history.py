@@ -11,7 +11,7 @@ import numpy as np
 from streamdetect.inputs.prometheus.client import Client, TooMuchError
 from streamdetect.inputs.prometheus.query import Query
 from streamdetect.inputs.prometheus.replies import batch_of
-from streamdetect.types.errors import StreamdetectError
+from streamdetect.types.errors import StreamdetectError, UsageError
 from streamdetect.types.points import Batch, Source
 from streamdetect.types.recorded import Floats, Integers
 from streamdetect.types.times import MINUTE, SECOND
@@ -89,6 +89,7 @@ class History:
                 ceiling = self._span = self._whole((stop - start) / 2)
                 continue
             silent -= {query for query, series in zip(self._queries, found, strict=True) if series}
+            self._check_names(found)
             batch = self._join([one for series in found for one in series], stop)
             if stop < end:
                 ceiling = min(self._whole(1.05 * ceiling + self._shortest), self._longest)
@@ -96,6 +97,18 @@ class History:
             start = stop
             for at in range(0, len(batch), _BATCH_ROWS):
                 yield batch[at : at + _BATCH_ROWS], stop
+
+    def _check_names(self, found: list[list[tuple[Source, Integers, Floats]]]) -> None:
+        """Only selectors are sure to mean the same samples by one name."""
+        givers: dict[str, Query] = {}
+        for query, series in zip(self._queries, found, strict=True) if found[1:] else ():
+            for source, _, _ in series:
+                other = givers.setdefault(source.series, query)
+                if other.text != query.text and not (other.is_selector and query.is_selector):
+                    raise UsageError(
+                        f"{other.text!r} and {query.text!r} both give {source.series!r}; "
+                        "give one a name of its own, as with --query 'NAME=(PROMQL) + 0'"
+                    )
 
     def _whole(self, span: float) -> int:
         return max(1, int(span / self._shortest)) * self._shortest

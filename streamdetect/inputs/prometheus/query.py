@@ -32,7 +32,8 @@ class Query:
         self.text, self._name = text.strip(), name
         if re.fullmatch(rf"{_SELECTOR}\s*\[\w+\]", self.text):
             raise UsageError(f"--query {self.text} names a range; leave out the brackets, and use --since")
-        self.is_raw = step is None and bool(re.fullmatch(_SELECTOR, self.text))
+        self.is_selector = bool(re.fullmatch(_SELECTOR, self.text))
+        self.is_raw = step is None and self.is_selector
         self.step = SECOND if self.is_raw else step or MINUTE
         self.longest = 7 * DAY if self.is_raw else _MOST_STEPS * self.step
         self._warnings: set[str] = set()

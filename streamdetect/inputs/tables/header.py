@@ -90,7 +90,7 @@ def _unit_rows(below: Sequence[Row], header: Header) -> Sequence[Row]:
     for place, row in enumerate(below[: _MOST_UNIT_ROWS + 1]):
         if any(map(is_time, row[header.time : header.time + 1])):
             return below[:place]
-        if any(unit_of(cell) == "" or is_time(cell) for cell in row):
+        if any(unit_of(cell) is not None or is_time(cell) for cell in row):
             break
     return []
 
@@ -150,7 +150,7 @@ def _find_header(rows: Sequence[Row], time_column: str | None) -> Header | None:
         best = max(found, key=lambda header: _width(header.names))
         for other in found[found.index(best) + 1 :]:
             between = rows[best.rows_above : other.rows_above]
-            if word(other.names[other.time]) == "ts" and not between[1:]:
+            if (best.names[best.time], other.names[other.time]) == ("TIMESTAMP", "TS"):
                 break  # Campbell's unit for a timestamp.
             if _width(other.names) == _width(best.names) and not any(
                 _is_data(row, best.time) for row in between

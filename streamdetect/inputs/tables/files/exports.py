@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from itertools import count
 from tempfile import TemporaryFile
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 import numpy as np
@@ -15,7 +15,7 @@ from msgspec import Raw
 
 from streamdetect.config.input import InputConfig
 from streamdetect.inputs.formats import Decoder, Message
-from streamdetect.inputs.formats.documents import parse_json, without_bare_nan
+from streamdetect.inputs.formats.documents import without_bare_nan
 from streamdetect.inputs.formats.limits import check_lengths
 from streamdetect.inputs.formats.messages import UnreadableError
 from streamdetect.inputs.formats.rows import BAD_INPUT, explain
@@ -41,6 +41,7 @@ _AT_ONCE = 100_000
 _MOST_WARNINGS = 20
 _STATISTICS = ("Average", "Sum", "Minimum", "Maximum", "SampleCount")
 
+T = TypeVar("T")
 Samples = tuple[Source, Integers, Floats]
 
 
@@ -99,13 +100,15 @@ def _documents(text: mmap.mmap) -> Iterator[tuple[int, bytes]]:
         at, line = end, line + document.count(b"\n")
 
 
-def _elements(document: bytes) -> list[Any]:
-    if not re.match(rb"\s*\[", document):
-        return [document]
+def _decode(text: bytes, kind: type[T]) -> T:
     try:
-        return msgspec.json.decode(document, type=list[Raw])
+        return msgspec.json.decode(text, type=kind)
     except msgspec.DecodeError:
-        return msgspec.json.decode(without_bare_nan(document), type=list[Raw])
+        return msgspec.json.decode(without_bare_nan(bytes(text)), type=kind)
+
+
+def _elements(document: bytes) -> list[Any]:
+    return _decode(document, list[Raw]) if re.match(rb"\s*\[", document) else [document]
 
 
 def _unreadable(source: Input, line: int, error: Exception) -> None:
@@ -179,7 +182,7 @@ class _Export:
 
     def _samples(self, text: bytes) -> Iterator[Samples]:
         for element in _elements(text):
-            document = msgspec.json.decode(element, type=_Document)
+            document = _decode(element, _Document)
             if document.error:
                 raise UnreadableError(
                     "no_value", f"it is the server's error, {document.error!r:.200}; ask it again"
@@ -196,7 +199,7 @@ class _Export:
                 yield from self._statistics(document.Label, document.Datapoints)
             else:
                 for series in [element] if document.result is None else document.result:
-                    yield from self._series(msgspec.convert(parse_json(bytes(series)), _Exported))
+                    yield from self._series(_decode(series, _Exported))
 
     def _series(self, series: _Exported) -> Iterator[Samples]:
         name = series.metric.pop("__name__", "")

@@ -2,8 +2,6 @@
 
 from collections import defaultdict
 
-import numpy as np
-
 from streamdetect.types.points import Batch, Source
 
 _SAMPLED = 20
@@ -27,9 +25,9 @@ class Overlap:
                 del points[1::2]
 
     def contradicts(self, batch: Batch) -> bool:
-        """A few points may differ, as the newest do when they are revised."""
+        """Each of its sources must have a row. A few points may differ, as revised ones do."""
         found: list[bool] = []
-        shared = [index for index in np.unique(batch.index).tolist() if batch.sources[index] in self._points]
+        shared = [index for index, source in enumerate(batch.sources) if source in self._points]
         for index in shared[:_SAMPLED]:
             own = batch[batch.index == index]
             start, end = int(own.time.min()), int(own.time.max())

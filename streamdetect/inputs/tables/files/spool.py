@@ -33,27 +33,21 @@ class Spool:
         self._file = file
         self._rows = 0
         self.sources: list[Source] = []
-        self._listed: Sequence[Source] = ()  # The last batch's sources, and their places in ours, or -1.
-        self._places = np.empty(0, np.int64)
 
     def add(self, path: str, batches: Iterable[Batch]) -> Recording:
-        recording, self._listed = Recording(path), ()
+        recording = Recording(path)
         for batch in batches:
             if len(batch):
                 self._store(batch[np.argsort(batch.time, kind="stable")], recording)
         return recording
 
     def _place(self, batch: Batch, recording: Recording) -> NDArray[np.int64]:
-        """Each row's place in `sources`. A table's batches share one list, which is looked up only once."""
-        if batch.sources is not self._listed:
-            self._listed, self._places = batch.sources, np.full(len(batch.sources), -1)
-        unseen = np.flatnonzero(np.bincount(batch.index[self._places[batch.index] < 0]))
-        sources = [*map(batch.sources.__getitem__, unseen.tolist())]
-        for source in filterfalse(recording.sources.__contains__, sources):
+        """Each row's place in `sources`."""
+        batch = compact(batch)
+        for source in filterfalse(recording.sources.__contains__, batch.sources):
             recording.sources[source] = len(self.sources)
             self.sources.append(source)
-        self._places[unseen] = [*map(recording.sources.__getitem__, sources)]
-        return self._places[batch.index]
+        return np.array([*map(recording.sources.__getitem__, batch.sources)], np.int64)[batch.index]
 
     def _store(self, batch: Batch, recording: Recording) -> None:
         rows = np.empty(len(batch), _ROW)
@@ -94,7 +88,7 @@ class Spool:
             index, time, value, first = (
                 rows[name][:ready].copy() for name in ("index", "time", "value", "first")
             )
-            yield _compact(Batch(self.sources, index.astype(np.int64), time, value, first))
+            yield compact(Batch(self.sources, index.astype(np.int64), time, value, first))
             rows, places = rows[ready:], places[ready:]
 
     def _load(self, start: int, end: int) -> bytes:
@@ -102,7 +96,7 @@ class Spool:
         return self._file.read((end - start) * _ROW.itemsize)
 
 
-def _compact(batch: Batch) -> Batch:
+def compact(batch: Batch) -> Batch:
     """Without the sources that no row uses."""
     used = np.bincount(batch.index) > 0
     sources = [*map(batch.sources.__getitem__, np.flatnonzero(used).tolist())]

@@ -4,6 +4,7 @@ import logging
 import pickle
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
+from itertools import filterfalse
 from tempfile import SpooledTemporaryFile
 
 import numpy as np
@@ -13,6 +14,7 @@ from streamdetect.inputs.tables.blocks import Block
 from streamdetect.inputs.tables.files.grid import Piece
 from streamdetect.inputs.tables.files.inputs import Input
 from streamdetect.inputs.tables.files.overlap import Overlap, labelled
+from streamdetect.inputs.tables.files.spool import compact
 from streamdetect.inputs.tables.header import Header
 from streamdetect.inputs.tables.reader import TableReader
 from streamdetect.inputs.tables.zones import zone_of_heading
@@ -99,8 +101,7 @@ class _Tables:
             self._say(reader, "Columns of %r: " + reading.replace("%", "%%"))
         if not len(batch):
             return batch
-        if not self._checked.issuperset(batch.sources):
-            self._check_text(batch)
+        self._check_text(batch := compact(batch))
         if table != self._table:
             self._begin(reader, table, batch)
         self._span.start = min(self._span.start, int(batch.time.min()))
@@ -117,9 +118,8 @@ class _Tables:
 
     def _check_text(self, batch: Batch) -> None:
         try:
-            for index in np.flatnonzero(np.bincount(batch.index)).tolist():
-                if (source := batch.sources[index]) not in self._checked:
-                    (source.series + source.channel).encode()
+            for source in filterfalse(self._checked.__contains__, batch.sources):
+                (source.series + source.channel).encode()
         except UnicodeEncodeError as error:
             raise self._source.error(
                 f"the name {error.object[:80]!r} is not in the expected encoding; "
@@ -129,10 +129,9 @@ class _Tables:
 
     def _begin(self, reader: TableReader, table: str, batch: Batch) -> None:
         channels = {reader.roles.names[column] for column in reader.roles.channels}
-        sources = [batch.sources[index] for index in np.flatnonzero(np.bincount(batch.index)).tolist()]
         middle, start, end = int(np.median(batch.time)), int(batch.time.min()), int(batch.time.max())
         for label in ("", self._label_of.get(reader, table), table):
-            series = [(each.name, labelled(each, "table", label).labels) for each in sources]
+            series = [(each.name, labelled(each, "table", label).labels) for each in batch.sources]
             earlier = [*dict.fromkeys(self._spans[each] for each in series if each in self._spans)]
             if not any(
                 span.start < middle < span.end
