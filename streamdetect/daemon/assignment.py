@@ -59,14 +59,19 @@ def refuse_foreign_group(cluster: Cluster, config: Config) -> None:
     """Two daemons with no input in common were not meant to be one group."""
     # A member that was killed is listed until its session ends.
     deadline = time.monotonic() + config.kafka.session_timeout.total_seconds() + 2
-    while foreign := _foreign_topics((cluster.members() or {}).values(), config.input.topics):
+    while (members := cluster.members()) is None or _foreign_topics(members.values(), config.input.topics):
         if time.monotonic() > deadline:
-            raise UsageError(
-                f"the group {config.kafka.group_id} is in use by a daemon that reads {', '.join(foreign)}, "
-                f"and this one would read {', '.join(config.input.topics)}; give it a kafka.group_id of "
-                "its own, or list all the topics in the input.topic of both"
-            )
-        time.sleep(0.5)
+            return refuse_foreign(config, (members or {}).values())
+        time.sleep(0.2)
+
+
+def refuse_foreign(config: Config, names: Collection[str]) -> None:
+    if foreign := _foreign_topics(names, config.input.topics):
+        raise UsageError(
+            f"the group {config.kafka.group_id} is in use by a daemon that reads {', '.join(foreign)}, "
+            f"and this one would read {', '.join(config.input.topics)}; give it a kafka.group_id of "
+            "its own, or list all the topics in the input.topic of both"
+        )
 
 
 def _foreign_topics(names: Collection[str], own: Collection[str]) -> list[str]:

@@ -1,13 +1,10 @@
 """The last stage: the evidence of all shards in, incidents out. The owner of shard 0 runs it."""
 
-from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from itertools import islice
 
 import msgspec
 
 from streamdetect.daemon.records import Replaced, Report, pack, unpack
-from streamdetect.daemon.rows import hash_of
 from streamdetect.daemon.task import Applied, Processor
 from streamdetect.daemon.topics import Topics
 from streamdetect.incidents.correlator import Correlator
@@ -16,12 +13,12 @@ from streamdetect.outputs.metrics import Metrics
 from streamdetect.types.incidents import Incident
 from streamdetect.types.times import SECOND, to_micros
 
-_Places = dict[int, tuple[str, tuple[int, int]]]
+_Places = dict[int, tuple[int, int, int]]
 
 _REPORTS = msgspec.msgpack.Decoder(Report)
 _SAVED = msgspec.msgpack.Decoder(tuple[_Places, bytes])
 _RECORDS_PER_SNAPSHOT = 20_000
-_SERIES_PER_RECORD = 20  # Of the longest ids, no more would fit.
+_LARGEST_RECORD = 512 << 10
 _HISTORY_SETTLES = 60 * SECOND
 
 
@@ -34,10 +31,9 @@ class IncidentStage(Processor[Incident]):
 
     def apply(self, record: Record) -> Applied[Incident]:
         report = unpack(record.value, _REPORTS)
-        log, place = self._places.get(report.shard, ("", (-1, 0)))
-        if log == report.log and report.place <= place:  # Sent again, without transactions or offsets.
+        if report.place <= self._places.get(report.shard, ()):  # Sent again, without transactions or offsets.
             return Applied()
-        self._places[report.shard] = report.log, report.place
+        self._places[report.shard] = report.place
         incidents, replaced = self._correlator.take(report.shard, report.evidence)
         applied = Applied(incidents, list(self._retirements(replaced)))
         if (publish_from := report.publish_from) is not None:
@@ -62,13 +58,18 @@ class IncidentStage(Processor[Incident]):
                 metrics.incidents.labels(incident.type, incident.severity).inc()
 
     def _retirements(self, replaced: dict[str, int]) -> Iterator[Outgoing]:
-        by_shard: defaultdict[int, dict[str, int]] = defaultdict(dict)
-        for series, time in replaced.items():
-            by_shard[hash_of(series) % self._topics.partitions][series] = time
-        for number, own in by_shard.items():
-            items = iter(own.items())
-            while some := dict(islice(items, _SERIES_PER_RECORD)):
-                yield Outgoing(self._topics.points, None, pack(Replaced(some)), number)
+        """To all shards, as an id does not always tell where a series is at home."""
+        if not replaced:
+            return
+        record = pack(Replaced(replaced))
+        if len(record) > _LARGEST_RECORD:
+            items = list(replaced.items())
+            yield from self._retirements(dict(items[::2]))
+            yield from self._retirements(dict(items[1::2]))
+        else:
+            yield from (
+                Outgoing(self._topics.points, None, record, n) for n in range(self._topics.partitions)
+            )
 
 
 def _is_before(time: int) -> Callable[[Incident], bool]:

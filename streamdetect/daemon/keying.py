@@ -1,37 +1,36 @@
 """Learns whether each series keeps to one input partition, so that its points need not wait for others.
 
-A key alone proves nothing, since it may be random. A series that always has the same one does.
+A key alone proves nothing, since it may be random. Only a shard sees a series' points from all instances.
 """
 
+import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-_SLOTS = 1 << 18
+from streamdetect.types.times import SECOND
+
+DOUBT = 600 * SECOND  # Also longer than producers take to hear of new partitions.
+
+_SLOTS = 1 << 15
 _ENOUGH_REPEATS = 32
-_DOUBT_SECONDS = 600  # Also longer than producers take to hear of new partitions.
 
 
-class Keying:
-    def __init__(self) -> None:
-        self._series = np.zeros(_SLOTS, np.uint64)
-        self._routes = np.zeros(_SLOTS, np.int64)
-        self._repeats: int | None = None  # None until a point has come.
-        self._doubted_until = 0.0
+class Keying(msgspec.Struct):
+    # In each slot, half of a series' hash and the hash of its last partition.
+    table: bytearray = msgspec.field(default_factory=lambda: bytearray(8 * _SLOTS))
+    repeats: int = 0
+    doubted_at: int = 0
 
-    def doubt(self, now: float) -> None:
-        self._doubted_until = now + _DOUBT_SECONDS
+    def observe(self, series: NDArray[np.uint64], partitions: NDArray[np.int64], now: int) -> None:
+        """Takes a row for each point."""
+        table = np.frombuffer(self.table, "<u4").reshape(_SLOTS, 2)
+        slots, tags = (series >> np.uint64(49)).astype(np.intp), (series >> np.uint64(16)).astype(np.uint32)
+        new = table[slots, 0] != tags
+        table[slots[new], 0], table[slots[new], 1] = tags[new], partitions[new]
+        if (moved := (table[slots, 0] == tags) & (table[slots, 1] != partitions)).any():
+            table[slots[moved], 1], self.doubted_at = partitions[moved], now
+        if self.repeats < _ENOUGH_REPEATS:
+            self.repeats += len(series) - len(np.unique(series[new]))
 
-    def observe(
-        self, series: NDArray[np.uint64], routes: NDArray[np.int64], messages: int, now: float
-    ) -> None:
-        """`routes` has a hash of the key and the partition of each row."""
-        slots = (series >> np.uint64(40)).astype(np.int64) % _SLOTS
-        new = self._series[slots] != series
-        self._series[slots[new]], self._routes[slots[new]] = series[new], routes[new]
-        if np.any((self._series[slots] == series) & (self._routes[slots] != routes)):
-            self.doubt(now)
-        if len(series) and (repeats := self._repeats or 0) < _ENOUGH_REPEATS:
-            self._repeats = repeats + max(0, messages - len(np.unique(series[new])))
-
-    def holds(self, now: float) -> bool:
-        return (self._repeats is None or self._repeats >= _ENOUGH_REPEATS) and now >= self._doubted_until
+    def holds(self, now: int) -> bool:
+        return self.repeats >= _ENOUGH_REPEATS and abs(now - self.doubted_at) > DOUBT

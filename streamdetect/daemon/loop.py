@@ -23,6 +23,7 @@ _STATUS_SECONDS = 0.5
 _LOG_SECONDS = 10.0
 _QUIET_LOG_SECONDS = 300.0
 _GRACE_SECONDS = 2.0  # A rebalance fails commits too, and is no cause for a warning.
+_REBALANCE_SECONDS = 10.0
 _LAST_SNAPSHOTS_SECONDS = 2.0  # Nobody scores meanwhile, and a replay gives the same state.
 _STOP_SECONDS = 15.0  # Kubernetes kills a pod 30 s after asking it to stop.
 
@@ -111,8 +112,11 @@ class Daemon:
         through = min(
             (shard.merge.passed_on_through or self._began for shard in shards.values()), default=None
         )
+        phase = self._phase(worker)
+        if phase == "joining the group" and self.status.phase in ("running", "restoring"):
+            _log.warning("Scoring waits for the group to finish its rebalance")
         self.lookout.status = status = Status(
-            self._phase(worker),
+            phase,
             partitions=sorted(worker.shards),
             of_partitions=worker.topics.partitions,
             inputs=None if worker.inputs is None else sorted(worker.inputs),
@@ -139,7 +143,7 @@ class Daemon:
             return "waiting for Kafka"
         if worker.stopping:
             return "stopping"
-        if not worker.lease:
+        if not worker.lease or time.monotonic() - worker.verified_at > _REBALANCE_SECONDS:
             return "joining the group"
         return "running" if worker.settled else "restoring"
 

@@ -35,7 +35,7 @@ from streamdetect.types.times import SECOND
 _LEAST_STEP = SECOND
 _LIVE = 5 * SECOND
 _MARGIN_ROWS = 600_000  # Of all shards. In a backlog the partitions' clocks are only roughly in step.
-_MOST_ROWS = 1_000_000
+_MOST_ROWS = 2_000_000  # One shard may get all that the instances read ahead.
 _NEVER = np.iinfo(np.int64).max
 _MERGING = msgspec.msgpack.Decoder(Merging)
 
@@ -58,7 +58,8 @@ class Merge:
         self._oldest = _NEVER
         self._arrivals: deque[_Arrival] = deque()
         if held := self._state.held:
-            self._hold(to_rows(held, self.sources, self.homes))
+            batch = to_batch(held, self.sources)
+            self._hold(to_rows(held, batch, self._series_of(batch)))
         self._state.held = None
 
     @property
@@ -90,13 +91,20 @@ class Merge:
     def add(self, record: Input, offset: int) -> Iterator[tuple[Batch, NDArray[np.int64]]]:
         """The points that can be scored now, with their Kafka timestamps."""
         columns, group = record.columns, self._slowest(record.progress)
-        is_live = group is not None and group.keyed and record.now - group.read_through < _LIVE
+        batch, keying = to_batch(columns, self.sources) if columns.sources else None, self._state.keying
+        series = np.zeros(0, np.uint64)
+        if batch and (record.wait is not None or self._pieces):
+            series = self._series_of(batch)
+            partitions = np.frombuffer(columns.partition, "<i8")
+            keying.observe(series[batch.first], partitions[batch.first], record.now)
+        is_live = bool(group and group.keyed and record.now - group.read_through < _LIVE)
+        is_live = is_live and keying.holds(record.now)
         if (record.wait is None or is_live) and not self._pieces:
-            if columns.sources:
-                yield to_batch(columns, self.sources), np.frombuffer(columns.sent, "<i8")
+            if batch:
+                yield batch, np.frombuffer(columns.sent, "<i8")
         else:
-            if columns.sources:
-                self._hold(to_rows(columns, self.sources, self.homes))
+            if batch:
+                self._hold(to_rows(columns, batch, series))
                 if not self._arrivals or record.now > self._arrivals[-1].first + SECOND:
                     self._arrivals.append(_Arrival(offset, record.now))
             ripe_before = group.read_through - (record.wait or 0) if group else 0
@@ -107,6 +115,9 @@ class Merge:
         left_before = (group.read_through - (record.wait or 0) if group else 0) if self._pieces else _NEVER
         while self._arrivals and self._arrivals[0].first + SECOND < left_before:
             self._arrivals.popleft()
+
+    def _series_of(self, batch: Batch) -> NDArray[np.uint64]:
+        return np.fromiter(map(self.homes.__getitem__, batch.sources), np.uint64)[batch.index]
 
     def _slowest(self, progress: Progress | None) -> Progress | None:
         """That of the whole group, once each member has told its own."""

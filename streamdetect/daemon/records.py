@@ -6,6 +6,7 @@ import msgspec
 import zstandard
 
 from streamdetect.daemon.format_1 import Lane
+from streamdetect.daemon.keying import Keying
 from streamdetect.incidents.evidence import Evidence
 from streamdetect.types.errors import DamagedStateError, NewerStateError
 
@@ -37,7 +38,7 @@ class Progress(msgspec.Struct):
     clock: int  # That of its slowest partition.
     read_through: int  # All that could be read at this time comes before.
     complete_through: int  # And all that was on the input at this one, also behind an open transaction.
-    keyed: bool  # Each series keeps to one partition.
+    keyed: bool  # Its messages have keys, and no topic has just gained partitions.
 
 
 class Input(msgspec.Struct, tag=True):
@@ -60,17 +61,19 @@ class Replaced(msgspec.Struct, tag=True):
 
 
 class Model(msgspec.Struct, tag=True):
-    """From one shard to another: a series that belongs there now."""
+    """From one shard to another: a series that belongs there now, or a piece of it."""
 
-    part: bytes
+    id: bytes
+    place: int
+    pieces: int
+    piece: bytes
 
 
 class Report(msgspec.Struct):
     """From a shard to the incident stage."""
 
     shard: int
-    log: str  # The id of the points topic,
-    place: tuple[int, int]  # and there the offset that gave it, and which of that record's reports it is.
+    place: tuple[int, int, int]  # The shard's epoch, the offset that gave it, and which of that one's it is.
     read_through: int
     publish_from: int | None
     evidence: Evidence
@@ -87,6 +90,7 @@ class Merging(msgspec.Struct):
     promised: tuple[tuple[int, int], int] | None = None  # The next `through`, and when it was told.
     try_at: int = 0  # The number of held rows at which to look for a surplus again.
     held: Columns | None = None
+    keying: Keying = msgspec.field(default_factory=Keying)
 
 
 class Silences(msgspec.Struct):
@@ -115,6 +119,7 @@ class Head(msgspec.Struct):
     unsent: int = 0
     points_id: str = ""  # Of the topic that `offset` is in.
     snapshots: list[Manifest] = []  # The newest first.
+    epoch: int = 0  # Rises when that topic begins anew.
 
 
 class Checkpoint(msgspec.Struct):

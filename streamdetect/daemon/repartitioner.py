@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 from streamdetect.config import Config
 from streamdetect.daemon.clock import wall_clock
 from streamdetect.daemon.dead_letters import DeadLetters
-from streamdetect.daemon.keying import Keying
+from streamdetect.daemon.keying import DOUBT
 from streamdetect.daemon.records import Columns, Input, pack
 from streamdetect.daemon.rows import (
     Memo,
@@ -43,6 +43,7 @@ _log = logging.getLogger(__name__)
 _WRITE_SECONDS = 0.05  # Fewer, larger records are quicker to score.
 _MEMBERS_AT_FULL_PACE = 4  # Each writes to every shard, so more of them write less often.
 _PROGRESS_SECONDS = 1.0
+_IDLE_SECONDS, _IDLE_PROGRESS_SECONDS = 30.0, 4.0
 _CHECKPOINT_SECONDS = 10.0
 
 Fetched = Mapping[Partition, Sequence[Record]]
@@ -50,10 +51,10 @@ Fetched = Mapping[Partition, Sequence[Record]]
 
 class Repartitioner:
     def __init__(
-        self, config: Config, topics: Topics, share: Share, reader: Reader, metrics: Metrics
+        self, config: Config, topics: Topics, share: Share, reader: Reader, metrics: Metrics, grew_at: int
     ) -> None:
         home = homes(config)
-        self.share, self.keying = share, Keying()
+        self.share, self._doubted_at = share, grew_at
         self.names = Memo(lambda source: name_source(source, home(source)))
         self._topics, self._reader = topics, reader
         self._decoder, self._dead_letters = Decoder(config.input), DeadLetters(topics.dead_letters, metrics)
@@ -62,7 +63,7 @@ class Repartitioner:
         self._pause = _WRITE_SECONDS * max(len(share.assignment.members) / _MEMBERS_AT_FULL_PACE, 1)
         self._rows: list[Rows] = []
         self._history: list[Rows] = []
-        self._registry_away = False
+        self._registry_away, self._read_at = False, time.monotonic()
         self._retry_at = self._write_at = self._progress_at = self._checkpoint_at = 0.0
         for partition, offset in zip(share.partitions, share.offsets.tolist(), strict=True):
             reader.seek(partition, offset)
@@ -76,6 +77,9 @@ class Repartitioner:
         decoded = self._decode(messages, fetched) if messages else None
         if decoded is None:
             return
+        if time.monotonic() - self._read_at > _IDLE_SECONDS:
+            self._progress_at = 0.0
+        self._read_at = time.monotonic()
         rows, longest_name = self._to_rows(decoded, messages, fetched)
         keep, rejects = self._not_yet_passed_on(decoded, messages, fetched), list(decoded.rejects)
         for point in oversized(rows, longest_name):
@@ -103,7 +107,7 @@ class Repartitioner:
         has_news = (self._rows or self._history or self._dead_letters.waiting) and now >= self._write_at
         if not (has_news or tells_all or last):
             return None
-        progress = self.share.progress(self.keying.holds(now))
+        progress = self.share.progress(abs(wall_clock() - self._doubted_at) > DOUBT)
         envelope = Input(
             wall_clock(),
             self.share.first_start,
@@ -124,7 +128,8 @@ class Repartitioner:
             commit.heads, self._checkpoint_at = self.share.records(self._topics), now + _CHECKPOINT_SECONDS
         self._write_at = now + self._pause
         if tells_all:
-            self._progress_at = now + _PROGRESS_SECONDS
+            is_idle = now - self._read_at > _IDLE_SECONDS and len(self.share.assignment.members) == 1
+            self._progress_at = now + (_IDLE_PROGRESS_SECONDS if is_idle else _PROGRESS_SECONDS)
         return commit
 
     def _by_shard(self, pieces: list[Rows], envelope: Input) -> dict[int, tuple[bytes, ...]]:
@@ -174,20 +179,11 @@ class Repartitioner:
             source=hashes[:, 1],
             name=np.fromiter(names, object, len(names))[batch.index],
         )
-        if self._wait is not None:
-            self._observe_keys(rows, message, messages, fetched)
+        if any(
+            share.inputs[each.topic].partitions > 1 and own[0].key is None for each, own in fetched.items()
+        ):
+            self._doubted_at = wall_clock()
         return rows, max(map(len, names), default=0)
-
-    def _observe_keys(
-        self, rows: Rows, message: NDArray[np.int64], messages: list[Record], fetched: Fetched
-    ) -> None:
-        now, inputs = time.monotonic(), self.share.inputs
-        if any(inputs[each.topic].partitions > 1 and own[0].key is None for each, own in fetched.items()):
-            self.keying.doubt(now)
-            return
-        keys = np.fromiter(map(hash, map(attrgetter("key"), messages)), np.int64, len(messages))
-        messages_with_rows = int(np.count_nonzero(np.diff(message, prepend=-1)))
-        self.keying.observe(rows.series, keys[message] ^ rows.partition, messages_with_rows, now)
 
     def _not_yet_passed_on(
         self, decoded: Decoded, messages: list[Record], fetched: Fetched

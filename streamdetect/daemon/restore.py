@@ -48,12 +48,13 @@ class Restorer:
         mark = marks.get(log)
         head, ledger = yield from self._read_ledger(storage, kind)
         snapshots = len(head.snapshots)
-        # The head is written only with messages and snapshots. The group's offset can expire.
-        if mark and offset_in(mark) > head.offset:
+        # The head is written only with messages and snapshots. The group's offset can expire, or be reset.
+        if mark and mark.token and offset_in(mark) > head.offset:
             head.offset, head.unsent = offset_in(mark), 0
         processor, replay_from = yield from self._load(storage, head, build)
         replay_from, whole = self._fit_to_log(storage, head, replay_from)
 
+        processor.epoch = head.epoch
         task = Task(storage, processor, head, ledger)
         last: Applied[Message] = Applied()
         for records in scan(self.reader, log, replay_from, head.offset):
@@ -108,7 +109,7 @@ class Restorer:
         log_id, head.points_id = head.points_id, storage.log_id
         if log_id not in ("", storage.log_id) or head.offset > end:
             _log.error("%s was deleted or cut short; keeping the models, and reading it anew", storage.log)
-            head.offset, head.unsent = start, 0
+            head.offset, head.unsent, head.epoch = start, 0, head.epoch + 1
             head.snapshots = [msgspec.structs.replace(each, offset=start) for each in head.snapshots]
         elif replay_from < start:
             _log.error(

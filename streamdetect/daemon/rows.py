@@ -135,9 +135,7 @@ def to_batch(columns: Columns, sources: Memo[bytes, Source]) -> Batch:
     )
 
 
-def to_rows(columns: Columns, sources: Memo[bytes, Source], homes: Memo[Source, int]) -> Rows:
-    batch = to_batch(columns, sources)
-    series = np.fromiter(map(homes.__getitem__, batch.sources), np.uint64)[batch.index]
+def to_rows(columns: Columns, batch: Batch, series: NDArray[np.uint64]) -> Rows:
     source = np.fromiter(map(hash, batch.sources), np.int64).view(np.uint64)[batch.index]
     partition, sent, clock = (
         np.frombuffer(column, "<i8") for column in (columns.partition, columns.sent, columns.clock)

@@ -1,5 +1,6 @@
 """The second stage: one partition of the points topic. Its engine gives events, and evidence of incidents."""
 
+import secrets
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache
@@ -26,7 +27,8 @@ from streamdetect.types.times import to_micros
 
 _Entry = Input | Replaced | Model | format_1.Points | format_1.Tick | format_1.Excuse
 _ENTRIES: msgspec.msgpack.Decoder[_Entry] = msgspec.msgpack.Decoder(_Entry)
-_PARTS = msgspec.msgpack.Decoder(list[bytes])
+_PARTS = msgspec.msgpack.Decoder(tuple[list[bytes], dict[bytes, list[bytes]]])
+_PIECE_BYTES = 512 << 10
 # A snapshot is worth its cost once replaying the points since the last one would take much longer.
 _POINTS_PER_SERIES = 400
 _LEAST_POINTS = 200_000
@@ -60,7 +62,7 @@ class Shard(Processor[Event]):
         self.engine = engine = Engine.restore(config, parts[len(own) :]) if parts else Engine(config)
         silence, merge, collector = (*own, None, None, None)[:3]
         self.silence, self.merge = Silence(engine, silence), Merge(config, topics.partitions, merge)
-        saved = unpack(collector, _PARTS) if collector else []
+        saved, self._arriving = unpack(collector, _PARTS) if collector else ([], {})
         self._collector = _Collector(engine, topics.partitions, saved, self.silence.hides)
         self.exact = not (engine.config_changed or engine.migrated)
         self.may_have_strays = not self.exact  # Series that belong to another shard now.
@@ -77,20 +79,20 @@ class Shard(Processor[Event]):
                 [e for id, time in entry.series.items() for e in self.engine.retire([id], time)]
             )
         elif isinstance(entry, Model):
-            applied = Applied(self.engine.take_over(entry.part))
+            applied = Applied(self._take_over(entry))
         else:
             applied = self._score_format_1(entry)
         now = None if self.merge.read_through == read_through else self.merge.read_through
         publish_from = entry.publish_from if isinstance(entry, Input) else None
         for part, evidence in enumerate(self._collector.take(now)):
-            origin = self._number, self._topics.points_id, (record.offset, part)
-            report = Report(*origin, self.merge.read_through, publish_from, evidence)
+            place = self.epoch, record.offset, part
+            report = Report(self._number, place, self.merge.read_through, publish_from, evidence)
             applied.onward.append(Outgoing(self._topics.evidence, None, pack(report), 0))
         return applied
 
     def start_snapshot(self) -> Iterator[bytes]:
         self._snapshot_points = self.engine.points
-        own = [self.silence.save(), self.merge.save(), pack(self._collector.save())]
+        own = [self.silence.save(), self.merge.save(), pack((self._collector.save(), self._arriving))]
         return chain(own, self.engine.start_snapshot())
 
     def reconcile(self, published: dict[str, Event], now: int) -> tuple[list[Event], bool]:
@@ -126,8 +128,13 @@ class Shard(Processor[Event]):
         count = self._topics.partitions
         with self.lock:
             closings, models = self.engine.hand_over(lambda home: hash_of(home) % count == self._number, now)
-        points = self._topics.points
-        return closings, [Outgoing(points, None, pack(Model(p)), hash_of(home) % count) for home, p in models]
+        records = []
+        for home, model in models:
+            starts, model_id = range(0, len(model), _PIECE_BYTES), secrets.token_bytes(8)
+            for place, start in enumerate(starts):
+                piece = pack(Model(model_id, place, len(starts), model[start : start + _PIECE_BYTES]))
+                records.append(Outgoing(self._topics.points, None, piece, hash_of(home) % count))
+        return closings, records
 
     def count(self, sent: Sequence[Event], metrics: Metrics | None) -> None:
         if metrics:
@@ -139,6 +146,15 @@ class Shard(Processor[Event]):
                 metrics.skipped.labels(reason).inc(count)
         self._counted_points, self._counted_skips = self.engine.points, self.engine.skipped.copy()
         self._counted_refits = self.engine.refits
+
+    def _take_over(self, model: Model) -> list[Event]:
+        pieces = self._arriving.pop(model.id, [])
+        pieces += [model.piece] * (model.place == len(pieces))  # Without transactions, one can come twice.
+        if len(pieces) == model.pieces:
+            return self.engine.take_over(b"".join(pieces))
+        if pieces:
+            self._arriving[model.id] = pieces
+        return []
 
     def _score(self, entry: Input, offset: int) -> Applied[Event]:
         if entry.is_history:

@@ -40,6 +40,7 @@ class Processor(ABC, Generic[Message]):
     """Its state follows from the config and its records alone, so a replay from a snapshot is exact."""
 
     exact = True  # False if its snapshot was made under another config, or by another release.
+    epoch = 0
 
     def __init__(self) -> None:
         self.lock = Lock()  # The web server's threads look at it too.

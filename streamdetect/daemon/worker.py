@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any
 
 from streamdetect.config import Config
-from streamdetect.daemon.assignment import Assignment, member_name, refuse_foreign_group
+from streamdetect.daemon.assignment import Assignment, member_name, refuse_foreign, refuse_foreign_group
 from streamdetect.daemon.clock import wall_clock
 from streamdetect.daemon.incident_stage import IncidentStage
 from streamdetect.daemon.repartitioner import Repartitioner
@@ -34,6 +34,7 @@ from streamdetect.types.times import SECOND
 _log = logging.getLogger(__name__)
 
 _PROBE_SECONDS = 0.5
+_WAIT_SECONDS = 0.02
 _MARK_SECONDS = 2.0
 _FORGET_SECONDS = 120.0
 _EVENTS_PER_COMMIT = 2_000
@@ -51,6 +52,8 @@ class Worker:
             refuse_foreign_group(cluster, config)
         with ExitStack() as stack:
             self._reader = stack.enter_context(closing(cluster.reader(patience=0.1)))
+            # Apart, or a backlog on the input would crowd out the records that are to be scored.
+            self._input = stack.enter_context(closing(cluster.reader(patience=0.1)))
             archive = stack.enter_context(closing(cluster.reader(patience=0.005)))
             self._name = member_name(config)
             self.member = cluster.join(self.topics.points, self._name)
@@ -70,7 +73,8 @@ class Worker:
         self._verified: Lease | None = None  # The lease under which our state is known to be current.
         self._began = self._asked_at = wall_clock()
         self._may_delete = True
-        self._grew_at: float | None = None
+        self._grew_at, self._expects_points = 0, False
+        self.verified_at = time.monotonic()
         self._probed_at = self._marked_at = 0.0
         self._forgot_at = time.monotonic()
 
@@ -112,7 +116,7 @@ class Worker:
         if not lease or not self._verify(lease):
             time.sleep(0.02)
             return
-        points = None
+        points, self.verified_at = None, time.monotonic()
         if not self._pending:
             self._upkeep.step(self.tasks.values(), self._config)
             self._start_snapshot()
@@ -140,8 +144,9 @@ class Worker:
             ):
                 self._drop_repartitioner()
         if member_name(config) != self._name:
-            old_member, self._name = self.member, member_name(config)
-            self.member = self._restorer.member = self._cluster.join(self.topics.points, self._name)
+            old_member, name = self.member, member_name(config)
+            self.member = self._restorer.member = self._cluster.join(self.topics.points, name)
+            self._name = name
             old_member.close()
 
     def wind_down(self, snapshots: bool) -> None:
@@ -164,7 +169,7 @@ class Worker:
             self._drop_repartitioner()
         self._asked_at = asked_at
         if self.repartitioner:
-            self.repartitioner.share.probe(asked_at, self._cluster, self._reader)
+            self.repartitioner.share.probe(asked_at, self._cluster, self._input)
         ends = self._cluster.ends(self.tasks)
         for log, task in self.tasks.items():
             if task.is_idle:  # Past the marker of the last transaction, or it would show as lag.
@@ -186,7 +191,7 @@ class Worker:
                 _log.warning("Waiting for the input topic %s, which does not exist yet", name)
             elif (old := (self.inputs or {}).get(name)) != inputs[name]:
                 _log.info("Reading %s (%d partitions)", name, inputs[name].partitions)
-                self._grew_at = time.monotonic() if old else self._grew_at
+                self._grew_at = wall_clock() if old else self._grew_at
         self.inputs = inputs
         self._drop_repartitioner()
 
@@ -233,6 +238,8 @@ class Worker:
                 "The group has a member of an earlier release, or of another program. This instance scores "
                 "its partitions, but reads no input until that member has stopped"
             )
+        if wall_clock() - self._began < _ASLEEP:  # Two that started together: one of them gives way.
+            refuse_foreign(self._config, [name for name in assignment.members.values() if name < self._name])
         self.assignment = assignment
 
     def _drop(self, log: Partition) -> None:
@@ -244,11 +251,15 @@ class Worker:
 
     def _read(self) -> None:
         idle = [task for task in self.tasks.values() if task.is_idle]
-        wanted = [task.partition for task in idle]
-        if self.repartitioner:
-            wanted += self.repartitioner.wanted(self.member)
+        # It waits where the next records are likely to come.
+        seconds = _WAIT_SECONDS if self.settled and not self._busy else 0
         try:
-            fetched = self._reader.poll(wanted, 0.05 if self.settled and not self._busy else 0)
+            if repartitioner := self.repartitioner:
+                wanted = repartitioner.wanted(self.member)
+                wait = 0 if self._expects_points or not wanted else seconds
+                repartitioner.accept(read := self._input.poll(wanted, wait))
+                seconds = 0 if read or wait else seconds
+            fetched = self._reader.poll([task.partition for task in idle], seconds)
         except OutOfRangeError as error:
             for partition in error.partitions:  # Restoring reports the gap and steps over it.
                 if partition in self.tasks:
@@ -256,10 +267,9 @@ class Worker:
                 else:
                     self._drop_repartitioner()
             return
+        self._expects_points = bool(fetched)
         for task in idle:
             task.process(fetched.get(task.partition, ()))
-        if self.repartitioner:
-            self.repartitioner.accept(fetched)
 
     def _gather(self) -> None:
         marks_due = self.stopping or time.monotonic() - self._marked_at > _MARK_SECONDS
@@ -306,7 +316,7 @@ class Worker:
             self.member.commit(whole, lease)
         self._metrics.commits.inc()
         self._verified = lease
-        self.after_outage = self.after_outage and not points
+        self.after_outage, self._expects_points = self.after_outage and not points, True
         for log in list(self._pending):
             self._confirm(log)
 
@@ -318,9 +328,8 @@ class Worker:
     def _start_repartitioner(self) -> Generator[None, None, None]:
         assert self.assignment
         share = yield from self._restorer.restore_share(self.assignment, self.inputs or {}, self._began)
-        self.repartitioner = Repartitioner(self._config, self.topics, share, self._reader, self._metrics)
-        if self._grew_at is not None:  # Series are moving to the new partitions.
-            self.repartitioner.keying.doubt(self._grew_at)
+        parts = self._config, self.topics, share, self._input, self._metrics
+        self.repartitioner = Repartitioner(*parts, self._grew_at)
         self._probed_at = 0.0
 
     def _restore_next(self) -> Generator[None, None, None]:

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from streamdetect.config import Config
-from streamdetect.daemon import worker
+from streamdetect.daemon import shard, worker
 from streamdetect.daemon.reload import reload
 from streamdetect.inputs.formats import HISTORY_HEADER
 from streamdetect.kafka.port import Outgoing
@@ -95,6 +95,7 @@ def test_a_sum_gets_its_members_from_all_partitions(monkeypatch):
 
 @pytest.mark.parametrize("crash_after", [None, 0.1, 0.3])
 def test_series_take_their_models_to_the_shard_of_a_new_sum(monkeypatch, crash_after):
+    monkeypatch.setattr(shard, "_PIECE_BYTES", 3_000)
     points, rig = hosts(410, two_faults), Rig(monkeypatch, 1, 2, state={"partitions": 4})
     rig.send(points[: 36 * 395])
     rig.run(3)

@@ -120,12 +120,15 @@ def test_live_points_wait_for_a_partition_that_is_behind(monkeypatch):
 
 @pytest.mark.parametrize("instances", [1, 2, 3])
 @pytest.mark.parametrize(
-    ("key", "waits"),
-    [(lambda _: b"one host", False), (lambda _: None, True), (lambda point: point.json, True)],
+    ("key", "moves", "waits"),
+    [(b"one host", False, False), (None, False, True), (b"one host", True, True)],
 )
-def test_series_that_keep_to_their_partitions_do_not_wait(monkeypatch, key, waits, instances):
+def test_series_that_keep_to_their_partitions_do_not_wait(monkeypatch, key, moves, waits, instances):
     rig, points = Rig(monkeypatch, 2, instances), traffic.fleet(2, 101)
-    options = {"partition": lambda point: int(point.series[1]), "key": key}
+    options = {
+        "partition": lambda point: (int(point.series[1]) + moves * point.timestamp // 60) % 2,
+        "key": lambda _: key,
+    }
     rig.send(points[:200], **options)
     rig.run(6)
     rig.send(points[200:], **options)

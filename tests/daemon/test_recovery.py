@@ -8,9 +8,11 @@ import pytest
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
+from streamdetect.config import Config
 from streamdetect.daemon import loop, merge, pacing, snapshots, worker
 from streamdetect.kafka import memory
-from streamdetect.kafka.port import Outgoing, Partition
+from streamdetect.kafka.port import Mark, Outgoing, Partition
+from streamdetect.types.errors import UsageError
 from tests.daemon import traffic
 from tests.daemon.rig import FATES, Crash, Rig, fail_commits
 from tests.daemon.traffic import Point, expected
@@ -95,6 +97,34 @@ def test_expired_group_offsets_repeat_nothing(monkeypatch):
     rig.restart()
     rig.send(POINTS[3_500:])
     assert rig.story() == expected(POINTS)
+
+
+def test_group_offsets_that_are_reset_to_the_end_lose_nothing(monkeypatch):
+    rig = Rig(monkeypatch)
+    rig.run(2)
+    rig.send(POINTS)
+    while not rig.metric("lag_messages", stage="scoring") and not rig.metric("points_total"):
+        rig.run(0.01)
+    rig.cluster.marks.update({log: Mark(end) for log, end in rig.cluster.ends(rig.cluster.marks).items()})
+    rig.restart()
+    assert rig.story() == expected(POINTS)
+
+
+def test_a_rebalance_that_does_not_end_is_not_ready(monkeypatch, caplog):
+    rig = Rig(monkeypatch)
+    rig.run(2)
+    monkeypatch.setattr(rig.cluster, "lease", lambda _: None)
+    rig.run(15)
+    assert (rig.daemon.status.phase, caplog.text.count("its rebalance")) == ("joining the group", 1)
+
+
+def test_of_two_daemons_that_start_together_on_unlike_topics_one_gives_way(monkeypatch):
+    monkeypatch.setattr(worker, "refuse_foreign_group", lambda *_: None)
+    rig = Rig(monkeypatch)
+    rig.run(0.01)
+    rig.config = Config.model_validate({"input": {"topic": "other"}})
+    with pytest.raises(UsageError, match="reads metrics"):
+        rig.new_daemon().step()
 
 
 def steady(rig, seconds, names):

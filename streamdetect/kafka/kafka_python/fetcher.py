@@ -13,7 +13,7 @@ from streamdetect.kafka.kafka_python.batches import HEADER, Header, unpack
 from streamdetect.kafka.port import Partition, Stored
 
 _RECORD_BYTES = 100  # What even an empty record takes in memory.
-_PAUSED_FETCHES = 16
+_PAUSED_FETCHES = 256
 _LENGTH_END, _MAGIC, _CRC_END = 12, 16, 21  # Places in a batch.
 _TRANSACTIONAL, _CONTROL = 0x10, 0x20
 

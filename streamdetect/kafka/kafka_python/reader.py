@@ -11,6 +11,9 @@ from streamdetect.kafka.kafka_python.fetcher import ByteFetcher
 from streamdetect.kafka.port import Partition, Record
 
 _FETCH_BYTES = 4 << 20  # From each broker, still compressed.
+# Of all partitions together. Each is read in steps of its part, so that the caller can keep them in step.
+_ROUND_BYTES, _ROUND_FETCH_BYTES = 8 << 20, 64 << 20
+_LEAST_BYTES = 32 << 10
 
 
 class KafkaReader:
@@ -40,6 +43,8 @@ class KafkaReader:
         if not known:
             self._consumer.assign([TopicPartition(*each) for each in self._positions])
             self._consumer.pause(TopicPartition(*partition))
+            most = min(max(_ROUND_FETCH_BYTES // len(self._positions), _LEAST_BYTES), 1 << 20)
+            self._consumer._fetcher.config["max_partition_fetch_bytes"] = most
         self._consumer.seek(TopicPartition(*partition), offset)
 
     def poll(self, partitions: Collection[Partition], seconds: float) -> Mapping[Partition, Sequence[Record]]:
@@ -47,8 +52,9 @@ class KafkaReader:
         self._consumer.pause(*(TopicPartition(*each) for each in self._active - wanted))
         self._consumer.resume(*(TopicPartition(*each) for each in wanted - self._active))
         self._active = wanted
+        room = min(max(_ROUND_BYTES // max(len(self._positions), 1), _LEAST_BYTES), POLL_BYTES)
         with translated("read"):
-            polled = self._consumer.poll(timeout_ms=seconds * 1000)
+            polled = self._consumer.poll(timeout_ms=seconds * 1000, max_records=room)
         fetched = {Partition(*partition): records for partition, records in polled.items()}
         self._positions.update((partition, records[-1].offset + 1) for partition, records in fetched.items())
         return fetched
