@@ -152,7 +152,7 @@ class Merge:
             self._oldest = min(self._oldest, int(rows.clock.min()))
 
     def _release(self, ripe_before: int, slowest: int) -> Rows | None:
-        crowded = self.size >= max(self._state.try_at, 2 * self._margin)
+        crowded = self.size >= max(self._state.try_at, 3 * self._margin // 2)
         if not (crowded or self._oldest < ripe_before):
             return None
         rows = Rows.join(self._pieces)
@@ -164,7 +164,7 @@ class Merge:
         staying = np.ones(rows.size, np.bool_)
         staying[leaving] = False
         self._hold(rows.take(staying))
-        self._state.try_at = self.size + self._margin
+        self._state.try_at = self.size + self._margin // 2
         return rows.take(leaving) if len(leaving) else None
 
 
