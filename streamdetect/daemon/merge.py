@@ -29,7 +29,7 @@ from streamdetect.daemon.rows import (
     to_rows,
 )
 from streamdetect.engine.routing import homes
-from streamdetect.types.points import Batch
+from streamdetect.types.points import Batch, Source
 from streamdetect.types.times import SECOND
 
 _LEAST_STEP = SECOND
@@ -50,7 +50,8 @@ class _Arrival(NamedTuple):
 class Merge:
     def __init__(self, config: Config, shards: int, saved: bytes | None = None) -> None:
         home = homes(config)
-        self.sources, self.homes = Memo(read_source), Memo(lambda source: hash_of(home(source)))
+        self.sources = Memo(read_source)
+        self.homes: Memo[Source, int] = Memo(lambda source: hash_of(home(source)))
         self.size = 0
         self._state = Merging() if saved is None else unpack(saved, _MERGING)
         self._margin = _MARGIN_ROWS // shards
@@ -183,7 +184,7 @@ def _in_order(rows: Rows, ripe: NDArray[np.bool_]) -> NDArray[np.intp]:
     ripe_counts, leaves = np.bincount(series[ripe], minlength=len(distinct)), np.empty_like(ripe)
     leaves[by_series] = places_in_runs(series[by_series]) < ripe_counts[series[by_series]]
     leaves = leaves[np.flatnonzero(rows.first)[rows.first.cumsum() - 1]]
-    return order[leaves[order]]
+    return order.compress(leaves[order])
 
 
 def _latest_so_far(times: NDArray[np.int64], series: NDArray[np.integer]) -> NDArray[np.int64]:

@@ -36,6 +36,7 @@ from streamdetect.engine.routing import homes
 from streamdetect.inputs.formats import HISTORY_HEADER, Decoded, Decoder, RegistryUnavailableError, Reject
 from streamdetect.kafka.port import Commit, Member, Outgoing, Partition, Reader, Record
 from streamdetect.outputs.metrics import Metrics
+from streamdetect.types.points import Source
 from streamdetect.types.times import span_micros
 
 _log = logging.getLogger(__name__)
@@ -55,7 +56,7 @@ class Repartitioner:
     ) -> None:
         home = homes(config)
         self.share, self._doubted_at = share, grew_at
-        self.names = Memo(lambda source: name_source(source, home(source)))
+        self.names: Memo[Source, bytes] = Memo(lambda source: name_source(source, home(source)))
         self._topics, self._reader = topics, reader
         self._decoder, self._dead_letters = Decoder(config.input), DeadLetters(topics.dead_letters, metrics)
         self._wait = None if share.is_one_partition else span_micros(config.kafka.reorder_wait)

@@ -142,12 +142,12 @@ class Task(Generic[Message]):
         """Add what is ready to leave, and return the mark to commit. Once added, it counts as written."""
         sent = self.outbox.send(commit, most_messages)
         self._sent += (waiting.message for waiting in sent)
-        head = self._head
+        head: Head = self._head
         changed = bool(sent)
         if not self.outbox.waiting:
             head.offset, head.unsent = self.offset, 0
         elif sent:
-            _, head.offset, head.unsent = sent[-1]
+            head.offset, head.unsent = sent[-1].offset, sent[-1].unsent
         while self._onward and self._onward[0][0] <= head.offset:
             commit.changes.append(self._onward.popleft()[1])
         while self.handed_over and most_bytes > 0:
