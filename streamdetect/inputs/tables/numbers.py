@@ -55,7 +55,8 @@ def unit_of(text: str) -> str | None:
 
 def _floats(cells: Any) -> Floats:
     with suppress(ValueError, TypeError):  # As JSON, at three times the speed.
-        if len(numbers := msgspec.json.decode(f"[{','.join(cells)}]", type=list[float])) == len(cells):
+        text = f",{','.join(cells)},".replace(",,", ",null,").replace(",,", ",null,")
+        if len(numbers := msgspec.json.decode(f"[{text[1:-1]}]", type=list[float | None])) == len(cells):
             return np.fromiter(numbers, float, len(numbers))
     return np.fromiter(map(float, ["nan" if cell == "" else cell for cell in cells]), float)
 

@@ -8,6 +8,7 @@ from functools import lru_cache
 from typing import Any
 from zoneinfo import ZoneInfo
 
+import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
@@ -254,10 +255,10 @@ def _epochs(column: Column) -> Integers | None:
     kind = column.cells.dtype.kind
     if kind in "iuf":
         return epoch_micros_array(column.cells.astype(float if kind == "f" else np.int64))
-    cells = column.cells.tolist()
-    for parse in (int, float) if column.is_text else ():
+    text = f"[{','.join(column.cells.tolist())}]" if column.is_text else ""
+    for parse, wanted in ((int, list[int]), (float, list[float])):
         with suppress(ValueError, OverflowError):
-            numbers = np.fromiter(map(parse, cells), parse)
-            if parse is int or not (numbers > 2**53).any():
+            numbers = np.fromiter(msgspec.json.decode(text, type=wanted), parse)
+            if numbers.size == column.cells.size and (parse is int or not (numbers > 2**53).any()):
                 return epoch_micros_array(numbers)
     return None

@@ -61,14 +61,16 @@ def _find_header(head: Lines, config: FilesConfig) -> tuple[Header, int] | None:
 def _rows(text: Iterable[Lines], delimiter: str, reject: Callable[[str, int, str], None]) -> Iterator[Rows]:
     split = partial(csv.reader, delimiter=delimiter, strict=True, skipinitialspace=delimiter != " ")
     held, padding = Lines(0, ""), re.compile(f'" ++(?={re.escape(delimiter)}|$)')
+    ends = re.escape(delimiter) + "\n"
+    needless_quotes = re.compile(f'(?:[^"]*+(?<![^{ends}])"[^"{ends}]*+"(?=[{ends}]))*+[^"]*+')
     for more in chain(text, [None]):
         first, whole = (
             held.first if held.text or not more else more.first,
             held.text + (more.text if more else ""),
         )
         held = Lines(0, "")
-        if '"' not in whole:
-            yield from [_plain_rows(whole, first, delimiter)] if whole else ()
+        if '"' not in whole or needless_quotes.fullmatch(whole):
+            yield from [_plain_rows(whole.replace('"', ""), first, delimiter)] if whole else ()
             continue
         lines = whole.split("\n")[:-1]
         with suppress(csv.Error):
