@@ -121,6 +121,10 @@ class Case(msgspec.Struct, dict=True):
     def is_wide(self) -> bool:
         return len(self.entities) >= SEVERAL
 
+    def is_old_silence(self, now: int) -> bool:
+        settled = max(self.alarming_until, self.grew + calm(self.step))
+        return bool(self.message and self.silent_since is not None and now > settled)
+
     def add(self, member: Affected, census: Census) -> None:
         if not self.is_wide:
             self.entities.add(census.entity(member.source))

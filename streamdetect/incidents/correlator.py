@@ -47,14 +47,6 @@ class Correlator:
         """Decide on all that is waiting, or on all up to a data time. Open incidents stay open."""
         return self._decide(self._state.merge.flush(through))
 
-    def ahead(self) -> set[int]:
-        """Shards with much evidence that waits for other shards'. Stop reading them while they are listed.
-
-        It never lists all. A caller that reads on regardless keeps the same results until some 500,000
-        reports wait; then the oldest are decided without the shards that lag, so that memory stays bounded.
-        """
-        return self._state.merge.ahead()
-
     def open_incidents(self) -> list[Incident]:
         """The latest message of each."""
         return [case.message for case in self._state.fleet.incidents.cases if case.message]

@@ -50,7 +50,8 @@ class Finder:
             certain = report.open and (self.few or report.time_left > 0)
             if not ((not self.few and self.groups.lasts(signal, self.census)) or certain):
                 continue
-            if not signal.claimed:
+            # An earlier point of the same moment may have begun its incident.
+            if not (signal.claimed or self.incidents.follow(report, signal.source, self.now)):
                 members = [self._member(signal), *(() if self.few else self._beside(signal))]
                 urgency = Urgency.CERTAIN if certain else Urgency.RECURS
                 self.place(members, [self.census.entity(signal.source)], urgency)

@@ -21,7 +21,7 @@ class Link(IntEnum):
 
 def link(finding: Case, case: Case, groups: Groups, census: Census, now: int) -> Link:
     if finding.silent_since is not None:
-        return _link_silence(finding, case, census)
+        return _link_silence(finding, case, census, now)
     if case.silent_since is not None and _explains(case, finding, census):
         return Link.SAME
     step = max(finding.step, case.step)
@@ -35,7 +35,7 @@ def link(finding: Case, case: Case, groups: Groups, census: Census, now: int) ->
         return Link.SAME
 
     alike = [member for member in finding.members.values() if member.symptom in case.symptoms]
-    if 4 * sum(member.weight for member in alike) < finding.weight:
+    if not alike or 4 * sum(member.weight for member in alike) < finding.weight:
         return unsure if together else Link.NONE
     lead = max(alike, key=lambda member: member.weight)
     group = groups.groups.get((*lead.symptom, *ANYWHERE)) or Group()
@@ -78,20 +78,33 @@ def is_small(finding: Case, census: Census) -> bool:
 def related(finding: Case, case: Case, census: Census, now: int) -> Link:
     """Among a few series, only a label in common and the same time make two events one incident."""
     if finding.silent_since is not None:
-        return _link_silence(finding, case, census)
+        return _link_silence(finding, case, census, now)
     shared = set(finding.leader.source.labels) & set(case.leader.source.labels)
     entities = {census.entity(each.leader.source) for each in (finding, case)}
     together = now - case.grew <= 6 * max(finding.step, case.step)
     return Link.SAME if shared and len(entities) == 1 and together else Link.NONE
 
 
-def _link_silence(finding: Case, case: Case, census: Census) -> Link:
+def _link_silence(finding: Case, case: Case, census: Census, now: int) -> Link:
     assert finding.silent_since is not None
     if case.silent_since is not None:
         same = abs(finding.silent_since - case.silent_since) <= 2 * max(finding.step, case.step)
-        return Link.SAME if same or finding.places & case.places else Link.NONE
+        return Link.SAME if same or _silence_spreads(finding, case, census, now) else Link.NONE
     failed_first = case.lead in finding.members and case.leader.last >= finding.start - calm(case.step)
     return Link.SAME if failed_first or _explains(finding, case, census) else Link.NONE
+
+
+def _silence_spreads(finding: Case, case: Case, census: Census, now: int) -> bool:
+    """Soon after, the rest of a host falls silent, or more of the same names in the same place.
+
+    The fleet as a whole is no such place while some of it reports: after many series have retired, a host
+    can still die.
+    """
+    if now > case.grew + calm(max(finding.step, case.step)):
+        return False
+    shared = (finding.places & case.places) - ({ANYWHERE} if census.entries else set())
+    alike = not finding.symptoms.keys().isdisjoint(case.symptoms)
+    return census.entity(finding.leader.source) in shared or bool(shared and alike)
 
 
 def _explains(silence: Case, other: Case, census: Census) -> bool:

@@ -17,8 +17,7 @@ from streamdetect.types.points import Source
 from streamdetect.types.times import MINUTE, SECOND
 
 GRACE = SECOND  # Of wall time, for the other points of the same moment to arrive.
-PAUSE_AT = 50_000  # Waiting reports of all shards, from which those that are ahead should be paused,
-MOST_WAITING = 500_000  # and from which the others are no longer waited for.
+MOST_WAITING = 500_000  # Reports of all shards, from which those that lag are no longer waited for.
 _LEAP = 10 * SECOND
 _IDLE = 30 * SECOND  # Of wall time without a point, after which the data's clock goes on without them.
 
@@ -79,17 +78,6 @@ class Merge(msgspec.Struct):
             self.shards[0].waiting[:0] = shard.waiting
             self.shards[0].count += shard.count
         self.shards = (self.shards + [Shard() for _ in range(count)])[:count]
-
-    def ahead(self) -> set[int]:
-        """A shard that lags by neither clock holds nothing up."""
-        clock, swept = min(s.clock for s in self.shards), min(s.swept for s in self.shards)
-        return {
-            number
-            for number, shard in enumerate(self.shards)
-            if shard.count > PAUSE_AT // len(self.shards)
-            and shard.clock > clock
-            and (shard.swept > swept + 4 * GRACE or shard.waiting[-1].arrived == NEVER)
-        }
 
     def release(self) -> Release:
         majority = self._majority()

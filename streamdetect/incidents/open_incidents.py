@@ -16,7 +16,8 @@ from streamdetect.types.incidents import Incident
 from streamdetect.types.points import Source
 from streamdetect.types.times import DAY, MINUTE, to_micros
 
-MOST_OPEN = 100  # Beyond so many, a finding joins the newest, as no person could tell them apart.
+# Beyond so many, old silences close. Without any, a finding joins the newest: nobody could tell them apart.
+MOST_OPEN = 100
 _GROWTH = 1.2  # Of an incident's weight, after which its message is reconsidered.
 
 
@@ -79,7 +80,7 @@ class OpenIncidents(msgspec.Struct, dict=True):
     ) -> None:
         """To `case`, or as a new incident."""
         if not case:
-            if len(self.cases) < MOST_OPEN:
+            if sum(not each.is_old_silence(finding.grew) for each in self.cases) < MOST_OPEN:
                 self.cases.append(Case(start=finding.start, due=finding.due, announce_at=finding.announce_at))
             case = self.cases[-1]
         if grows:
@@ -90,6 +91,10 @@ class OpenIncidents(msgspec.Struct, dict=True):
             case.reviewed_mass = 0.0
         for member in finding.members.values():
             key = member.peak.key
+            if member.left:  # It went to another incident while its own waited to be announced.
+                if key not in case.members:
+                    case.add(member, census)
+                continue
             groups.claim(key)
             room = len(case.members) < MOST_MEMBERS or key < census.cutoff or key in case.members
             if room or (member.silent and not case.leader.silent) or member.weight > case.leader.weight:
@@ -120,6 +125,12 @@ class OpenIncidents(msgspec.Struct, dict=True):
         for case in [case for case in self.cases if case.due <= now and case.message]:
             case.due = max(case.alarming_until, *(member.until for member in case.members.values()))
             if case.due <= now:
+                self._forget(case, now)
+                yield wording.closing(case, census, now, skew)
+        if (excess := len(self.cases) - MOST_OPEN) > 0:
+            for case in [case for case in self.cases if case.is_old_silence(now)][:excess]:
+                for member in case.members.values():
+                    member.reason = "expired"
                 self._forget(case, now)
                 yield wording.closing(case, census, now, skew)
 

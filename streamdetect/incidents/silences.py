@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 import msgspec
 
 from streamdetect.detector.rows import NEVER
-from streamdetect.incidents.census import Census, Entry, Label, Part, parts_of
+from streamdetect.incidents.census import ANYWHERE, Census, Entry, Label, Part, parts_of
 from streamdetect.incidents.evidence import Report
 from streamdetect.incidents.groups import MARGIN
 from streamdetect.incidents.newcomers import Newcomers, overlap
@@ -91,7 +91,9 @@ class Silences(msgspec.Struct):
             doubtful = (name is not None and label[0]) or census.rate < 1
             if few or len(keys) >= max(census.size((name, label)), _SEVERAL if doubtful else 1):
                 kinds[label[0]].update((key, None) for key in keys if not self.silent[key].reported)
-                places[label[0]] |= {label} if name is None else set()
+                # A label that most of the reporting series carry too says no more than ANYWHERE.
+                if name is None and (label == ANYWHERE or 2 * census.size((None, label)) <= census.total):
+                    places[label[0]].add(label)
         found: dict[int, None] = {}
         where: set[Label] = set()
         for kind, own in kinds.items():

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from datetime import datetime
 from hashlib import blake2b
+from itertools import accumulate
 
 from msgspec import UNSET
 from msgspec.structs import replace
@@ -17,6 +18,7 @@ from streamdetect.types.incidents import Incident, Member
 from streamdetect.types.times import EARLIEST, LATEST, to_datetime
 
 TOP = 10
+_MOST_TEXT = 32_768  # Characters in the ids of `top`, so that a message fits into a Kafka record.
 _LONGEST_PART = 60  # In characters, of a name or a label.
 
 
@@ -26,11 +28,12 @@ def describe(case: Case, census: Census, now: int, skew: int) -> Incident:
     time = max(_moment(now - skew), last.time) if last else _moment(now - skew)
     silent = [member for member in members if member.silent]
     critical = len(silent) > 1 or any(member.critical for member in members)
-    top = [_member(member, now, skew) for member in members[:TOP]]
+    texts = accumulate(len(member.source.series) for member in members[:TOP])
+    top = [_member(member, now, skew) for member in members[: max(sum(n <= _MOST_TEXT for n in texts), 1)]]
+    # While late points come in, the clock stands still, and one series can lead several incidents.
+    name = f"{now - skew} {members[0].peak.time} {top[0].series}"
     return Incident(
-        id=last.id
-        if last
-        else blake2b(f"{now - skew} {top[0].series}".encode(errors="replace"), digest_size=8).hexdigest(),
+        id=last.id if last else blake2b(name.encode(errors="replace"), digest_size=8).hexdigest(),
         revision=last.revision + 1 if last else 1,
         type="updated" if last else "opened",
         time=time,

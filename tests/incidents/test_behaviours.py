@@ -3,6 +3,7 @@ import re
 import numpy as np
 import pytest
 
+from streamdetect.incidents import open_incidents
 from streamdetect.types.times import DAY, HOUR, MINUTE, SECOND
 from tests.incidents.fleets import Fleet, detect, host, pages, shortfalls
 from tests.incidents.scenarios import SCENARIOS, application, unrelated_series
@@ -52,6 +53,41 @@ def test_a_page_for_a_host_closes_when_its_successor_comes():
         ("opened", None),
         ("closed", "replaced"),
     ]
+
+
+@pytest.mark.parametrize("shared", [{}, {"cluster": "main"}])
+@pytest.mark.parametrize("later", [4, 15, 100])
+def test_a_dead_host_and_a_slow_one_page_after_most_series_have_retired(shared, later):
+    fleet = Fleet(0)
+    for number in range(60):
+        fleet.add_server({"k8s.node": f"n{number}"} | shared, alive=slice(280 if number >= 24 else None))
+    fleet.scale({"k8s.node": "n0"}, [], 280 + later, 200, np.nan)
+    fleet.scale({"k8s.node": "n1"}, ["cpu", "delay", "failures"], 295 + later, 20, 3)
+    assert [page.scope for page in pages(detect(fleet.batch())[0])] == [
+        {},
+        {"k8s.node": "n0"},
+        {"k8s.node": "n1"},
+    ]
+
+
+@pytest.mark.parametrize("later, count", [(8, 1), (100, 2)])
+def test_the_rest_of_a_silent_site_pages_again_only_much_later(later, count):
+    fleet = Fleet(0).add_hosts(36)
+    for place, number in enumerate(each for each in range(36) if host(each)["site"] == "y"):
+        fleet.scale(host(number), [], 280 + later * (place >= 8), 200, np.nan)
+    assert [page.scope for page in pages(detect(fleet.batch())[0])] == [{"site": "y"}] * count
+
+
+def test_old_silences_give_way_to_new_pages(monkeypatch):
+    monkeypatch.setattr(open_incidents, "MOST_OPEN", 2)
+    fleet = Fleet(0).add_hosts(24)
+    for number, start in enumerate((150, 200, 250)):
+        fleet.scale(host(5 * number), [], start, 300, np.nan)
+    fleet.scale(host(3), ["cpu", "delay", "failures"], 400, 20, 3)
+    incidents = detect(fleet.batch())[0]
+    assert [page.scope["k8s.node"] for page in pages(incidents)] == ["n0", "n5", "n10", "n3"]
+    closed = [(each.scope["k8s.node"], each.reason) for each in incidents if each.type == "closed"]
+    assert closed == [("n0", "expired"), ("n5", "expired")]
 
 
 def test_the_summary_says_what_is_silent_and_what_follows():

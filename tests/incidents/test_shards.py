@@ -89,15 +89,13 @@ def test_series_from_before_the_collector_are_not_new():
     assert shortfalls(fleet, correlate([collector.finish()])) == []
 
 
-def test_a_shard_that_runs_ahead_is_named_and_then_not_waited_with(monkeypatch):
-    monkeypatch.setattr(merge, "PAUSE_AT", 100)
+def test_a_shard_that_runs_ahead_holds_no_more_than_a_limit(monkeypatch):
     monkeypatch.setattr(merge, "MOST_WAITING", 1000)
     first, _ = evidence(made("one_host_goes_wrong", hosts=48).batch(), 2, 500)
     correlator = Correlator(2)
     for record in first:
         correlator.take(0, record)
         assert correlator._state.merge.shards[0].count <= 1000
-    assert correlator.ahead() == {0}
 
 
 @pytest.mark.parametrize("goes_on", [True, False])

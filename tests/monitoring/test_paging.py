@@ -364,10 +364,7 @@ def test_in_the_end_exactly_the_open_events_fire(send, acts):
     assert night.firing == sorted(f"{event.series} {event.severity}" for event in events.values())
 
 
-ABSORBED = pytest.mark.xfail(reason="the correlator adds the host to the fleet-wide silence before it")
-
-
-@pytest.mark.parametrize("send", [pytest.param("incidents", marks=ABSORBED), "events"])
+@pytest.mark.parametrize("send", ["incidents", "events"])
 def test_the_daemon_pages_for_a_dead_host_and_an_anomaly_after_series_have_retired(monkeypatch, send):
     rig = Rig(monkeypatch, alertmanager={"send": send, "max_alerts": 10})
     lookout, metrics = rig.daemon.lookout, rig.daemon.metrics
