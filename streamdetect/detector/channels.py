@@ -13,6 +13,7 @@ from streamdetect.detector.constants import (
     BLOCK_POINTS,
     BLOCKS,
     FLOOR,
+    OUTAGE_LASTS,
     QUORUM,
     QUORUM_GROWTH,
     RECENT,
@@ -22,6 +23,8 @@ from streamdetect.detector.jit import Record, Records, helper
 
 MOST_BLAMED = 10
 BLAME = np.dtype([("name_hashes", "i8", (MOST_BLAMED,)), ("shares", "f4", (MOST_BLAMED,))])  # Largest first.
+# A blamed channel that was away when it last reported. Until then, its silence is no recovery.
+LAST_AWAY = np.dtype([("name_hash", "i8"), ("until", "i8")])
 RESTLESSNESS = np.dtype(
     [
         ("peak", "f4"),  # The highest recent sum of votes, fading.
@@ -120,16 +123,29 @@ def acquit(rows: Records, channels: Records, point: tuple[int, int]) -> None:
 
 @helper
 def of_blamed(
-    rows: Records, verdicts: Records, channels: Records, point: tuple[int, int], policy: Record, is_open: bool
+    last: Record,
+    rows: Records,
+    verdicts: Records,
+    channels: Records,
+    point: tuple[int, int],
+    policy: Record,
+    is_open: bool,
 ) -> tuple[bool, bool, bool]:
     """Whether a channel that has led the event is away, is in an outage, and has just found a new normal."""
     away = outage = adopted = False
+    time = rows[point[0]]["time"]
     for i in range(point[0], point[1]):
+        if not is_open or rows[i]["name_hash"] == last["name_hash"]:
+            last["until"] = 0
         if channels[rows[i]["channel"]]["blamed"]:
             # An event that is waiting out min_duration must stay on the side and at the size asked for.
             away |= verdicts[i]["away"] and (is_open or _counts(rows[i], verdicts[i], policy))
             outage, adopted = outage | verdicts[i]["outage"], adopted | verdicts[i]["adopted"]
-    return away, outage, adopted
+            if verdicts[i]["away"] and not last["until"]:
+                last["name_hash"], last["until"] = rows[i]["name_hash"], time + OUTAGE_LASTS
+    if last["until"] and time > last["until"]:
+        last["until"] = 0
+    return away or (is_open and last["until"] != 0), outage, adopted
 
 
 @helper

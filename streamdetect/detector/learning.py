@@ -8,6 +8,7 @@ from streamdetect.detector.constants import (
     CLIP,
     FLOOR,
     LONG,
+    OUTAGE,
     QUICK,
     RECENT,
     RESOLUTION,
@@ -68,15 +69,22 @@ def shift_begins(model: Record, age: int, scheduled: bool, shared: Record) -> bo
 @helper
 def follow_shift(model: Record, row: Record, value: float, begins: bool, back: bool, verdict: Record) -> None:
     state, ahead, age = model["shift"], model["forecaster"], row["age"] - model["born"]
+    if state["settling"] and shift.has_collapsed(
+        state, row["value"] * math.sqrt(OUTAGE), ahead["anchor"] + ahead["expected"], ahead["deviation"]
+    ):
+        state["settling"], begins = 0, True
     if state["settling"]:
         state["settling"] -= 1
         verdict["away"], verdict["adopted"] = True, not state["settling"]
         return
     if not state["points"]:
         if not begins:
-            state["signed"] |= row["value"] < 0
+            shift.note_sign(state, row["value"])
             return
         state["since"], state["averages"], state["outage"] = row["time"], model["averages"], False
+    was_high = state["outage"] and state["value"] > state["expected"]
+    if was_high and shift.has_collapsed(state, row["value"], state["expected"], ahead["deviation"]):
+        state["since"], state["value"] = row["time"], row["value"]  # From one outage into the other.
     shift.advance(state, ahead, value, back)
     verdict["away"], verdict["outage"] = verdict["time_left"] > 0 or not back, state["outage"] and not back
     if shift.has_ended(state):
@@ -143,7 +151,7 @@ def learn(
             row["step"],
             age,
             residual,
-            state["signed"],
+            state["signed"] or state["negatives"] > FLOOR**2,  # Such noise does not shrink towards 0.
         )
     widest = (
         math.inf if state["settling"] else max(peaks.level_range(usual), CLIP * ahead["deviation"]) + floor

@@ -94,9 +94,11 @@ def step(model: Record, trees: Records, row: Record, shared: Record, verdict: Re
     abrupt = CLIP * ahead["deviation"] / ahead["scale"] + floor
     off_day = value - lines.forecast(ahead["lines"][lines.DAY])
     due = jobs.observe(ahead["jobs"], value, off_day, row["local"], abrupt)
+    lowest = jobs.lowest_before_today(ahead["jobs"], row["value"])
+    due = due and not shift.has_collapsed(state, row["value"], lowest, ahead["deviation"])
     scheduled = due and not state["points"]
     back = state["points"] > 0 and shift.is_back(state, ahead, value, floor, model["peaks"], row["step"])
-    _draw_band(model, scheduled, tiny, verdict)
+    _draw_band(model, age, scheduled, tiny, verdict)
     if scheduled:
         features.rest(model["averages"], value)
     else:
@@ -129,7 +131,7 @@ def step(model: Record, trees: Records, row: Record, shared: Record, verdict: Re
 def _seed(model: Record, row: Record, age: int, shared: Record) -> None:
     seed = model["seed"]
     seed[age] = row["value"]
-    model["shift"]["signed"] |= row["value"] < 0
+    shift.note_sign(model["shift"], row["value"])
     # Series that start together should not refit together, and names must not matter.
     model["stagger"] = 2 * model["stagger"] + (age > 0 and seed[age] > seed[age - 1])
     if age == SEED_POINTS - 1:
@@ -150,7 +152,8 @@ def _forecast(model: Record, row: Record, value: float) -> None:
         lines.pin(ahead["lines"][lines.TREND], value)
         ahead["jobs"]["average"] = value
     forecaster.choose(ahead, row, state["points"] > RECENT)
-    if state["reversible"] and not state["points"] and shift.is_reversed(state, value - ahead["expected"]):
+    expected = ahead["anchor"] + ahead["expected"]
+    if state["reversible"] and not state["points"] and shift.is_reversed(state, row["value"], expected):
         state["adopted"], state["reversible"] = -state["adopted"], QUICK  # It may be only a blip.
         learning.start_over(model, value)
         for which in range(lines.COUNT):
@@ -162,7 +165,7 @@ def _forecast(model: Record, row: Record, value: float) -> None:
 
 
 @helper
-def _draw_band(model: Record, scheduled: bool, tiny: float, verdict: Record) -> None:
+def _draw_band(model: Record, age: int, scheduled: bool, tiny: float, verdict: Record) -> None:
     """As wide as the residuals' usual peaks. A series that wanders is better foretold by its last points."""
     ahead, usual = model["forecaster"], model["peaks"]["ranks"][peaks.QUARTILE]
     expected, deviation = ahead["expected"], ahead["deviation"]
@@ -172,7 +175,7 @@ def _draw_band(model: Record, scheduled: bool, tiny: float, verdict: Record) -> 
         above, below = above + jobs.largest_due(ahead["jobs"]), below + jobs.largest_due(ahead["jobs"])
     elif 2 * (usual[STEP] + usual[SIDED + STEP]) < above + below and not model["shift"]["points"]:
         expected, above, below = model["averages"]["recent"], usual[STEP], usual[SIDED + STEP]
-    if model["peaks"]["count"] * model["peaks"]["length"] + SEED_POINTS >= WARM_UP or scheduled:
+    if max(age, model["peaks"]["count"] * model["peaks"]["length"] + SEED_POINTS) >= WARM_UP or scheduled:
         verdict["expected"] = ahead["anchor"] + expected
         verdict["lower"], verdict["upper"] = verdict["expected"] - below, verdict["expected"] + above
 

@@ -13,6 +13,7 @@ from streamdetect.detector import features, peaks
 from streamdetect.detector.constants import (
     BAND,
     CLIP,
+    FLOOR,
     LONG,
     NEW_NORMAL_AFTER,
     OUTAGE,
@@ -41,8 +42,9 @@ STATE = np.dtype(
         ("reversible", "i8"),  # and for how many more points a jump back is no news.
         ("residual", "f8"),  # Of the last point.
         ("restless", "f8"),  # The recent variance of the residuals, from their steps.
+        ("negatives", "f4"),  # A fading count of the values below 0.
         ("outage", "?"),
-        ("signed", "?"),  # There was a value below 0 before the shift, so ratios mean nothing.
+        ("signed", "?"),  # They have been more than strays, so ratios mean nothing.
         ("averages", features.AVERAGES),  # As they were before it.
     ],
     align=True,
@@ -84,6 +86,9 @@ def is_back(shift: Record, forecaster: Record, value: float, floor: float, usual
             good
             and (which < lines.DAY or lines.is_ready(forecasts[which]))
             and abs(value - lines.forecast(forecasts[which])) <= near
+            and not has_collapsed(
+                shift, level, forecaster["anchor"] + lines.forecast(forecasts[which]), deviation
+            )
         ):
             return True
     return bool(abs(level - expected) <= near)
@@ -114,6 +119,20 @@ def note(shift: Record, residual: float) -> None:
 
 
 @helper
+def note_sign(shift: Record, value: float) -> None:
+    shift["negatives"] = shift["negatives"] * (1 - 1 / (RECENT * LONG)) + (value < 0) + 1e-30
+    shift["signed"] |= shift["negatives"] > QUICK - 1
+
+
+@helper
+def has_collapsed(shift: Record, value: float, usual: float, deviation: float) -> bool:
+    """Whether a value is an outage beside the usual one, and not by noise. Both are from 0."""
+    return bool(
+        not shift["signed"] and value * math.sqrt(OUTAGE) < usual and value < usual - CLIP * deviation
+    )
+
+
+@helper
 def has_ended(shift: Record) -> bool:
     """A shift that crept in is small, and noise alone often takes a few points back."""
     crept = abs(shift["averages"]["residual_window"]) > BAND / CLIP
@@ -122,15 +141,19 @@ def has_ended(shift: Record) -> bool:
 
 @helper
 def has_lasted(shift: Record, row: Record, age: int) -> bool:
-    """Whether it is the new normal. A young model's old one has no claim to outlast its own age."""
-    if age - shift["points"] < LONG:
+    """Whether it is the new normal. A young model's old one outlasts its own age only in an outage."""
+    if abs(row["value"] - row["limit"]) < FLOOR * abs(shift["expected"] - row["limit"]):
+        return False  # A full disk is never normal.
+    if age - shift["points"] < LONG and not (shift["outage"] and 0 <= shift["value"] < shift["expected"]):
         return bool(2 * shift["points"] >= age and not row["hold"])
     patience = OUTAGE_LASTS if shift["outage"] else NEW_NORMAL_AFTER
     return bool(shift["points"] >= LONG and row["time"] - shift["since"] >= patience and not row["hold"])
 
 
 @helper
-def is_reversed(shift: Record, residual: float) -> bool:
+def is_reversed(shift: Record, value: float, expected: float) -> bool:
     """The end of an incident so long that it had become the new normal is no second incident."""
     shift["reversible"] -= 1
-    return bool(math.fabs(residual + shift["adopted"]) < RETURN * math.fabs(shift["adopted"]))
+    before = expected - shift["adopted"]
+    near = math.fabs(value - before) < RETURN * math.fabs(shift["adopted"])
+    return bool(near and not has_collapsed(shift, value, before, math.sqrt(shift["variance"])))

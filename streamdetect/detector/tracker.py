@@ -49,6 +49,7 @@ TRACK = np.dtype(
         ("adopted", "?"),
         ("warm", "?"),
         ("restlessness", combination.RESTLESSNESS),
+        ("last_away", combination.LAST_AWAY),
         ("peak", PEAK),
     ],
     align=True,
@@ -122,7 +123,7 @@ def advance(
     hot, was_critical, peak = surprise > threshold, state["critical"], state["peak"]
     channels[row["channel"]]["blamed"] |= hot
     away, outage, adopted = combination.of_blamed(
-        rows, verdicts, channels, point, policy, state["phase"] == OPEN
+        state["last_away"], rows, verdicts, channels, point, policy, state["phase"] == OPEN
     )
     state["adopted"] |= adopted
     if hot or away:

@@ -60,3 +60,12 @@ def test_a_value_that_stands_still_becomes_the_new_normal_once(level):
     events = events_of(values, "load")
     assert [event.reason for event in events if event.type != "updated"] == [None, "new_normal"]
     assert rows(events, TIMES)[-1] < 3000 + 288 + 100
+
+
+@pytest.mark.parametrize("seconds", [10, 60])
+@pytest.mark.parametrize("phase", range(0, 24, 3))
+def test_nor_is_the_first_morning_of_a_fast_series(seconds, phase):
+    hours = np.arange(2 * 86_400 // seconds) * seconds / 3600
+    values = 35 + 24 * np.sin(2 * np.pi * (hours + phase) / 24) + noise(hours.size, phase, level=0)
+    events = detect(series(values, START + np.arange(hours.size) * seconds * 10**6, "cpu_percent"))
+    assert [event.summary for event in events if "reach" in event.summary] == []

@@ -57,7 +57,7 @@ def begin(forecaster: Record, seed: Records, row: Record, ordered: Records) -> N
     trend["points"] = trend["judged"] = SEED_POINTS
     noise.begin(forecaster["noise"], anchor)
     forecaster["time"], forecaster["zone_offset"] = row["time"], row["local"] - row["time"]
-    forecaster["jobs"]["excused_until"] = -NEVER
+    forecaster["jobs"]["excused_until"], forecaster["jobs"]["lows"][:] = -NEVER, math.inf
     fit_seasons(forecaster, row)
 
 
@@ -94,6 +94,8 @@ def look_ahead(forecaster: Record, row: Record, shifted_for: float) -> float:
     elif gap > 1.75 or gap < 0:
         cycle.skip(ring, gap)
     if row["time"] // seasons.PERIODS[DAILY] != forecaster["time"] // seasons.PERIODS[DAILY]:
+        week = seasons.PERIODS[WEEKLY]
+        jobs.end_day(forecaster["jobs"], row["time"] // week != forecaster["time"] // week)
         factor = noise.end_day(forecaster["noise"])
         for which in range(lines.COUNT):
             forecasts[which]["variance"] *= factor

@@ -45,6 +45,7 @@ JOBS = np.dtype(
         ("size", "f4"),  # Of the last job.
         ("unforeseen", "f4"),  # Share of the jumps of about that size.
         ("steady", "i8"),  # Points since the last one.
+        ("lows", "f4", (3,)),  # The lowest value of today, of the earlier days of this week, and of the last.
         ("timetables", TIMETABLE, (3,)),
         ("latest_minutes", "u1", (3,)),  # Of the week's `jumps`. All minutes wrap around at 256.
         ("minutes", "u1", (MOST_BINS[WEEKLY], 3)),
@@ -135,6 +136,22 @@ def observe(jobs: Record, value: float, off_day: float, local: int, large: float
         jobs["unforeseen"] += ((not scheduled) - jobs["unforeseen"]) / RECENT
     jobs["steady"] = 0 if abs(jump) > large else jobs["steady"] + 1
     return bool(scheduled)
+
+
+@helper
+def lowest_before_today(jobs: Record, value: float) -> float:
+    """Learn a value, from 0. No job excuses a fall to far below all that came before."""
+    lows = jobs["lows"]
+    lows[0], lowest = min(lows[0], value), min(lows[1], lows[2])
+    return float(lowest) if lowest < np.inf else -np.inf
+
+
+@helper
+def end_day(jobs: Record, ends_week: bool) -> None:
+    lows = jobs["lows"]
+    lows[0], lows[1] = np.inf, min(lows[0], lows[1])
+    if ends_week:
+        lows[1], lows[2] = np.inf, lows[1]
 
 
 @helper

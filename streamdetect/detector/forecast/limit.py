@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from streamdetect.detector.constants import CLIP, LIMIT_HORIZON, LONG, QUICK, SETTLING, SHIFT, STEADY
+from streamdetect.detector.constants import CLIP, LIMIT_HORIZON, LONG, QUICK, RETURN, SETTLING, SHIFT, STEADY
 from streamdetect.detector.forecast import lines
 from streamdetect.detector.jit import Record, helper
 
@@ -24,7 +24,8 @@ def time_left(approach: Record, value: float, limit: float, step: int, floor: fl
     """Learn a value, and give the time until it reaches `limit`: infinite unless that is soon and sure.
 
     `only` is the one side that counts, or 0. The line spans two horizons, so that the rising half of a daily
-    cycle does not pass for growth; until it spans one, the values must lie on it as closely as on each other.
+    cycle does not pass for growth; until it spans one, the values must lie on it as closely as on each other,
+    and have come most of the way.
     """
     line, side = approach["line"], approach["side"]
     residual, noise = value - lines.forecast(line), math.sqrt(line["variance"]) + floor
@@ -37,9 +38,13 @@ def time_left(approach: Record, value: float, limit: float, step: int, floor: fl
     approach["steps"] += (moved - approach["steps"]) / min(line["points"], LONG)
 
     left, way = (limit - line["level"]) / (line["slope"] + 1e-300) * step, 1 if line["slope"] > 0 else -1
-    straight = line["points"] * step >= LIMIT_HORIZON or noise < SHIFT * (approach["steps"] + floor)
-    steady = line["points"] >= LONG - SETTLING and abs(line["slope"]) * line["points"] > STEADY * noise
-    if side and (approach["behind"] >= QUICK or way != side or left > 2 * LIMIT_HORIZON):
+    span, growth = line["points"] * step, abs(line["slope"]) * line["points"]
+    straight = span >= LIMIT_HORIZON or (
+        noise < SHIFT * (approach["steps"] + floor) and left <= RETURN * span
+    )
+    steady = line["points"] >= LONG - SETTLING and growth > STEADY * noise
+    lost = approach["behind"] >= QUICK or SHIFT * growth < STEADY * noise
+    if side and (lost or way != side or left > 2 * LIMIT_HORIZON):
         approach["side"] = 0
     elif steady and straight and 0 < left <= LIMIT_HORIZON and only != -way:
         approach["side"] = way
