@@ -1,5 +1,6 @@
 import contextlib
 import os
+from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -10,6 +11,7 @@ from streamdetect.engine.core import compile_kernels
 from tests.broker import ADDRESS_VARIABLE, LocalBroker, NoBrokerError, named_or_fresh_broker
 
 CLIENTS = ("kafka-python", "confluent")
+_ON_BOTH_CLIENTS = ("test_port.py", "test_reader.py", "test_an_open_transaction", "-as it is")
 _SLOWEST = ("tests/daemon/test_crashes.py", "tests/test_install.py", "tests/tadgan", "tests/connections")
 
 # Tests share the cores, so how long one takes says nothing.
@@ -33,9 +35,28 @@ def pytest_sessionstart(session):
         os.environ[ADDRESS_VARIABLE] = starting.result()
 
 
+def pytest_addoption(parser):
+    parser.addoption("--both-clients", action="store_true", help="run every daemon test on each Kafka client")
+
+
+def _one_client_each(items):
+    """The clients take turns on the tests that start daemons, which are most of the suite's time."""
+    alike = defaultdict(list)
+    for item in items:
+        if "site_on" in item.fixturenames and not any(name in item.nodeid for name in _ON_BOTH_CLIENTS):
+            others = {key: repr(value) for key, value in item.callspec.params.items() if key != "client"}
+            alike[item.originalname, *sorted(others.items())].append(item)
+    left_out = {
+        item for n, same in enumerate(alike.values()) for item in same if item is not same[n % len(same)]
+    }
+    return [item for item in items if item not in left_out]
+
+
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(config, items):
     """Daemon tests mostly wait, so workers take them singly. Other modules stay whole, for their fixtures."""
+    if not config.getoption("both_clients"):
+        items[:] = _one_client_each(items)
     if not hasattr(config, "workerinput"):
         return
     for item in items:

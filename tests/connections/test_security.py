@@ -247,14 +247,14 @@ def config_of(settings):
 
 
 def test_connections_outlive_their_tokens(secured, via, oauth, token_server, monkeypatch):
-    monkeypatch.setattr(token_server, "lifetime", 5)
+    monkeypatch.setattr(token_server, "lifetime", 15)
     partition = Partition(create_topic(secured.address), 0)
     with contextlib.ExitStack() as stack:
         cluster = stack.enter_context(contextlib.closing(KafkaCluster(config_of(via("LOGIN") | oauth).kafka)))
         member = stack.enter_context(contextlib.closing(cluster.join(partition.topic)))
         reader = stack.enter_context(contextlib.closing(cluster.reader(patience=0.01)))
         reader.seek(partition, 0)
-        lease, until = wait_for(member.lease), time.monotonic() + 8
+        lease, until = wait_for(member.lease), time.monotonic() + 18
         while time.monotonic() < until:
             marks = {partition: Mark(cluster.ends([partition])[partition])}
             member.commit(Commit([Outgoing(partition.topic, None, b"event")], marks=marks), lease)

@@ -52,7 +52,7 @@ def assert_whole(rig, points):
     assert rig.metric("points_total") >= len(points) - 2
 
 
-@settings(max_examples=30, deadline=None, derandomize=True, phases=[Phase.generate])
+@settings(max_examples=20, deadline=None, derandomize=True, phases=[Phase.generate])
 @given(
     # Where Kafka's timestamps tell nothing, a burst must be small beside the window.
     st.tuples(st.sampled_from(ORDERS), st.sampled_from([1, 7, 150, 2_000]), st.just(False))

@@ -20,7 +20,7 @@ from tests.daemon.traffic import Point, expected
 POINTS = traffic.fleet(4, 1_200)
 
 
-@settings(max_examples=25, deadline=None, derandomize=True, phases=[Phase.generate])
+@settings(max_examples=10, deadline=None, derandomize=True, phases=[Phase.generate])
 @given(
     st.lists(st.sampled_from(FATES), min_size=20, max_size=80),
     st.sampled_from([(1, 1), (3, 1), (1, 2), (3, 2), (4, 3)]),

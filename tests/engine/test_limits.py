@@ -102,7 +102,8 @@ def reloaded(before, after, at):
 @pytest.mark.parametrize("before", [None, "off", 1000])
 def test_a_reload_brings_a_limit_into_force(before):
     (event,) = of_type(reloaded(before, 100, at=2000))
-    assert "will reach 100 in 24 h" in event.summary
+    # Without a limit no line was learned, and one in its first day must have come most of the way.
+    assert f"will reach 100 in {24 if before == 1000 else 9} h" in event.summary
 
 
 @pytest.mark.parametrize("after", [None, "off", 1000])
