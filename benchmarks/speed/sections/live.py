@@ -168,10 +168,9 @@ def _restart_and_share(run: Run, site: Stage, old: Process, fleet: Fleet) -> Ite
 
 
 def _snapshot_bytes(run: Run) -> float:
-    """Of a mature series. By the difference, as the first few of a partition also keep a long chart."""
-    counts = 200, 700
-    sizes = [sum(map(len, Fleet(n, run.seed).warm(Engine(Config()), MATURE).snapshot())) for n in counts]
-    return (sizes[1] - sizes[0]) / (counts[1] - counts[0])
+    """Of a mature series, among enough for the few long charts of a partition to count little."""
+    fleet = Fleet(run.size(4_000, 50), run.seed)
+    return sum(map(len, fleet.warm(Engine(Config()), MATURE).snapshot())) / fleet.series
 
 
 def _sizing(costs: sizing.Costs) -> Table:
