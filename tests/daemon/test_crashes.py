@@ -74,8 +74,6 @@ def test_twenty_kills_under_load_with_two_instances(site):
     told = Counter((incident["id"], incident["revision"]) for incident in site.incidents())
     assert max(told.values()) == 1
     assert all((incident, revision - 1) in told for incident, revision in told if revision > 1)
-    committed = len(site.events())
-    assert site.count_uncommitted(site.output) - committed < 0.01 * committed
 
 
 def test_kills_inside_a_transaction_a_snapshot_and_a_restore(site):
@@ -89,6 +87,8 @@ def test_kills_inside_a_transaction_a_snapshot_and_a_restore(site):
     for turn, fault in enumerate(faults):
         site.send(points[3_000 + turn * 2_250 :][:2_250])
         assert site.run(sabotage=[fault], state__snapshot_every="1s").exit_status() == -signal.SIGKILL
+        if fault == "die_before_offsets":  # Even a subscriber with default isolation has seen none of them.
+            assert site.count_uncommitted(site.output) == len(site.events())
     last = site.run()
     assert site.story() == expected(points)
     assert last.metric("restores_total", result="exact") >= 3
