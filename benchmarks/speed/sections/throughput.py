@@ -11,7 +11,7 @@ from benchmarks.speed.run import ROOT, Run, use_measured_core
 from benchmarks.speed.stage import CLIENTS, LIBRARIES, Stage, Work, await_shares, broker, stage
 from benchmarks.speed.tables import Table, at_least, figure, growth
 
-_SERIES, _MANY_SERIES = 100, 10_000
+_SERIES = 100
 _TARGETS = {"kafka-python": 80_000, "confluent": 250_000}
 _QUIX = ROOT / ".cache" / "quix"  # Its pins clash with ours.
 
@@ -74,13 +74,12 @@ def _scale_out(run: Run, address: str, messages: int) -> Table:
         "The idlest's share of CPU",
     )
     table = Table("scale-out", columns, LIBRARIES[1:])
-    for series in (_SERIES, _MANY_SERIES):
-        works = {
-            count: _share_out(run, address, Fleet(series, run.seed), messages, count) for count in (1, 2, 4)
-        }
-        for count, work in works.items():
-            against = f"{figure(work.micros / works[1].micros)}×", f"{work.least_share:.0%}"
-            table.add(series, count, work.rate, work.micros, *(against if count > 1 else ()))
+    works = {
+        count: _share_out(run, address, Fleet(_SERIES, run.seed), messages, count) for count in (1, 2, 4)
+    }
+    for count, work in works.items():
+        against = f"{figure(work.micros / works[1].micros)}×", f"{work.least_share:.0%}"
+        table.add(_SERIES, count, work.rate, work.micros, *(against if count > 1 else ()))
     return table
 
 
