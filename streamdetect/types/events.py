@@ -2,7 +2,7 @@
 
 from datetime import datetime
 from hashlib import blake2b
-from typing import Literal
+from typing import Literal, Protocol
 
 import msgspec
 
@@ -46,16 +46,29 @@ class Event(msgspec.Struct, frozen=True, kw_only=True):
 
     def closed(self, reason: Reason, time: datetime) -> "Event":
         """The closing message for an event that no point of its series has ended."""
-        time = max(time, self.time)
-        return msgspec.structs.replace(
-            self,
-            type="closed",
-            revision=self.revision + 1,
-            time=time,
-            end=time,
-            reason=reason,
-            summary=f"Closed ({reason.replace('_', ' ')}): {self.summary}",
-        )
+        return msgspec.structs.replace(self, **closing_fields(self, reason, time))
+
+
+class _Message(Protocol):
+    @property
+    def revision(self) -> int: ...
+    @property
+    def time(self) -> datetime: ...
+    @property
+    def summary(self) -> str: ...
+
+
+def closing_fields(last: _Message, reason: Reason, time: datetime) -> dict[str, object]:
+    """What changes from the last message of an event or an incident to the one that closes it."""
+    time = max(time, last.time)
+    return {
+        "type": "closed",
+        "revision": last.revision + 1,
+        "time": time,
+        "end": time,
+        "reason": reason,
+        "summary": f"Closed ({reason.replace('_', ' ')}): {last.summary}",
+    }
 
 
 def event_id(series: str, kind: EventKind, opened: int) -> str:

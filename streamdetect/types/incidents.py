@@ -5,7 +5,7 @@ from typing import Literal
 
 import msgspec
 
-from streamdetect.types.events import EventKind, Reason
+from streamdetect.types.events import EventKind, Reason, closing_fields
 
 
 class Member(msgspec.Struct, frozen=True, kw_only=True):
@@ -39,16 +39,7 @@ class Incident(msgspec.Struct, frozen=True, kw_only=True):
 
     def closed(self, reason: Reason, time: datetime) -> "Incident":
         """The closing message for an incident that no evidence has ended."""
-        time = max(time, self.time)
-        return msgspec.structs.replace(
-            self,
-            type="closed",
-            revision=self.revision + 1,
-            time=time,
-            end=time,
-            reason=reason,
-            summary=f"Closed ({reason.replace('_', ' ')}): {self.summary}",
-        )
+        return msgspec.structs.replace(self, **closing_fields(self, reason, time))
 
 
 # As JSON, like events. `decode` raises msgspec.MsgspecError.
