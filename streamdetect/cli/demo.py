@@ -42,5 +42,5 @@ def demo(format: str, incidents: bool, seconds: float | None, config: Config) ->
             daemon.step()
             printer.write(each for each in follower.poll(0) if to_micros(each.time) > now - _RETOLD)
             cluster.trim(
-                (own.events, own.incidents, own.ledger, own.state, own.checkpoints, own.dead_letters)
+                (own.events, own.incidents, own.changelog, own.state, own.checkpoints, own.dead_letters)
             )

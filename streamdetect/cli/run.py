@@ -53,7 +53,7 @@ def started(
 
     with ExitStack() as stack:
         daemon = stack.enter_context(closing(Daemon(config, cluster, lambda: diagnose(config.kafka))))
-        stack.enter_context(forwarding(daemon.lookout, daemon.metrics))
+        stack.enter_context(forwarding(daemon.state_reader, daemon.metrics))
         if read_config:
             reload_on_hangup(daemon, read_config)
         _log.info("Status page and metrics on %s", _listen(stack, config, daemon))
@@ -72,11 +72,11 @@ def started(
 def _listen(stack: ExitStack, config: Config, daemon: Daemon) -> str:
     host, port = config.http.host, config.http.port
     try:
-        return stack.enter_context(serve(host, port, daemon.metrics, daemon.lookout))
+        return stack.enter_context(serve(host, port, daemon.metrics, daemon.state_reader))
     except OSError as error:
         if error.errno == errno.EADDRINUSE and "port" not in config.http.model_fields_set:
             _log.warning("Port %d is in use, perhaps by another instance; set http.port to choose one", port)
-            return stack.enter_context(serve(host, 0, daemon.metrics, daemon.lookout))
+            return stack.enter_context(serve(host, 0, daemon.metrics, daemon.state_reader))
         raise UsageError(
             f"cannot listen on {host}:{port}: {error.strerror}; set another http.host or http.port"
         ) from None

@@ -9,39 +9,39 @@ from collections.abc import Collection, Generator, Mapping
 import msgspec
 
 from streamdetect.daemon import format_1
-from streamdetect.daemon.records import Checkpoint, pack, unpack
+from streamdetect.daemon.records import InputCheckpoint, pack, unpack
 from streamdetect.daemon.topics import Topics, scan
-from streamdetect.kafka.port import Cluster, Mark, Outgoing, Partition, Reader, Record
+from streamdetect.kafka.port import Cluster, CommittedOffset, Outgoing, Partition, Reader, Record
 from streamdetect.outputs.metrics import Metrics
 from streamdetect.types.errors import DamagedStateError
 
 _log = logging.getLogger(__name__)
 
-_CHECKPOINTS = msgspec.msgpack.Decoder(Checkpoint)
+_CHECKPOINTS = msgspec.msgpack.Decoder(InputCheckpoint)
 _HEADS = msgspec.msgpack.Decoder(format_1.IntakeHead)
 
 
-def mark_of(checkpoint: Checkpoint, clock: int) -> Mark:
-    return Mark(checkpoint.offset, f"{checkpoint.topic_id} {max(clock, 1)}")
+def offset_of(checkpoint: InputCheckpoint, clock: int) -> CommittedOffset:
+    return CommittedOffset(checkpoint.offset, f"{checkpoint.topic_id} {max(clock, 1)}")
 
 
-def clock_in(mark: Mark | None, topic_id: str) -> int:
-    """0 unless this mark is the daemon's own, for the topic as it is now."""
-    written_for, _, clock = mark.token.rpartition(" ") if mark else ("", "", "")
+def clock_in(committed: CommittedOffset | None, topic_id: str) -> int:
+    """0 unless this offset is the daemon's own, for the topic as it is now."""
+    written_for, _, clock = committed.token.rpartition(" ") if committed else ("", "", "")
     return int(clock) if written_for == topic_id and clock.isdecimal() else 0
 
 
-def record_of(checkpoint: Checkpoint, partition: Partition, topics: Topics) -> Outgoing:
+def record_of(checkpoint: InputCheckpoint, partition: Partition, topics: Topics) -> Outgoing:
     return Outgoing(topics.checkpoints, str(partition).encode(), pack(checkpoint), 0)
 
 
 def read_checkpoints(
     cluster: Cluster, reader: Reader, topics: Topics, wanted: Collection[Partition]
-) -> Generator[None, None, dict[str, Checkpoint]]:
+) -> Generator[None, None, dict[str, InputCheckpoint]]:
     """The last of each partition that can be read, by its name. They are many, so look near the end first."""
     partition = Partition(topics.checkpoints, 0)
     start, end = cluster.starts([partition])[partition], cluster.ends([partition])[partition]
-    found: dict[str, Checkpoint] = {}
+    found: dict[str, InputCheckpoint] = {}
     seen: set[bytes | None] = set()
     span = 64
     while end > start and not (found and all(str(each) in found for each in wanted)):
@@ -59,19 +59,21 @@ def read_checkpoints(
     return found
 
 
-def _checkpoints_in(record: Record) -> dict[str, Checkpoint]:
-    if record.key != format_1.HEAD_KEY:
+def _checkpoints_in(record: Record) -> dict[str, InputCheckpoint]:
+    if record.key != format_1.CHECKPOINT_KEY:
         return {(record.key or b"").decode(errors="replace"): unpack(record.value, _CHECKPOINTS)}
     head = unpack(record.value, _HEADS)
     return {
-        str(Partition(lane.topic, lane.partition)): Checkpoint(
+        str(Partition(lane.topic, lane.partition)): InputCheckpoint(
             lane.topic_id, head.first_start, lane.low, lane
         )
         for lane in head.lanes
     }
 
 
-def fit_to_broker(checkpoints: Mapping[Partition, Checkpoint], cluster: Cluster, metrics: Metrics) -> None:
+def fit_to_broker(
+    checkpoints: Mapping[Partition, InputCheckpoint], cluster: Cluster, metrics: Metrics
+) -> None:
     """Move offsets that the broker no longer has. One of -1 goes to the start."""
     starts, ends = cluster.starts(checkpoints), cluster.ends(checkpoints)
     for partition, checkpoint in checkpoints.items():

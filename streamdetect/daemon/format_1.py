@@ -7,7 +7,7 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-HEAD_KEY = b"head"
+CHECKPOINT_KEY = b"head"
 
 _PLACE_BITS = 24
 

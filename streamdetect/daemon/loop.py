@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 from streamdetect.config import Config
 from streamdetect.daemon.clock import wall_clock
-from streamdetect.daemon.lookout import ShardLookout
+from streamdetect.daemon.state_reader import ShardReader
 from streamdetect.daemon.topics import prepare_topics
 from streamdetect.daemon.worker import Worker
 from streamdetect.kafka.port import BrokerError, Cluster, Partition
@@ -30,8 +30,8 @@ _STOP_SECONDS = 15.0  # Kubernetes kills a pod 30 s after asking it to stop.
 
 class Daemon:
     def __init__(self, config: Config, cluster: Cluster, diagnose: Callable[[], str | None]) -> None:
-        self.lookout = ShardLookout(config)
-        self.metrics = Metrics(self.lookout)
+        self.state_reader = ShardReader(config)
+        self.metrics = Metrics(self.state_reader)
         self._cluster, self._diagnose = cluster, diagnose
         self._worker: Worker | None = None
         self._failing_since: float | None = None
@@ -40,7 +40,7 @@ class Daemon:
 
     @property
     def status(self) -> Status:
-        return self.lookout.status
+        return self.state_reader.status
 
     def step(self) -> None:
         try:
@@ -71,7 +71,7 @@ class Daemon:
         self._worker = None
 
     def _work(self) -> None:
-        config = self.lookout.config
+        config = self.state_reader.config
         if self._worker and self._warned and prepare_topics(self._cluster, config) != self._worker.topics:
             self.close()  # Its topics were deleted.
         self._worker = self._worker or Worker(config, self._cluster, self.metrics)
@@ -89,15 +89,17 @@ class Daemon:
         self._failing_since = self._failing_since or now
         if not self._warned and (not worker or now - self._failing_since > _GRACE_SECONDS):
             cause = printable(self._diagnose() or str(error))
-            _log.warning("Waiting for Kafka at %s: %s", self.lookout.config.kafka.bootstrap_servers, cause)
+            _log.warning(
+                "Waiting for Kafka at %s: %s", self.state_reader.config.kafka.bootstrap_servers, cause
+            )
             self._warned = True
         time.sleep(0.2)
 
     def _report(self) -> None:
         worker = self._worker
-        self.lookout.shards = shards = worker.shards if worker else {}
+        self.state_reader.shards = shards = worker.shards if worker else {}
         if not worker:
-            self.lookout.status = Status("waiting for Kafka")
+            self.state_reader.status = Status("waiting for Kafka")
             self.metrics.show(self.status)
             return
         engines = [shard.engine for shard in worker.shards.values()]
@@ -115,7 +117,7 @@ class Daemon:
         phase = self._phase(worker)
         if phase == "joining the group" and self.status.phase in ("running", "restoring"):
             _log.warning("Scoring waits for the group to finish its rebalance")
-        self.lookout.status = status = Status(
+        self.state_reader.status = status = Status(
             phase,
             partitions=sorted(worker.shards),
             of_partitions=worker.topics.partitions,

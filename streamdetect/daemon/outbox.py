@@ -1,4 +1,4 @@
-"""Events or incidents on their way out, and the ledger of the open and the latest ones.
+"""Events or incidents on their way out, and the changelog of the open and the latest ones.
 
 Both change in one transaction.
 """
@@ -21,16 +21,16 @@ _RECENT = 64
 
 class Waiting(NamedTuple, Generic[Message]):
     message: Message
-    offset: int  # The head to save if this is the last message in its transaction.
+    offset: int  # The checkpoint to save if this is the last message in its transaction.
     unsent: int
 
 
 class Outbox(Generic[Message]):
-    def __init__(self, storage: Storage, ledger: Sequence[Message]) -> None:
+    def __init__(self, storage: Storage, changelog: Sequence[Message]) -> None:
         # As they will be once all is published.
-        self.open: dict[str, Message] = {each.id: each for each in ledger if each.type != "closed"}
+        self.open: dict[str, Message] = {each.id: each for each in changelog if each.type != "closed"}
         self.recent: dict[str, Message] = {
-            each.id: each for each in sorted(ledger, key=lambda each: each.time) if each.type == "closed"
+            each.id: each for each in sorted(changelog, key=lambda each: each.time) if each.type == "closed"
         }
         self.waiting: deque[Waiting[Message]] = deque()
         self._muted: dict[str, Message] = {}  # Open since before the first start.
@@ -76,7 +76,7 @@ class Outbox(Generic[Message]):
         for old in list(self.recent)[:-_RECENT] if sent else ():
             entries[old] = None
             del self.recent[old]
-        commit.changes += (self._storage.in_ledger(key.encode(), entry) for key, entry in entries.items())
+        commit.changes += (self._storage.in_changelog(key.encode(), entry) for key, entry in entries.items())
         return sent
 
     def _put(self, message: Message, offset: int, unsent: int) -> None:

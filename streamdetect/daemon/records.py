@@ -112,7 +112,7 @@ class Manifest(msgspec.Struct):
     format: int = 1
 
 
-class Head(msgspec.Struct):
+class Checkpoint(msgspec.Struct):
     """All events of the records before `offset` are published, but for the last `unsent` of them."""
 
     offset: int = 0
@@ -122,7 +122,7 @@ class Head(msgspec.Struct):
     epoch: int = 0  # Rises when that topic begins anew.
 
 
-class Checkpoint(msgspec.Struct):
+class InputCheckpoint(msgspec.Struct):
     """One input partition: all before `offset` is on the points topic."""
 
     topic_id: str

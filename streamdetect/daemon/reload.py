@@ -33,7 +33,7 @@ def reload_on_hangup(daemon: Daemon, load: Callable[[], Config]) -> None:
 def reload(daemon: Daemon, load: Callable[[], Config]) -> None:
     try:
         config = load()
-        old, new = _fixed_settings(daemon.lookout.config), _fixed_settings(config)
+        old, new = _fixed_settings(daemon.state_reader.config), _fixed_settings(config)
         if changed := [key for key in old if old[key] != new[key]]:
             raise UsageError(f"a change of {', '.join(changed)} needs a restart")
         # Whatever would stop the loop must show here.
@@ -48,7 +48,7 @@ def reload(daemon: Daemon, load: Callable[[], Config]) -> None:
         daemon.metrics.reloads.labels("refused").inc()
         daemon.metrics.reloaded.set(0)
     else:
-        daemon.lookout.config = config
+        daemon.state_reader.config = config
         _log.info("Reloaded the config")
         daemon.metrics.reloads.labels("applied").inc()
         daemon.metrics.reloaded.set(1)

@@ -122,11 +122,14 @@ class Repartitioner:
         if tells_all:
             records = dict.fromkeys(range(count), (pack(envelope),)) | records
         history = self._by_shard(self._history, replace(envelope, progress=None, is_history=True))
-        commit = Commit(changes=self._dead_letters.take(), marks=self.share.marks())
+        commit = Commit(changes=self._dead_letters.take(), committed_offsets=self.share.committed_offsets())
         for number, own in chain(history.items(), records.items()):
             commit.changes += (Outgoing(self._topics.points, None, record, number) for record in own)
         if last or now >= self._checkpoint_at:
-            commit.heads, self._checkpoint_at = self.share.records(self._topics), now + _CHECKPOINT_SECONDS
+            commit.checkpoints, self._checkpoint_at = (
+                self.share.records(self._topics),
+                now + _CHECKPOINT_SECONDS,
+            )
         self._write_at = now + self._pause
         if tells_all:
             is_idle = now - self._read_at > _IDLE_SECONDS and len(self.share.assignment.members) == 1

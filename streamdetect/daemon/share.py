@@ -7,13 +7,22 @@ from collections.abc import Mapping
 import numpy as np
 
 from streamdetect.daemon.assignment import Assignment
-from streamdetect.daemon.checkpoints import clock_in, mark_of, record_of
+from streamdetect.daemon.checkpoints import clock_in, offset_of, record_of
 from streamdetect.daemon.clock import wall_clock
 from streamdetect.daemon.pacing import Pacing
 from streamdetect.daemon.probes import Probe, Probes
-from streamdetect.daemon.records import Checkpoint, Progress
+from streamdetect.daemon.records import InputCheckpoint, Progress
 from streamdetect.daemon.topics import Topics
-from streamdetect.kafka.port import Cluster, Mark, Member, Outgoing, Partition, Reader, Topic, partitions_of
+from streamdetect.kafka.port import (
+    Cluster,
+    CommittedOffset,
+    Member,
+    Outgoing,
+    Partition,
+    Reader,
+    Topic,
+    partitions_of,
+)
 
 _log = logging.getLogger(__name__)
 
@@ -25,8 +34,8 @@ class Share:
         self,
         assignment: Assignment,
         inputs: Mapping[str, Topic],
-        checkpoints: Mapping[Partition, Checkpoint],
-        marks: Mapping[Partition, Mark],
+        checkpoints: Mapping[Partition, InputCheckpoint],
+        committed_offsets: Mapping[Partition, CommittedOffset],
         first_start: int,
     ) -> None:
         self.assignment, self.inputs, self.first_start = assignment, inputs, first_start
@@ -35,7 +44,7 @@ class Share:
         self.offsets = np.array([each.offset for each in checkpoints.values()], np.int64)
         self.blocked: list[Partition] = []
         self._probes = Probes()
-        self.pacing = Pacing([self._clock(marks, each) for each in checkpoints], self._probes)
+        self.pacing = Pacing([self._clock(committed_offsets, each) for each in checkpoints], self._probes)
         self._others = [each for each in partitions_of(inputs) if each not in checkpoints]
         self._slowest_elsewhere, self._asked_at = 0, 0.0
 
@@ -59,8 +68,8 @@ class Share:
 
     def wanted(self, member: Member) -> list[Partition]:
         if self._others and self.pacing.nearly_paused and time.monotonic() > self._asked_at + _ASK_SECONDS:
-            if (marks := member.marks(self._others, stable=False)) is not None:
-                self._slowest_elsewhere = min(self._clock(marks, each) for each in self._others)
+            if (committed_offsets := member.committed_offsets(self._others, stable=False)) is not None:
+                self._slowest_elsewhere = min(self._clock(committed_offsets, each) for each in self._others)
             self._asked_at = time.monotonic()
         self.pacing.release(self._slowest_elsewhere if self._others else np.iinfo(np.int64).max)
         return [each for each, paused in zip(self.partitions, self.pacing.paused, strict=True) if not paused]
@@ -76,10 +85,10 @@ class Share:
             keyed,
         )
 
-    def marks(self) -> dict[Partition, Mark]:
+    def committed_offsets(self) -> dict[Partition, CommittedOffset]:
         self._update_checkpoints()
         clocks = zip(self.checkpoints.items(), self.pacing.clocks.tolist(), strict=True)
-        return {partition: mark_of(checkpoint, clock) for (partition, checkpoint), clock in clocks}
+        return {partition: offset_of(checkpoint, clock) for (partition, checkpoint), clock in clocks}
 
     def records(self, topics: Topics) -> list[Outgoing]:
         self._update_checkpoints()
@@ -91,8 +100,8 @@ class Share:
             if checkpoint.unfinished and offset >= checkpoint.unfinished.position:
                 checkpoint.unfinished = None
 
-    def _clock(self, marks: Mapping[Partition, Mark], partition: Partition) -> int:
-        return min(clock_in(marks.get(partition), self.inputs[partition.topic].id), wall_clock())
+    def _clock(self, committed_offsets: Mapping[Partition, CommittedOffset], partition: Partition) -> int:
+        return min(clock_in(committed_offsets.get(partition), self.inputs[partition.topic].id), wall_clock())
 
     def _report_blocked(self, blocked: list[Partition]) -> None:
         for partition in sorted(set(blocked) - set(self.blocked)):

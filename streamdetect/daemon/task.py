@@ -12,17 +12,17 @@ from typing import Generic
 
 from streamdetect.daemon.clock import wall_clock
 from streamdetect.daemon.outbox import Message, Outbox
-from streamdetect.daemon.records import Head, pack
+from streamdetect.daemon.records import Checkpoint, pack
 from streamdetect.daemon.snapshots import Upload
 from streamdetect.daemon.topics import Storage
-from streamdetect.kafka.port import Commit, Mark, Outgoing, Record
+from streamdetect.kafka.port import Commit, CommittedOffset, Outgoing, Record
 from streamdetect.outputs.metrics import Metrics
 from streamdetect.types.errors import DamagedStateError
 from streamdetect.types.times import SECOND
 
 _log = logging.getLogger(__name__)
 
-HEAD_KEY = b"head"
+CHECKPOINT_KEY = b"head"
 
 
 @dataclass
@@ -68,30 +68,34 @@ class Processor(ABC, Generic[Message]):
         return None
 
 
-def offset_in(mark: Mark) -> int:
-    """How far a task has come. The mark's own offset is for lag monitors, and may be earlier."""
-    _, _, offset = mark.token.partition(" ")
-    return int(offset) if offset.isdecimal() else mark.offset
+def offset_in(committed: CommittedOffset) -> int:
+    """How far a task has come. The committed offset is for lag monitors, and may be earlier."""
+    _, _, offset = committed.token.partition(" ")
+    return int(offset) if offset.isdecimal() else committed.offset
 
 
 class Task(Generic[Message]):
     def __init__(
-        self, storage: Storage, processor: Processor[Message], head: Head, ledger: Sequence[Message]
+        self,
+        storage: Storage,
+        processor: Processor[Message],
+        checkpoint: Checkpoint,
+        changelog: Sequence[Message],
     ) -> None:
         self.storage, self.partition = storage, storage.log
         self.processor: Processor[Message] = processor
-        self.outbox: Outbox[Message] = Outbox(storage, ledger)
+        self.outbox: Outbox[Message] = Outbox(storage, changelog)
         self.open: dict[str, Message] = dict(self.outbox.open)  # As committed.
         self.recent: list[Message] = list(self.outbox.recent.values())
-        self.inherited = dict.fromkeys(each.id for each in ledger)
-        self.offset = head.offset  # The next record to apply.
-        self.mark: Mark | None = None  # The last commit that is known to have succeeded.
+        self.inherited = dict.fromkeys(each.id for each in changelog)
+        self.offset = checkpoint.offset  # The next record to apply.
+        self.committed: CommittedOffset | None = None  # The last commit that is known to have succeeded.
         self.upload: Upload | None = None
         self.needs_snapshot = self.has_unsaved = False
         self.snapshot_time = time.monotonic()
         self.obsolete_before = 0  # No snapshot needs the records before this one.
         self.handed_over: deque[Outgoing] = deque()  # For other tasks, to be sent before the next snapshot.
-        self._head: Head = head
+        self._checkpoint: Checkpoint = checkpoint
         self._onward: deque[tuple[int, Outgoing]] = deque()  # Each leaves with the offset beside it.
         self._unsaved_records = self._snapshots_done = 0
         self._written: list[int] = []
@@ -134,21 +138,21 @@ class Task(Generic[Message]):
         """Only when idle: a replay from here will not make the earlier messages again."""
         assert self.is_idle
         parts = self.processor.start_snapshot()
-        self.upload = Upload(parts, self.offset, self.storage, end, self._head.snapshots)
+        self.upload = Upload(parts, self.offset, self.storage, end, self._checkpoint.snapshots)
         self.snapshot_time, self._unsaved_records = time.monotonic(), 0
         self.needs_snapshot = self.has_unsaved = False
 
-    def add_to(self, commit: Commit, most_messages: int, most_bytes: int) -> Mark:
+    def add_to(self, commit: Commit, most_messages: int, most_bytes: int) -> CommittedOffset:
         """Add what is ready to leave, and return the mark to commit. Once added, it counts as written."""
         sent = self.outbox.send(commit, most_messages)
         self._sent += (waiting.message for waiting in sent)
-        head: Head = self._head
+        checkpoint: Checkpoint = self._checkpoint
         changed = bool(sent)
         if not self.outbox.waiting:
-            head.offset, head.unsent = self.offset, 0
+            checkpoint.offset, checkpoint.unsent = self.offset, 0
         elif sent:
-            head.offset, head.unsent = sent[-1].offset, sent[-1].unsent
-        while self._onward and self._onward[0][0] <= head.offset:
+            checkpoint.offset, checkpoint.unsent = sent[-1].offset, sent[-1].unsent
+        while self._onward and self._onward[0][0] <= checkpoint.offset:
             commit.changes.append(self._onward.popleft()[1])
         while self.handed_over and most_bytes > 0:
             commit.changes.append(model := self.handed_over.popleft())
@@ -157,14 +161,14 @@ class Task(Generic[Message]):
             with self.processor.lock:
                 commit.changes += self.upload.take(most_bytes)
             if self.upload.done:
-                head.snapshots = [self.upload.manifest, *head.snapshots[:1]]
+                checkpoint.snapshots = [self.upload.manifest, *checkpoint.snapshots[:1]]
                 self.upload, changed = None, True
                 self._snapshots_done += 1
         if changed:
-            commit.heads.append(self.storage.in_ledger(HEAD_KEY, pack(head)))
+            commit.checkpoints.append(self.storage.in_changelog(CHECKPOINT_KEY, pack(checkpoint)))
         unfinished = self.processor.unfinished_from()
-        shown = head.offset if unfinished is None else min(unfinished, head.offset)
-        return Mark(shown, f"{secrets.token_hex(8)} {head.offset}")
+        shown = checkpoint.offset if unfinished is None else min(unfinished, checkpoint.offset)
+        return CommittedOffset(shown, f"{secrets.token_hex(8)} {checkpoint.offset}")
 
     def confirm(self, metrics: Metrics) -> None:
         """Call once all that was added to a commit is committed."""
@@ -178,7 +182,7 @@ class Task(Generic[Message]):
         if self._snapshots_done:
             metrics.snapshots.inc(self._snapshots_done)
             self._snapshots_done = 0
-            self.obsolete_before = sum(older.offset for older in self._head.snapshots[1:])
+            self.obsolete_before = sum(older.offset for older in self._checkpoint.snapshots[1:])
         if not self.outbox.waiting:
             for written in self._written:
                 metrics.latency.observe(max(0, wall_clock() - written) / SECOND)

@@ -41,15 +41,15 @@ class Storage:
     log: Partition
     log_id: str
     output: str
-    ledger: Partition
+    changelog: Partition
     state: Partition
     prefix: bytes = b""  # Of its keys: the incident stage shares its partitions with shard 0.
 
-    def in_ledger(self, key: bytes, value: bytes | None) -> Outgoing:
-        return Outgoing(self.ledger.topic, self.prefix + key, value, self.ledger.partition)
+    def in_changelog(self, key: bytes, value: bytes | None) -> Outgoing:
+        return Outgoing(self.changelog.topic, self.prefix + key, value, self.changelog.partition)
 
     def own_key(self, key: bytes | None) -> bytes | None:
-        """A ledger's key without the prefix, or None if it is another task's."""
+        """A changelog's key without the prefix, or None if it is another task's."""
         prefix, slash, own = (key or b"").rpartition(b"/")
         return own if prefix + slash == self.prefix else None
 
@@ -59,7 +59,7 @@ class Topics:
     events: str
     incidents: str
     points: str  # Decoded points, partitioned by series.
-    ledger: str  # Open events, and how far each partition of `points` has been published.
+    changelog: str  # Open events, and how far each partition of `points` has been published.
     state: str  # Snapshots.
     checkpoints: str  # How far the input has been copied to `points`.
     evidence: str  # From the shards to the incident stage.
@@ -82,26 +82,28 @@ class Topics:
             raise UsageError(
                 f"{clashes[0]} would have two uses; change input.topic, output.topic or kafka.group_id"
             )
-        events, incidents, points, ledger, state, checkpoints, evidence, dead_letters = written
+        events, incidents, points, changelog, state, checkpoints, evidence, dead_letters = written
         partitions = config.state.partitions
-        return cls(events, incidents, points, ledger, state, checkpoints, evidence, dead_letters, partitions)
+        return cls(
+            events, incidents, points, changelog, state, checkpoints, evidence, dead_letters, partitions
+        )
 
     def storage(self, log: Partition) -> Storage:
-        ledger, state = Partition(self.ledger, log.partition), Partition(self.state, log.partition)
+        changelog, state = Partition(self.changelog, log.partition), Partition(self.state, log.partition)
         if log.topic == self.points:
-            return Storage(log, self.points_id, self.events, ledger, state)
-        return Storage(log, self.evidence_id, self.incidents, ledger, state, b"incidents/")
+            return Storage(log, self.points_id, self.events, changelog, state)
+        return Storage(log, self.evidence_id, self.incidents, changelog, state, b"incidents/")
 
     @property
     def sharded(self) -> tuple[str, ...]:
         """The topics whose partitions belong together by number."""
-        return self.points, self.ledger, self.state
+        return self.points, self.changelog, self.state
 
     def specs(self, partitions: int | None = None) -> list[TopicSpec]:
         partitions = partitions or self.partitions
         return [
             TopicSpec(self.points, partitions, _WEEK | _SMALL_SEGMENTS),
-            TopicSpec(self.ledger, partitions, _SMALL_RECORDS),
+            TopicSpec(self.changelog, partitions, _SMALL_RECORDS),
             TopicSpec(self.state, partitions, _LARGE_RECORDS),
             TopicSpec(self.checkpoints, 1, _SMALL_RECORDS),
             TopicSpec(self.evidence, 1, _WEEK | _SMALL_SEGMENTS),

@@ -35,7 +35,7 @@ _log = logging.getLogger(__name__)
 
 _PROBE_SECONDS = 0.5
 _WAIT_SECONDS = 0.02
-_MARK_SECONDS = 2.0
+_OFFSET_SECONDS = 2.0
 _FORGET_SECONDS = 120.0
 _EVENTS_PER_COMMIT = 2_000
 _SNAPSHOT_BYTES_PER_COMMIT = 768 << 10  # An event waits for two commits, and for all that rides in them.
@@ -75,7 +75,7 @@ class Worker:
         self._may_delete = True
         self._grew_at, self._expects_points = 0, False
         self.verified_at = time.monotonic()
-        self._probed_at = self._marked_at = 0.0
+        self._probed_at = self._offsets_at = 0.0
         self._forgot_at = time.monotonic()
 
     @property
@@ -217,16 +217,16 @@ class Worker:
         self._drop_repartitioner()
         for log in self.tasks.keys() - self._owned(lease):
             self._drop(log)
-        marks = self.member.marks(list(self.tasks))
+        committed_offsets = self.member.committed_offsets(list(self.tasks))
         members = self._cluster.members()
-        if marks is None or not members or lease.member not in members:
+        if committed_offsets is None or not members or lease.member not in members:
             return False
         self._assign(Assignment(members, lease.member))
         for log, task in list(self.tasks.items()):
-            found = marks.get(log)
-            if log in self._pending and found == self._pending[log].marks[log]:
+            found = committed_offsets.get(log)
+            if log in self._pending and found == self._pending[log].committed_offsets[log]:
                 self._confirm(log)
-            elif found != task.mark:
+            elif found != task.committed:
                 _log.info("Another instance has worked on %s meanwhile", log)
                 self._drop(log)
         self._verified = lease
@@ -272,20 +272,20 @@ class Worker:
             task.process(fetched.get(task.partition, ()))
 
     def _gather(self) -> None:
-        marks_due = self.stopping or time.monotonic() - self._marked_at > _MARK_SECONDS
-        if marks_due:
-            self._marked_at = time.monotonic()
+        offsets_due = self.stopping or time.monotonic() - self._offsets_at > _OFFSET_SECONDS
+        if offsets_due:
+            self._offsets_at = time.monotonic()
         busy = sum(not task.is_idle for task in self.tasks.values())
         most_bytes = _LAST_SNAPSHOT_BYTES_PER_COMMIT if self.stopping else _SNAPSHOT_BYTES_PER_COMMIT
         for log, task in self.tasks.items():
             commit = Commit()
-            mark = task.add_to(commit, _EVENTS_PER_COMMIT // max(busy, 1) + 1, most_bytes)
-            moved = not task.mark or (mark.offset, offset_in(mark)) != (
-                task.mark.offset,
-                offset_in(task.mark),
+            committed = task.add_to(commit, _EVENTS_PER_COMMIT // max(busy, 1) + 1, most_bytes)
+            moved = not task.committed or (committed.offset, offset_in(committed)) != (
+                task.committed.offset,
+                offset_in(task.committed),
             )
-            if commit.output or commit.changes or commit.heads or (moved and marks_due):
-                commit.marks[log] = mark
+            if commit.output or commit.changes or commit.checkpoints or (moved and offsets_due):
+                commit.committed_offsets[log] = committed
                 self._pending[log] = commit
             else:
                 task.confirm(self._metrics)
@@ -309,8 +309,8 @@ class Worker:
         for commit in self._pending.values():
             whole.output += commit.output
             whole.changes += commit.changes
-            whole.heads += commit.heads
-            whole.marks |= commit.marks
+            whole.checkpoints += commit.checkpoints
+            whole.committed_offsets |= commit.committed_offsets
         self._verified = None  # It stays so if the commit fails.
         with self._metrics.commit_failures.count_exceptions(), self._metrics.commit_seconds.time():
             self.member.commit(whole, lease)
@@ -322,7 +322,7 @@ class Worker:
 
     def _confirm(self, log: Partition) -> None:
         task = self.tasks[log]
-        task.mark = self._pending.pop(log).marks[log]
+        task.committed = self._pending.pop(log).committed_offsets[log]
         task.confirm(self._metrics)
 
     def _start_repartitioner(self) -> Generator[None, None, None]:

@@ -5,7 +5,7 @@ from typing import Any, Literal, NamedTuple, Protocol
 
 from streamdetect.config.daemon import KafkaConfig
 from streamdetect.kafka.failures import Refusal
-from streamdetect.kafka.port import Lease, Mark, Outgoing, Partition, Topic, TopicSpec
+from streamdetect.kafka.port import CommittedOffset, Lease, Outgoing, Partition, Topic, TopicSpec
 
 CLIENT_ID = "streamdetect"
 CONNECT_SECONDS = 3
@@ -27,7 +27,9 @@ class Admin(Protocol):
     def offsets(self, partitions: Collection[Partition], bound: Bound) -> dict[Partition, int]: ...
     def delete_before(self, offsets: Mapping[Partition, int]) -> Refusal | None: ...
     def configure(self, topic: str, settings: Mapping[str, str]) -> Refusal | None: ...
-    def marks(self, partitions: Collection[Partition], stable: bool) -> dict[Partition, Mark] | None: ...
+    def committed_offsets(
+        self, partitions: Collection[Partition], stable: bool
+    ) -> dict[Partition, CommittedOffset] | None: ...
     def members(self) -> dict[str, str] | None: ...
     def close(self) -> None: ...
 
@@ -45,17 +47,19 @@ class Producer(Protocol):
     def deliver(self, records: Iterable[Outgoing]) -> None:
         """Fails unless the broker has acknowledged every record."""
 
-    def send_marks(self, marks: Mapping[Partition, Mark], generation: Any) -> None: ...
+    def send_offsets(
+        self, committed_offsets: Mapping[Partition, CommittedOffset], generation: Any
+    ) -> None: ...
     def commit(self) -> None: ...
     def close(self) -> None:
         """Drops whatever is unsent."""
 
 
-class Seat(Protocol):
+class Membership(Protocol):
     """A place in the consumer group, kept by a thread of its own. It reads no records."""
 
     def lease(self) -> Lease | None: ...
-    def commit_marks(self, marks: Mapping[Partition, Mark]) -> None:
+    def commit_offsets(self, committed_offsets: Mapping[Partition, CommittedOffset]) -> None:
         """Outside any transaction."""
 
     def close(self) -> None: ...
@@ -64,7 +68,7 @@ class Seat(Protocol):
 class Client(NamedTuple):
     admin: Callable[[KafkaConfig], Admin]
     producer: Callable[[KafkaConfig, float, str | None], Producer]  # Seconds, and a transactional id.
-    seat: Callable[[KafkaConfig, str, str], Seat]  # The topic, and a client id.
+    membership: Callable[[KafkaConfig, str, str], Membership]  # The topic, and a client id.
 
 
 def heartbeat_ms(config: KafkaConfig) -> int:

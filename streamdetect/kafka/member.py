@@ -1,4 +1,4 @@
-"""The Member port: a seat in the group, and one producer that is replaced after any failure."""
+"""The Member port: group membership, and one producer that is replaced after any failure."""
 
 import secrets
 from collections.abc import Collection, Iterator
@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 from streamdetect.config.daemon import KafkaConfig
 from streamdetect.kafka.client import CLIENT_ID, Client, Producer
-from streamdetect.kafka.port import BrokerError, Commit, Lease, Mark, Partition
+from streamdetect.kafka.port import BrokerError, Commit, CommittedOffset, Lease, Partition
 from streamdetect.kafka.session import AdminSession
 from streamdetect.types.errors import StreamdetectError
 
@@ -21,16 +21,18 @@ class KafkaMember:
         self._id = new_transactional_id(config) if config.guarantee == "exactly_once" else None
         self._producer: Producer | None = None
         self._session = AdminSession(config, client)
-        self._seat = client.seat(config, topic, name or CLIENT_ID)
+        self._membership = client.membership(config, topic, name or CLIENT_ID)
 
     def lease(self) -> Lease | None:
-        return self._seat.lease()
+        return self._membership.lease()
 
-    def marks(self, partitions: Collection[Partition], stable: bool = True) -> dict[Partition, Mark] | None:
+    def committed_offsets(
+        self, partitions: Collection[Partition], stable: bool = True
+    ) -> dict[Partition, CommittedOffset] | None:
         with self._writing():  # A new producer settles the transaction of the one that failed.
             pass
         with self._session.connected() as admin:
-            return admin.marks(partitions, stable) if partitions else {}
+            return admin.committed_offsets(partitions, stable) if partitions else {}
 
     def commit(self, commit: Commit, lease: Lease) -> None:
         if self._id:
@@ -39,22 +41,22 @@ class KafkaMember:
         if self.lease() != lease:
             raise BrokerError("the group is rebalancing")
         with self._writing() as producer:
-            for records in (commit.output, commit.changes, commit.heads):
+            for records in (commit.output, commit.changes, commit.checkpoints):
                 producer.deliver(records)
-        self._seat.commit_marks(commit.marks)
+        self._membership.commit_offsets(commit.committed_offsets)
 
     def close(self) -> None:
         self._discard_producer()
         self._session.close()
-        self._seat.close()
+        self._membership.close()
 
     def _transact(self, commit: Commit, lease: Lease) -> None:
         with self._writing() as producer:
             producer.begin()
-            producer.deliver(commit.changes + commit.heads)
+            producer.deliver(commit.changes + commit.checkpoints)
             # The broker refuses offsets from a past generation. Nothing else fences a former owner.
-            # So not the seat's present generation: once evicted it has none, which the broker accepts.
-            producer.send_marks(commit.marks, lease.generation)
+            # So not the membership's present generation: once evicted it has none, which the broker accepts.
+            producer.send_offsets(commit.committed_offsets, lease.generation)
             # Most subscribers see these before the commit, and again if it fails. So little may follow them.
             if commit.output:
                 producer.deliver(commit.output)

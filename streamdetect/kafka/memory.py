@@ -9,8 +9,8 @@ from itertools import accumulate
 from streamdetect.kafka.client import CLIENT_ID, POLL_BYTES
 from streamdetect.kafka.port import (
     Commit,
+    CommittedOffset,
     Lease,
-    Mark,
     Outgoing,
     Partition,
     Stored,
@@ -27,7 +27,7 @@ class MemoryCluster:
         self._logs: dict[Partition, list[Stored]] = {}
         self._starts: dict[Partition, int] = {}
         self._members: dict[str, str] = {}
-        self.marks: dict[Partition, Mark] = {}
+        self.committed_offsets: dict[Partition, CommittedOffset] = {}
 
     def topics(self, names: Collection[str]) -> dict[str, Topic]:
         return {name: Topic(name, self._specs[name].partitions) for name in names if name in self._specs}
@@ -94,7 +94,9 @@ class MemoryCluster:
 
     def trim(self, unwanted: Collection[str]) -> None:
         """Delete what the group has read and committed, and all records of the unwanted topics."""
-        self.delete_before({partition: mark.offset for partition, mark in self.marks.items()})
+        self.delete_before(
+            {partition: committed.offset for partition, committed in self.committed_offsets.items()}
+        )
         self.delete_before(self.ends([partition for partition in self._logs if partition.topic in unwanted]))
 
     def close(self) -> None:
@@ -136,12 +138,18 @@ class MemoryMember:
     def lease(self) -> Lease:
         return self._lease
 
-    def marks(self, partitions: Collection[Partition], stable: bool = True) -> dict[Partition, Mark]:
-        return {partition: mark for partition, mark in self._cluster.marks.items() if partition in partitions}
+    def committed_offsets(
+        self, partitions: Collection[Partition], stable: bool = True
+    ) -> dict[Partition, CommittedOffset]:
+        return {
+            partition: committed
+            for partition, committed in self._cluster.committed_offsets.items()
+            if partition in partitions
+        }
 
     def commit(self, commit: Commit, lease: Lease) -> None:
-        self._cluster.publish(commit.output + commit.changes + commit.heads)
-        self._cluster.marks.update(commit.marks)
+        self._cluster.publish(commit.output + commit.changes + commit.checkpoints)
+        self._cluster.committed_offsets.update(commit.committed_offsets)
 
     def close(self) -> None:
         pass

@@ -73,7 +73,7 @@ class Outgoing(NamedTuple):
     headers: Sequence[tuple[str, bytes]] = ()
 
 
-class Mark(NamedTuple):
+class CommittedOffset(NamedTuple):
     """A group's committed offset. The token tells which commit wrote it."""
 
     offset: int
@@ -106,8 +106,8 @@ class Commit:
 
     output: list[Outgoing] = field(default_factory=list)  # What users read: the last to be sent.
     changes: list[Outgoing] = field(default_factory=list)
-    heads: list[Outgoing] = field(default_factory=list)
-    marks: dict[Partition, Mark] = field(default_factory=dict)
+    checkpoints: list[Outgoing] = field(default_factory=list)
+    committed_offsets: dict[Partition, CommittedOffset] = field(default_factory=dict)
 
 
 class Reader(Protocol):
@@ -129,7 +129,9 @@ class Member(Protocol):
     def lease(self) -> Lease | None:
         """None while a rebalance leaves it unknown."""
 
-    def marks(self, partitions: Collection[Partition], stable: bool = True) -> dict[Partition, Mark] | None:
+    def committed_offsets(
+        self, partitions: Collection[Partition], stable: bool = True
+    ) -> dict[Partition, CommittedOffset] | None:
         """What is committed, for any topics, in one request.
 
         None while a transaction that could change any of it is open, which under load is much of the time.

@@ -17,7 +17,7 @@ from prometheus_client import (
 from streamdetect import __version__
 from streamdetect.engine.preprocessing.admission import SKIP_CAUSES
 from streamdetect.outputs.series_metrics import SeriesCollector
-from streamdetect.outputs.status import Lookout, Status
+from streamdetect.outputs.status import StateReader, Status
 from streamdetect.types.events import EventKind
 
 disable_created_metrics()  # type: ignore[no-untyped-call]
@@ -32,12 +32,12 @@ _SECONDS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.15, 0.25, 0.5, 1, 2.5, 5, 10, 30, 6
 
 
 class Metrics:
-    def __init__(self, lookout: Lookout) -> None:
+    def __init__(self, state_reader: StateReader) -> None:
         self.registry = registry = CollectorRegistry()
-        self._lookout = lookout
+        self._state_reader = state_reader
         ProcessCollector(namespace="streamdetect", registry=registry)
         Info("streamdetect_build", "The running version.", registry=registry).info({"version": __version__})
-        registry.register(SeriesCollector(lookout))
+        registry.register(SeriesCollector(state_reader))
 
         def counter(name: str, meaning: str, **labels: Sequence[str]) -> Counter:
             made = Counter(f"streamdetect_{name}", meaning, list(labels), registry=registry)
@@ -101,7 +101,7 @@ class Metrics:
         self._behind = gauge("lag_seconds", "Age of the time through which the input is complete.")
         # Asked at the scrape, because a loop that is stuck could not say so.
         ready = gauge("ready", "1 while this instance is scoring all that it owns.")
-        ready.set_function(lambda: lookout.status.ready)
+        ready.set_function(lambda: state_reader.status.ready)
         self.show(Status("starting"))
 
     def show(self, status: Status) -> None:
@@ -121,7 +121,7 @@ class Metrics:
         self._blocked.set(len(status.blocked))
         self._behind.set(status.behind or 0)
         if status.of_partitions:
-            for topic in (*(status.inputs or ()), f"{self._lookout.config.kafka.group_id}-points"):
+            for topic in (*(status.inputs or ()), f"{self._state_reader.config.kafka.group_id}-points"):
                 self.lost.labels(topic)
 
 

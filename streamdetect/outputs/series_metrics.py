@@ -13,7 +13,7 @@ from prometheus_client.registry import Collector
 
 from streamdetect.config.monitoring import MetricsConfig
 from streamdetect.outputs.labels import clip, digest, export_labels, scope_text, snake_name
-from streamdetect.outputs.status import Lookout, Status
+from streamdetect.outputs.status import StateReader, Status
 from streamdetect.outputs.watchlist import Watchlist
 from streamdetect.types.events import Event
 from streamdetect.types.incidents import Incident
@@ -66,8 +66,8 @@ class _Closings:
 
 
 class SeriesCollector(Collector):
-    def __init__(self, lookout: Lookout) -> None:
-        self._lookout = lookout
+    def __init__(self, state_reader: StateReader) -> None:
+        self._state_reader = state_reader
         self._lock = threading.Lock()  # Between scrapes only.
         self._watchlist = Watchlist(())
         self._shown: set[str] = set()
@@ -76,7 +76,9 @@ class SeriesCollector(Collector):
     def collect(self) -> list[Metric]:
         families = {name: Metric(f"streamdetect_{name}", text, "gauge") for name, text in _MEANINGS.items()}
         with self._lock:
-            for name, labels, number in self._samples(self._lookout.status, self._lookout.config.metrics):
+            for name, labels, number in self._samples(
+                self._state_reader.status, self._state_reader.config.metrics
+            ):
                 if not math.isnan(number):
                     families[name].add_sample(families[name].name, labels, number)
         return list(families.values())
@@ -100,7 +102,7 @@ class SeriesCollector(Collector):
 
         if self._watchlist.patterns != config.watch:
             self._watchlist = Watchlist(config.watch)
-        watched = self._watchlist.find(self._lookout.series()) if config.watch else []
+        watched = self._watchlist.find(self._state_reader.series()) if config.watch else []
         # A silent series' newest point would draw a flat line, as if it still reported.
         silent = {event.series for event in status.open_events if event.kind == "no_data"}
         leading = [member.series for each in incidents if each.type != "closed" for member in each.top]
@@ -127,13 +129,13 @@ class SeriesCollector(Collector):
         )
 
     def _about_series(self, ids: list[str], most: int) -> Iterator[Sample]:
-        known, room, done = self._lookout.series(), most, 0
+        known, room, done = self._state_reader.series(), most, 0
         # Series without points take no room, so the search has its own limit.
         for first in range(0, min(len(ids), 4 * most), _IDS_PER_CALL):
             if not room:
                 break
             asked = ids[first : first + _IDS_PER_CALL]
-            scores = self._lookout.latest(asked)
+            scores = self._state_reader.latest(asked)
             place = {series: number for number, series in enumerate(asked)}
             rows = [row for row, series in enumerate(scores.series) if series in known]
             rows.sort(key=lambda row: place[scores.series[row]])

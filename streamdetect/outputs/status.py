@@ -63,7 +63,7 @@ class Status:
         return ", ".join(facts)
 
 
-class Lookout(Protocol):
+class StateReader(Protocol):
     """The running daemon, as any thread may see it. Series go by their ids, and answers are copies."""
 
     @property

@@ -20,7 +20,7 @@ from waitress.server import create_server
 from streamdetect.outputs.metrics import Metrics
 from streamdetect.outputs.page import document
 from streamdetect.outputs.page.live import Live
-from streamdetect.outputs.status import Lookout
+from streamdetect.outputs.status import StateReader
 
 logging.getLogger("waitress.queue").setLevel(logging.ERROR)  # It warns whenever a request has to wait.
 
@@ -46,7 +46,7 @@ _SERVER: dict[str, Any] = {
 
 
 @contextmanager
-def serve(host: str, port: int, metrics: Metrics, lookout: Lookout) -> Iterator[str]:
+def serve(host: str, port: int, metrics: Metrics, state_reader: StateReader) -> Iterator[str]:
     """Answer on other threads, from copies, and yield the page's address."""
     six = ":" in host
     listener = socket.create_server(
@@ -55,7 +55,7 @@ def serve(host: str, port: int, metrics: Metrics, lookout: Lookout) -> Iterator[
         dualstack_ipv6=six and socket.has_dualstack_ipv6(),
     )
     address, port = listener.getsockname()[:2]
-    site = _Site(metrics, lookout, host, port if ipaddress.ip_address(address).is_loopback else None)
+    site = _Site(metrics, state_reader, host, port if ipaddress.ip_address(address).is_loopback else None)
     app = App()
     app.add_sink(lambda req, resp, **_: site.answer(req, resp))
     channels: dict[int, Any] = {}
@@ -71,8 +71,10 @@ def serve(host: str, port: int, metrics: Metrics, lookout: Lookout) -> Iterator[
 
 
 class _Site:
-    def __init__(self, metrics: Metrics, lookout: Lookout, host: str, loopback_port: int | None) -> None:
-        self._metrics, self._lookout, self._live = metrics, lookout, Live(lookout, metrics)
+    def __init__(
+        self, metrics: Metrics, state_reader: StateReader, host: str, loopback_port: int | None
+    ) -> None:
+        self._metrics, self._state_reader, self._live = metrics, state_reader, Live(state_reader, metrics)
         self._names, self._loopback_port = {host.lower(), socket.gethostname().lower()}, loopback_port
 
     def answer(self, request: Request, response: Response) -> None:
@@ -101,7 +103,7 @@ class _Site:
         elif path == "/metrics":
             _send(request, response, generate_latest(self._metrics.registry), CONTENT_TYPE_LATEST)
         elif path in _FOR_MACHINES:
-            status = self._lookout.status
+            status = self._state_reader.status
             good = status.alive if path == "/healthz" else status.ready
             _say(response, 200 if good else 503, status.condition)
         else:

@@ -22,7 +22,14 @@ from streamdetect.config.daemon import KafkaConfig
 from streamdetect.config.sources import load_config
 from streamdetect.daemon.topics import prepare_topics
 from streamdetect.kafka.cluster import KafkaCluster
-from streamdetect.kafka.port import BrokerError, Commit, Mark, Outgoing, Partition, TopicDeniedError
+from streamdetect.kafka.port import (
+    BrokerError,
+    Commit,
+    CommittedOffset,
+    Outgoing,
+    Partition,
+    TopicDeniedError,
+)
 from streamdetect.kafka.security import load_security
 from streamdetect.types.errors import StreamdetectError
 from tests.broker import free_port
@@ -256,8 +263,11 @@ def test_connections_outlive_their_tokens(secured, via, oauth, token_server, mon
         reader.seek(partition, 0)
         lease, until = wait_for(member.lease), time.monotonic() + 18
         while time.monotonic() < until:
-            marks = {partition: Mark(cluster.ends([partition])[partition])}
-            member.commit(Commit([Outgoing(partition.topic, None, b"event")], marks=marks), lease)
+            committed_offsets = {partition: CommittedOffset(cluster.ends([partition])[partition])}
+            member.commit(
+                Commit([Outgoing(partition.topic, None, b"event")], committed_offsets=committed_offsets),
+                lease,
+            )
             wait_for(lambda: reader.poll([partition], 0.1), 30)
             time.sleep(0.2)
         assert (member.lease(), len(token_server.forms) > 1) == (lease, True)

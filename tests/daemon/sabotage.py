@@ -47,10 +47,10 @@ def no_fencing():
         transact(self, commit, replace(lease, generation=generation))
 
 
-def no_ledger():
-    @around(Restorer, "_read_ledger")
-    def _(read_ledger, *arguments):
-        head, _ = yield from read_ledger(*arguments)
+def no_changelog():
+    @around(Restorer, "_read_changelog")
+    def _(read_changelog, *arguments):
+        head, _ = yield from read_changelog(*arguments)
         return head, []
 
 
@@ -75,7 +75,7 @@ def _die_with_events_in(step):
 
 
 def die_before_offsets():
-    _die_with_events_in("send_marks")
+    _die_with_events_in("send_offsets")
 
 
 def die_before_commit():

@@ -193,8 +193,11 @@ class Site:
                 found = admin.list_group_offsets(self.group)[self.group]
             except errors.RetriableError:  # A new broker has no group coordinator yet.
                 return False
-            marks = {partition: mark.offset for partition, mark in found.items()}
-            return all(marks.get(TopicPartition(*partition), -1) >= end for partition, end in ends.items())
+            committed_offsets = {partition: committed.offset for partition, committed in found.items()}
+            return all(
+                committed_offsets.get(TopicPartition(*partition), -1) >= end
+                for partition, end in ends.items()
+            )
 
         with self.admin() as admin:
             ends = self.ends(*inputs or [self.input])

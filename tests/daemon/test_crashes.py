@@ -111,8 +111,8 @@ def test_a_zombie_publishes_nothing_twice(site, fenced):
     assert (site.story() == expected(points)) == fenced
 
 
-@pytest.mark.parametrize("ledger", [True, False], ids=["as it is", "without the ledger"])
-def test_an_event_that_is_open_at_a_crash_is_closed_once(site, ledger):
+@pytest.mark.parametrize("changelog", [True, False], ids=["as it is", "without the changelog"])
+def test_an_event_that_is_open_at_a_crash_is_closed_once(site, changelog):
     points = traffic.outage("busy", 900)
     site.create_input(1)
     site.send(points[:730])
@@ -120,8 +120,8 @@ def test_an_event_that_is_open_at_a_crash_is_closed_once(site, ledger):
     assert site.story() == expected(points[:730])
     first.kill()
     site.send(points[730:])
-    site.run(sabotage=["no_ledger"] * (not ledger))
-    assert (site.story() == expected(points)) == ledger
+    site.run(sabotage=["no_changelog"] * (not changelog))
+    assert (site.story() == expected(points)) == changelog
 
 
 def test_from_one_instance_to_three_and_back_on_unkeyed_input(site):

@@ -22,7 +22,7 @@ from streamdetect.kafka.confluent.connection import open_client
 from streamdetect.kafka.port import (
     BrokerError,
     Commit,
-    Mark,
+    CommittedOffset,
     Outgoing,
     OutOfRangeError,
     Partition,
@@ -59,12 +59,15 @@ def owning(member, count):
 
 
 def writing(site, value, number=0):
-    return Commit([Outgoing(site.input, None, value, 0)], marks={Partition(site.input, number): Mark(7, "t")})
+    return Commit(
+        [Outgoing(site.input, None, value, 0)],
+        committed_offsets={Partition(site.input, number): CommittedOffset(7, "t")},
+    )
 
 
-def settled_marks(site, member):
+def settled_offsets(site, member):
     both = [Partition(site.input, number) for number in (0, 1)]
-    return wait_for(lambda: (found := member.marks(both)) is not None and [found])[0]
+    return wait_for(lambda: (found := member.committed_offsets(both)) is not None and [found])[0]
 
 
 def went_through(member, commit):
@@ -76,8 +79,8 @@ def went_through(member, commit):
 
 
 def committed(site, member):
-    marks = settled_marks(site, member)
-    return [record.value for record in site.read(site.input)], [each.partition for each in marks]
+    committed_offsets = settled_offsets(site, member)
+    return [record.value for record in site.read(site.input)], [each.partition for each in committed_offsets]
 
 
 def test_a_past_generation_is_refused_and_its_offsets_do_not_join_the_next_transaction(site, join):
@@ -124,18 +127,21 @@ def test_marks_are_unknown_while_a_transaction_could_change_them(site, join):
         other.init_transactions()
         other.begin_transaction()
         other.send_offsets_to_transaction({TopicPartition(*first): OffsetAndMetadata(3, "", -1)}, site.group)
-        assert (member.marks([first]), member.marks([first], stable=False)) == (None, {})
+        assert (member.committed_offsets([first]), member.committed_offsets([first], stable=False)) == (
+            None,
+            {},
+        )
         other.commit_transaction()
-    assert settled_marks(site, member) == {first: Mark(3)}
+    assert settled_offsets(site, member) == {first: CommittedOffset(3)}
 
 
 @pytest.mark.parametrize("guarantee", ["exactly_once", "at_least_once"])
 def test_either_client_reads_a_mark_as_it_was_written(site, join, guarantee):
     members = [join(guarantee=guarantee), *(join(client=name) for name in CLIENTS)]
     for length in range(1, 40):  # What lies past a token's end in memory depends on its length.
-        commit = Commit(marks={Partition(site.input, 0): Mark(length, "t" * length)})
+        commit = Commit(committed_offsets={Partition(site.input, 0): CommittedOffset(length, "t" * length)})
         wait_for(lambda commit=commit: went_through(members[0], commit))
-        assert [settled_marks(site, member) for member in members] == [commit.marks] * 3
+        assert [settled_offsets(site, member) for member in members] == [commit.committed_offsets] * 3
 
 
 @pytest.mark.parametrize("guarantee", ["exactly_once", "at_least_once"])
@@ -151,13 +157,18 @@ def test_members_see_each_other_and_one_without_partitions_commits_for_another_t
         leases = [owning(member, count) for member, count in zip(members, (1, 1, 0), strict=True)]
         shown = dict(zip((lease.member for lease in leases), ["streamdetect", *names[1:]], strict=True))
         assert wait_for(cluster.members) == shown
-        marks = {Partition(site.output, number): Mark(number, "t" * 60) for number in range(20)}
-        members[2].commit(Commit(marks=marks), leases[2])
-        assert wait_for(lambda: members[0].marks([*marks, Partition(site.input, 0)])) == marks
+        committed_offsets = {
+            Partition(site.output, number): CommittedOffset(number, "t" * 60) for number in range(20)
+        }
+        members[2].commit(Commit(committed_offsets=committed_offsets), leases[2])
+        assert (
+            wait_for(lambda: members[0].committed_offsets([*committed_offsets, Partition(site.input, 0)]))
+            == committed_offsets
+        )
         join("fourth")
         wait_for(lambda: len(cluster.members() or ()) == 4)
         with pytest.raises(BrokerError):
-            members[2].commit(Commit(marks=marks), leases[2])
+            members[2].commit(Commit(committed_offsets=committed_offsets), leases[2])
 
 
 def _once_answered(ask):
@@ -192,8 +203,8 @@ def test_a_mark_from_another_program_is_read(site, join):
             other.begin_transaction()
             other.send_offsets_to_transaction({first: OffsetAndMetadata(3, "x" * length, -1)}, site.group)
             other.commit_transaction()
-            [mark] = settled_marks(site, member).values()
-            assert (mark.offset, mark.token[:length]) == (3, "x" * length)
+            [committed] = settled_offsets(site, member).values()
+            assert (committed.offset, committed.token[:length]) == (3, "x" * length)
 
 
 def test_a_send_that_the_broker_refuses_fails_its_commit(site, join):
@@ -212,7 +223,7 @@ def test_records_of_900_kb_go_through_and_one_over_any_limit_is_named(site, join
     commit = writing(site, b"event")
     commit.changes = [Outgoing(site.input, b"k" * 20_000, bytes(size), 1) for size in sizes]
     member.commit(commit, owning(member, 2))
-    settled_marks(site, member)
+    settled_offsets(site, member)
     assert sorted(len(record.value) for record in site.read(site.input)) == sorted([5, *sizes])
     with pytest.raises(StreamdetectError, match="has 1,500,000 bytes, and none over 1 MiB"):
         member.commit(writing(site, bytes(1_500_000)), owning(member, 2))
@@ -328,7 +339,7 @@ def test_a_member_evicted_while_it_is_given_partitions_gets_no_lease(site, join)
     member = join()
     owning(member, 2)
     with closing(confluent_kafka.Consumer({"group.id": site.group, "log_level": 0})) as outsider:
-        member._seat._grant(outsider, [])
+        member._membership._grant(outsider, [])
     assert member.lease() is None
 
 
@@ -339,7 +350,7 @@ def test_a_member_that_can_never_join_again_says_so(site, join, monkeypatch):
     def static(kind, config, options):
         return open_client(kind, config, options | {"group.instance.id": "same"})
 
-    monkeypatch.setattr("streamdetect.kafka.confluent.seat.open_client", static)
+    monkeypatch.setattr("streamdetect.kafka.confluent.membership.open_client", static)
     fenced = join()
     owning(fenced, 2)
     owning(join(), 2)

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from msgspec.msgpack import Decoder
 
 from streamdetect.daemon.format_1 import IntakeHead, Lane, Points, Tick
-from streamdetect.daemon.records import Head, Manifest, unpack
+from streamdetect.daemon.records import Checkpoint, Manifest, unpack
 from streamdetect.daemon.rows import name_source
 from streamdetect.types.errors import DamagedStateError
 from streamdetect.types.points import Kind, Source
@@ -21,7 +21,7 @@ POINTS = bytes.fromhex(
 TICK = bytes.fromhex(
     "73640128b52ffd241ef1000083a474797065a45469636ba36e6f7706ac7075626c6973685f66726f6d020a0d6346"
 )
-HEAD = bytes.fromhex(
+CHECKPOINT = bytes.fromhex(
     "73640128b52ffd2455a9020084a66f666673657409a6756e73656e7401a9706f696e74735f6964a26964a9736e617073686f"
     "74739185a26964c4083132333435363738a4736c6f7401a66f666673657404a5737461727402a570617274739201032cf509"
     "e1"
@@ -39,15 +39,20 @@ def test_format_1_is_read():
     # Another hash would move series away from their state.
     assert points.sources == [name_source(source, source.series)]
     assert unpack(TICK, Decoder(Tick)) == Tick(6, 2)
-    assert unpack(HEAD, Decoder(Head)) == Head(9, 1, "id", [Manifest(b"12345678", 1, 4, 2, [1, 3])])
+    assert unpack(CHECKPOINT, Decoder(Checkpoint)) == Checkpoint(
+        9, 1, "id", [Manifest(b"12345678", 1, 4, 2, [1, 3])]
+    )
     assert unpack(INTAKE, Decoder(IntakeHead)) == IntakeHead(1, [Lane("metrics", 2, "id", 8, 7, bytes(8))])
 
 
 @settings(derandomize=True)
-@given(st.integers(0, len(HEAD) - 1), st.integers(1, 255))
+@given(st.integers(0, len(CHECKPOINT) - 1), st.integers(1, 255))
 def test_damage_is_noticed(place, flip):
     with pytest.raises(DamagedStateError):
-        unpack(HEAD[:place], Decoder(Head))
+        unpack(CHECKPOINT[:place], Decoder(Checkpoint))
     if place > 8:  # Past the format number and the frame's header, some of whose bits mean nothing.
         with pytest.raises(DamagedStateError):
-            unpack(HEAD[:place] + bytes([HEAD[place] ^ flip]) + HEAD[place + 1 :], Decoder(Head))
+            unpack(
+                CHECKPOINT[:place] + bytes([CHECKPOINT[place] ^ flip]) + CHECKPOINT[place + 1 :],
+                Decoder(Checkpoint),
+            )

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from streamdetect.config import Config
 from streamdetect.daemon import loop, merge, pacing, snapshots, worker
 from streamdetect.kafka import memory
-from streamdetect.kafka.port import Mark, Outgoing, Partition
+from streamdetect.kafka.port import CommittedOffset, Outgoing, Partition
 from streamdetect.types.errors import UsageError
 from tests.daemon import traffic
 from tests.daemon.rig import FATES, Crash, Rig, fail_commits
@@ -47,14 +47,14 @@ def test_any_run_of_failed_commits_and_crashes_changes_nothing(fates, layout, se
         assert len(rig.read("streamdetect-dlq")) == 8
 
 
-@pytest.mark.parametrize("survives", ["output", "changes", "heads"])
+@pytest.mark.parametrize("survives", ["output", "changes", "checkpoints"])
 def test_without_transactions_a_half_written_commit_loses_nothing(monkeypatch, survives):
     commit, turns = memory.MemoryMember.commit, iter(range(40))
 
     def half(member, writes, lease):
         if not writes.changes or next(turns, 1) % 2:
             return commit(member, writes, lease)
-        for stage in ("output", "changes", "heads"):
+        for stage in ("output", "changes", "checkpoints"):
             rig.cluster.publish(getattr(writes, stage))
             if stage == survives:
                 raise Crash
@@ -93,7 +93,7 @@ def test_expired_group_offsets_repeat_nothing(monkeypatch):
     rig = Rig(monkeypatch)
     rig.send(POINTS[:3_500])
     rig.run(5)
-    rig.cluster.marks.clear()
+    rig.cluster.committed_offsets.clear()
     rig.restart()
     rig.send(POINTS[3_500:])
     assert rig.story() == expected(POINTS)
@@ -105,7 +105,9 @@ def test_group_offsets_that_are_reset_to_the_end_lose_nothing(monkeypatch):
     rig.send(POINTS)
     while not rig.metric("lag_messages", stage="scoring") and not rig.metric("points_total"):
         rig.run(0.01)
-    rig.cluster.marks.update({log: Mark(end) for log, end in rig.cluster.ends(rig.cluster.marks).items()})
+    rig.cluster.committed_offsets.update(
+        {log: CommittedOffset(end) for log, end in rig.cluster.ends(rig.cluster.committed_offsets).items()}
+    )
     rig.restart()
     assert rig.story() == expected(POINTS)
 

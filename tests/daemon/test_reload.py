@@ -43,8 +43,8 @@ def test_a_new_rule_closes_its_own_event_and_no_other(rig, crash_after):
         ("opened", None),
         ("closed", "config_changed"),
     ]
-    assert rig.daemon.lookout.facts("other").state == "ignored"
-    assert len(rig.daemon.lookout.recent_points("busy").time) == len(BUSY)
+    assert rig.daemon.state_reader.facts("other").state == "ignored"
+    assert len(rig.daemon.state_reader.recent_points("busy").time) == len(BUSY)
 
 
 def test_counters_neither_restart_nor_count_twice(rig):
@@ -125,7 +125,7 @@ def test_recent_events_survive_a_restart_and_stay_few(monkeypatch):
         assert {event.id for event in status.recent_events} == set(closed[-64:])
         assert {event.id for event in status.open_events} == still_open
         rig.restart()
-        rig.daemon.lookout.status = type(status)("starting", taken=0)
+        rig.daemon.state_reader.status = type(status)("starting", taken=0)
         rig.run(5)
 
 

@@ -59,7 +59,7 @@ def test_the_incident_stage_is_rebuilt_too(stopped):
     assert [each["type"] for each in stopped.incidents() if each["type"] != "updated"] == ["opened", "closed"]
 
 
-def test_a_damaged_ledger_falls_back_on_its_earlier_records(stopped):
+def test_a_damaged_changelog_falls_back_on_its_earlier_records(stopped):
     damage(stopped, "ledger")
     damage(stopped, "intake")
     stopped.send(POINTS[730:])

@@ -11,7 +11,7 @@ from tests.monitoring.scene import Scene, incident
 
 
 class Night:
-    """One instance, the ledger, and an Alertmanager that keeps the last that was posted of each alert.
+    """One instance, the changelog, and an Alertmanager that keeps the last that was posted of each alert.
 
     Where incidents are sent, each event that is recorded becomes one.
     """
@@ -51,8 +51,11 @@ class Night:
                 [m for m in each if self._partition(m) in owned] for each in (self.open.values(), self.recent)
             ]
             self._inherited |= {m.id for m in ours[0] + ours[1] if self._partition(m) not in self._owned}
-            self._owned, ledger = owned, {f"open_{self.send}": ours[0], f"recent_{self.send}": ours[1][-64:]}
-            self.scene.report(inherited=self._inherited, **ledger, **self.report)
+            self._owned, changelog = (
+                owned,
+                {f"open_{self.send}": ours[0], f"recent_{self.send}": ours[1][-64:]},
+            )
+            self.scene.report(inherited=self._inherited, **changelog, **self.report)
             self.triage.step(self.scene.status, self.now)
             self.active.advance(self.now)
             if not self.is_away:

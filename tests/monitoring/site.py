@@ -45,7 +45,7 @@ class Site:
             self.daemon = daemon = stack.enter_context(
                 closing(Daemon(self.config, self.cluster, lambda: None))
             )
-            stack.enter_context(forwarding(daemon.lookout, daemon.metrics))
+            stack.enter_context(forwarding(daemon.state_reader, daemon.metrics))
             thread = threading.Thread(target=work)
             thread.start()
             stack.callback(thread.join)

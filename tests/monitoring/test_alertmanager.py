@@ -45,7 +45,7 @@ def names(alertmanager):
     return sorted(alert["labels"]["metric"] for alert in alertmanager.firing())
 
 
-def ledger(send, opened=(), closed=()):
+def changelog(send, opened=(), closed=()):
     form = incident if send == "incidents" else lambda event: event
     return {f"open_{send}": list(map(form, opened)), f"recent_{send}": list(map(form, closed))}
 
@@ -151,9 +151,9 @@ def test_a_rise_pages_as_critical_and_announces_no_end(alertmanager, pager, send
 
     scene = Scene(alertmanager={"urls": alertmanager.url, "send": send})
     with alertmanager, alerts.forwarding(scene, Metrics(scene)):
-        scene.report(**ledger(send, [event := opened("a", time.time())]))
+        scene.report(**changelog(send, [event := opened("a", time.time())]))
         eventually(told)
-        scene.report(**ledger(send, [raised(event, time.time())]))
+        scene.report(**changelog(send, [raised(event, time.time())]))
         eventually(lambda: len(told()) > 1)
         assert [alert["labels"]["severity"] for alert in alertmanager.firing()] == ["critical"]
     assert told() == [("warning", "firing"), ("critical", "firing")]
@@ -234,8 +234,8 @@ def test_a_reload_to_events_ends_the_incidents_and_pages_for_nothing_closed(aler
         opened("over", time.time()),
     )
     scene.report(
-        **ledger("incidents", [opened("on", time.time())]),
-        **ledger("events", [lasting], [closed(over, time.time())]),
+        **changelog("incidents", [opened("on", time.time())]),
+        **changelog("events", [lasting], [closed(over, time.time())]),
     )
     with alertmanager, alerts.forwarding(scene, Metrics(scene)):
         eventually(alertmanager.firing)

@@ -94,13 +94,13 @@ def test_a_first_start_pages_for_no_series_that_died_in_an_incident_long_ago(mon
     rig.run(2)
     if restarts:
         rig.restart()
-    lookout, metrics = rig.daemon.lookout, rig.daemon.metrics
-    triage = Triage(lookout, metrics, active := ActiveAlerts(lookout, metrics))
+    state_reader, metrics = rig.daemon.state_reader, rig.daemon.metrics
+    triage = Triage(state_reader, metrics, active := ActiveAlerts(state_reader, metrics))
     for point in points("late", 1_000)[730:736]:
         rig.send([point])
         rig.run(traffic.STEP)
-        triage.step(lookout.status, rig.clock.now)
-    assert len([*lookout.status.open_events, *lookout.status.recent_events]) == 2
+        triage.step(state_reader.status, rig.clock.now)
+    assert len([*state_reader.status.open_events, *state_reader.status.recent_events]) == 2
     due = active.continuing(active.due(0, True, rig.clock.now), [], rig.clock.now)
     assert [posted.labels["metric"] for _, posted in due] == ["late"]
 
@@ -216,7 +216,7 @@ def test_a_storm_is_capped_and_leaves_room_for_critical_alerts(send):
     assert len(night.alerts) == 6
 
 
-def test_an_alert_ends_though_a_storm_has_crowded_its_closing_out_of_the_ledger(night):
+def test_an_alert_ends_though_a_storm_has_crowded_its_closing_out_of_the_changelog(night):
     night.commit(*(storm := [opened(f"a{number}", night.now) for number in range(100)]))
     night.wait(HOUR)
     assert len(night.firing) == 100
@@ -367,8 +367,8 @@ def test_in_the_end_exactly_the_open_events_fire(send, acts):
 @pytest.mark.parametrize("send", ["incidents", "events"])
 def test_the_daemon_pages_for_a_dead_host_and_an_anomaly_after_series_have_retired(monkeypatch, send):
     rig = Rig(monkeypatch, alertmanager={"send": send, "max_alerts": 10})
-    lookout, metrics = rig.daemon.lookout, rig.daemon.metrics
-    triage = Triage(lookout, metrics, active := ActiveAlerts(lookout, metrics))
+    state_reader, metrics = rig.daemon.state_reader, rig.daemon.metrics
+    triage = Triage(state_reader, metrics, active := ActiveAlerts(state_reader, metrics))
     last = {f"job-{number}": 60 for number in range(11)} | {"dead": 75, "slow": 99, "sound": 99}
     for step in range(90):
         batches = (
@@ -386,5 +386,5 @@ def test_the_daemon_pages_for_a_dead_host_and_an_anomaly_after_series_have_retir
         for _ in range(10):
             rig.clock.sleep(1)
             rig.daemon.step()
-        triage.step(lookout.status, rig.clock.now)
+        triage.step(state_reader.status, rig.clock.now)
     assert {"dead", "slow"} <= {posted.labels.get("host") for _, posted in active.due(0, True, rig.clock.now)}

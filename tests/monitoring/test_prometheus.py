@@ -23,7 +23,7 @@ def stack(tmp_path_factory):
     """Each series has had one event, and is in its second."""
     with listening() as alertmanager:
         site = Site(metrics={"watch": [{"name": "calm"}]}, alertmanager={"urls": alertmanager.url})
-        with site.running(), serve("127.0.0.1", 0, site.daemon.metrics, site.daemon.lookout) as url:
+        with site.running(), serve("127.0.0.1", 0, site.daemon.metrics, site.daemon.state_reader) as url:
             incidents = CALM + SPIKE + CALM + [-200]
             site.send(HOSTILE_NAME, incidents, HOSTILE_LABELS, CHANNELS)
             site.send("plain", incidents, {"host": "web-1"})

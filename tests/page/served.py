@@ -47,7 +47,7 @@ class Served:
     def listen(self, host="127.0.0.1"):
         """On the same port as before, if there was one."""
         daemon, port = self.rig.daemon, urlsplit(self.url).port or 0
-        self.url = self.server.enter_context(serve(host, port, daemon.metrics, daemon.lookout))
+        self.url = self.server.enter_context(serve(host, port, daemon.metrics, daemon.state_reader))
 
     def link(self, series):
         return f"{self.url}?{urlencode({'series': series})}"

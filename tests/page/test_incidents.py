@@ -83,9 +83,9 @@ def test_names_stay_text_and_absent_series_are_explained(open_tab, width):
         top = [replace_in(member, summary=member.name) for member in told.top]
         told = replace_in(told, summary=HOSTILE[2], top=top)
         old = closed(incident(opened(HOSTILE[0], BEGAN - 1e6)), BEGAN - 1e6)
-        lookout = site.rig.daemon.lookout
-        lookout.status = replace(
-            lookout.status, open_incidents=[told], recent_incidents=[old], partitions=[0]
+        state_reader = site.rig.daemon.state_reader
+        state_reader.status = replace(
+            state_reader.status, open_incidents=[told], recent_incidents=[old], partitions=[0]
         )
 
         tab = open_tab(site.url, viewport={"width": width, "height": 700})

@@ -79,8 +79,8 @@ def test_each_cause_has_its_sentence(site, name, state, words):
 
 
 def test_a_long_warm_up_is_not_counted_past_its_end(site):
-    lookout = site.rig.daemon.lookout
-    verdict = reasons.known(replace(lookout.facts("young"), points=3_000), [], [], lookout.config)
+    state_reader = site.rig.daemon.state_reader
+    verdict = reasons.known(replace(state_reader.facts("young"), points=3_000), [], [], state_reader.config)
     assert verdict.sentence.startswith("It has enough points")
 
 

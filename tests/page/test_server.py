@@ -67,7 +67,7 @@ def test_odd_queries_get_an_answer(site, query):
 
 
 def test_a_taken_port_is_an_os_error_until_it_is_given_up(site):
-    parts = site.rig.daemon.metrics, site.rig.daemon.lookout
+    parts = site.rig.daemon.metrics, site.rig.daemon.state_reader
     with serve("127.0.0.1", 0, *parts) as url:
         port = urlsplit(url).port
         with pytest.raises(OSError, match="in use") as error, serve("127.0.0.1", port, *parts):

@@ -2,7 +2,7 @@
 
 from streamdetect.kafka.client import Client
 from streamdetect.kafka.confluent.admin import Admin
+from streamdetect.kafka.confluent.membership import Membership
 from streamdetect.kafka.confluent.producer import Producer
-from streamdetect.kafka.confluent.seat import Seat
 
-CLIENT = Client(Admin, Producer, Seat)
+CLIENT = Client(Admin, Producer, Membership)

@@ -28,7 +28,7 @@ from streamdetect.config.daemon import KafkaConfig
 from streamdetect.kafka.client import CONNECT_SECONDS, REQUEST_SECONDS, Bound
 from streamdetect.kafka.confluent.connection import code_of, open_client, translated
 from streamdetect.kafka.failures import Code, Refusal, failure
-from streamdetect.kafka.port import Mark, Partition, Topic, TopicSpec
+from streamdetect.kafka.port import CommittedOffset, Partition, Topic, TopicSpec
 
 _SETTLED = (ConsumerGroupState.STABLE, ConsumerGroupState.EMPTY, ConsumerGroupState.DEAD)
 
@@ -110,7 +110,9 @@ class Admin:
             return {}
         raise failure("list the group's members", group.cause, group.code)
 
-    def marks(self, partitions: Collection[Partition], stable: bool) -> dict[Partition, Mark] | None:
+    def committed_offsets(
+        self, partitions: Collection[Partition], stable: bool
+    ) -> dict[Partition, CommittedOffset] | None:
         wanted = ConsumerGroupTopicPartitions(self._group, [TopicPartition(*each) for each in partitions])
         asked = self._client.list_consumer_group_offsets(
             [wanted], require_stable=stable, request_timeout=REQUEST_SECONDS
@@ -125,7 +127,11 @@ class Admin:
                 if raised.args[0].code() == KafkaError.UNSTABLE_OFFSET_COMMIT:
                     return None
                 raise
-        return {Partition(p.topic, p.partition): Mark(p.offset, _token(p)) for p in found if p.offset >= 0}
+        return {
+            Partition(p.topic, p.partition): CommittedOffset(p.offset, _token(p))
+            for p in found
+            if p.offset >= 0
+        }
 
     def close(self) -> None:
         self._client = None  # It has no method for this.

@@ -12,7 +12,7 @@ from streamdetect.config.credentials import read_secret
 from streamdetect.config.daemon import KafkaConfig
 from streamdetect.kafka.client import CLIENT_ID, REQUEST_SECONDS
 from streamdetect.kafka.failures import Code, failure
-from streamdetect.kafka.port import Mark, Partition
+from streamdetect.kafka.port import CommittedOffset, Partition
 from streamdetect.kafka.security import load_security
 
 _log = logging.getLogger(__name__)
@@ -54,8 +54,8 @@ def open_client(kind: Any, config: KafkaConfig, options: Mapping[str, Any]) -> A
         return kind({**shared, **_security_options(config), **options})
 
 
-def offsets_of(marks: Mapping[Partition, Mark]) -> list[TopicPartition]:
-    return [TopicPartition(*partition, *mark) for partition, mark in marks.items()]
+def offsets_of(committed_offsets: Mapping[Partition, CommittedOffset]) -> list[TopicPartition]:
+    return [TopicPartition(*partition, *committed) for partition, committed in committed_offsets.items()]
 
 
 def _security_options(config: KafkaConfig) -> dict[str, Any]:

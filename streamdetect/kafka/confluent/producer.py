@@ -12,7 +12,7 @@ from streamdetect.kafka.confluent.connection import code_of, offsets_of, open_cl
 from streamdetect.kafka.deadline import in_time
 from streamdetect.kafka.failures import START_TRANSACTIONS, Code, failure, over_any_limit
 from streamdetect.kafka.inspect import broker_can_fence
-from streamdetect.kafka.port import Mark, Outgoing, Partition
+from streamdetect.kafka.port import CommittedOffset, Outgoing, Partition
 
 
 class Producer:
@@ -71,8 +71,10 @@ class Producer:
         if unsent:
             raise failure("publish", f"no answer in {self._seconds:g} s")
 
-    def send_marks(self, marks: Mapping[Partition, Mark], generation: Any) -> None:
-        self._in_time("commit", self._client.send_offsets_to_transaction, offsets_of(marks), generation)
+    def send_offsets(self, committed_offsets: Mapping[Partition, CommittedOffset], generation: Any) -> None:
+        self._in_time(
+            "commit", self._client.send_offsets_to_transaction, offsets_of(committed_offsets), generation
+        )
 
     def commit(self) -> None:
         self._in_time("commit", self._client.commit_transaction)

@@ -2,7 +2,7 @@
 
 from streamdetect.kafka.client import Client
 from streamdetect.kafka.kafka_python.admin import Admin
+from streamdetect.kafka.kafka_python.membership import Membership
 from streamdetect.kafka.kafka_python.producer import Producer
-from streamdetect.kafka.kafka_python.seat import Seat
 
-CLIENT = Client(Admin, Producer, Seat)
+CLIENT = Client(Admin, Producer, Membership)

@@ -12,7 +12,7 @@ from streamdetect.config.daemon import KafkaConfig
 from streamdetect.kafka.client import Bound
 from streamdetect.kafka.failures import Code, Refusal
 from streamdetect.kafka.kafka_python.connection import open_client, translated
-from streamdetect.kafka.port import Mark, Partition, Topic, TopicSpec
+from streamdetect.kafka.port import CommittedOffset, Partition, Topic, TopicSpec
 
 
 class Admin:
@@ -91,14 +91,16 @@ class Admin:
         settled = group.group_state in ("Stable", "Empty", "Dead")
         return {each.member_id: each.client_id for each in group.members} if settled else None
 
-    def marks(self, partitions: Collection[Partition], stable: bool) -> dict[Partition, Mark] | None:
+    def committed_offsets(
+        self, partitions: Collection[Partition], stable: bool
+    ) -> dict[Partition, CommittedOffset] | None:
         numbers: dict[str, list[int]] = {}
         for topic, number in partitions:
             numbers.setdefault(topic, []).append(number)
         request = OffsetFetchRequest(
             group_id=self._group, topics=list(numbers.items()), require_stable=stable, max_version=7
         )
-        marks = {}
+        committed_offsets = {}
         with translated("read the group's offsets"):
             answer = self._ask(request, self._group)
             _check(answer)
@@ -108,8 +110,10 @@ class Admin:
                 _check(each)
                 if each.committed_offset >= 0:
                     token = (each.metadata or "").removesuffix("\0")
-                    marks[Partition(topic, each.partition_index)] = Mark(each.committed_offset, token)
-        return marks
+                    committed_offsets[Partition(topic, each.partition_index)] = CommittedOffset(
+                        each.committed_offset, token
+                    )
+        return committed_offsets
 
     def close(self) -> None:
         self._client.close()

@@ -13,7 +13,7 @@ from streamdetect.config.daemon import KafkaConfig
 from streamdetect.kafka.client import CLIENT_ID, CONNECT_SECONDS, REQUEST_SECONDS
 from streamdetect.kafka.failures import failure
 from streamdetect.kafka.kafka_python.probe import ask_for_brokers
-from streamdetect.kafka.port import BrokerError, Mark, OutOfRangeError, Partition
+from streamdetect.kafka.port import BrokerError, CommittedOffset, OutOfRangeError, Partition
 from streamdetect.kafka.security import load_security
 from streamdetect.kafka.tokens import Tokens
 from streamdetect.types.errors import StreamdetectError
@@ -97,9 +97,9 @@ def _answering(addresses: list[str], security: dict[str, Any]) -> str:
     raise failure("connect", answer)
 
 
-def offsets_of(marks: Mapping[Partition, Mark]) -> dict[Any, Any]:
+def offsets_of(committed_offsets: Mapping[Partition, CommittedOffset]) -> dict[Any, Any]:
     # confluent-kafka ends its metadata with a zero byte, and cannot find the end of one without.
     return {
-        TopicPartition(*partition): OffsetAndMetadata(mark.offset, mark.token + "\0", -1)
-        for partition, mark in marks.items()
+        TopicPartition(*partition): OffsetAndMetadata(committed.offset, committed.token + "\0", -1)
+        for partition, committed in committed_offsets.items()
     }

@@ -11,7 +11,7 @@ from streamdetect.kafka.client import BATCH_BYTES, REQUEST_BYTES, REQUEST_SECOND
 from streamdetect.kafka.deadline import in_time
 from streamdetect.kafka.failures import START_TRANSACTIONS, over_any_limit
 from streamdetect.kafka.kafka_python.connection import offsets_of, open_client, translated
-from streamdetect.kafka.port import Mark, Outgoing, Partition
+from streamdetect.kafka.port import CommittedOffset, Outgoing, Partition
 
 
 class Producer:
@@ -47,8 +47,10 @@ class Producer:
     def deliver(self, records: Iterable[Outgoing]) -> None:
         self._in_time("publish", self._send, records)
 
-    def send_marks(self, marks: Mapping[Partition, Mark], generation: Any) -> None:
-        self._in_time("commit", self._client.send_offsets_to_transaction, offsets_of(marks), generation)
+    def send_offsets(self, committed_offsets: Mapping[Partition, CommittedOffset], generation: Any) -> None:
+        self._in_time(
+            "commit", self._client.send_offsets_to_transaction, offsets_of(committed_offsets), generation
+        )
 
     def commit(self) -> None:
         self._in_time("commit", self._client.commit_transaction)

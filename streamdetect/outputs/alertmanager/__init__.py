@@ -15,7 +15,7 @@ from streamdetect.outputs.alertmanager.active import ActiveAlerts, Due
 from streamdetect.outputs.alertmanager.client import Alertmanager, NotDeliveredError, RefusedError
 from streamdetect.outputs.alertmanager.triage import Triage
 from streamdetect.outputs.metrics import Metrics
-from streamdetect.outputs.status import Lookout
+from streamdetect.outputs.status import StateReader
 from streamdetect.outputs.terminal import printable
 
 _log = logging.getLogger(__name__)
@@ -28,8 +28,8 @@ _ALERTS_PER_POST = 200
 
 
 @contextmanager
-def forwarding(lookout: Lookout, metrics: Metrics) -> Iterator[None]:
-    notifier = _Notifier(lookout, metrics)
+def forwarding(state_reader: StateReader, metrics: Metrics) -> Iterator[None]:
+    notifier = _Notifier(state_reader, metrics)
     notifier.start()
     try:
         yield
@@ -72,26 +72,26 @@ class _Routine(threading.Thread):
 
 
 class _Notifier(_Routine):
-    def __init__(self, lookout: Lookout, metrics: Metrics) -> None:
+    def __init__(self, state_reader: StateReader, metrics: Metrics) -> None:
         super().__init__("alerts")
-        self.lock, self.metrics, self._lookout = threading.Lock(), metrics, lookout
+        self.lock, self.metrics, self._state_reader = threading.Lock(), metrics, state_reader
         self.senders: dict[str, _Sender] = {}
         self._clear()
         self._follow()
 
     def step(self) -> None:
-        if self._lookout.config.alertmanager is not self._config:
+        if self._state_reader.config.alertmanager is not self._config:
             self._follow()
         if self.senders:
             with self.lock:
                 now = time.time()
-                self.triage.step(self._lookout.status, now)
+                self.triage.step(self._state_reader.status, now)
                 self.active.advance(now)
         for state, count in {**self.active.census(), "waiting": len(self.triage.doubts)}.items():
             self.metrics.alerts.labels(state).set(count)
 
     def _follow(self) -> None:
-        self._config: AlertmanagerConfig = self._lookout.config.alertmanager
+        self._config: AlertmanagerConfig = self._state_reader.config.alertmanager
         targets = {target.url: target for target in connect(self._config)}
         for url in self.senders.keys() - targets.keys():
             self.senders.pop(url).stop.set()
@@ -105,8 +105,8 @@ class _Notifier(_Routine):
             self._clear()
 
     def _clear(self) -> None:
-        self.active = ActiveAlerts(self._lookout, self.metrics)
-        self.triage = Triage(self._lookout, self.metrics, self.active)
+        self.active = ActiveAlerts(self._state_reader, self.metrics)
+        self.triage = Triage(self._state_reader, self.metrics, self.active)
 
 
 class _Sender(_Routine):

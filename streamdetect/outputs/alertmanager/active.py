@@ -13,7 +13,7 @@ from streamdetect.outputs.alertmanager.overflow import Overflow
 from streamdetect.outputs.alertmanager.scopes import Scopes
 from streamdetect.outputs.alertmanager.wording import Posted, about, identity, labels_of
 from streamdetect.outputs.metrics import Metrics
-from streamdetect.outputs.status import Lookout
+from streamdetect.outputs.status import StateReader
 from streamdetect.types.incidents import Incident
 
 # An alert ends by itself this long after it was last posted. That outlasts a restart or a takeover.
@@ -46,9 +46,9 @@ Due = list[tuple[Alert | None, Posted]]
 
 
 class ActiveAlerts:
-    def __init__(self, lookout: Lookout, metrics: Metrics) -> None:
-        self._lookout, self._past = lookout, metrics.alerts_skipped.labels("past")
-        self.scopes, self._overflow = Scopes(lookout), Overflow(lookout, metrics)
+    def __init__(self, state_reader: StateReader, metrics: Metrics) -> None:
+        self._state_reader, self._past = state_reader, metrics.alerts_skipped.labels("past")
+        self.scopes, self._overflow = Scopes(state_reader), Overflow(state_reader, metrics)
         self._firing: dict[str, dict[Key, Alert]] = {"warning": {}, "critical": {}}
         # Those of them that are open silences, the oldest first.
         self._silences = {severity: OrderedDict[Key, None]() for severity in self._firing}
@@ -110,7 +110,7 @@ class ActiveAlerts:
         self._overflow.keep_only(is_ours)
 
     def advance(self, now: float) -> None:
-        waiting, most = self._overflow.advance(now), self._lookout.config.alertmanager.max_alerts
+        waiting, most = self._overflow.advance(now), self._state_reader.config.alertmanager.max_alerts
         for severity, firing in self._firing.items():
             for alert in [alert for alert in firing.values() if alert.message.type == "closed"]:
                 if alert.delivered is not None and now - alert.delivered >= self._hold:
@@ -150,7 +150,7 @@ class ActiveAlerts:
 
     @property
     def _hold(self) -> float:
-        return self._lookout.config.alertmanager.hold.total_seconds()
+        return self._state_reader.config.alertmanager.hold.total_seconds()
 
     def _adopt(self, alert: Alert, found: Firing, now: float) -> None:
         alert.labels, alert.delivered = found.labels, min(now, found.starts.timestamp())
@@ -166,7 +166,7 @@ class ActiveAlerts:
             if time - self._wave_end > _WAVE_GAP:
                 self._wave_start = time
             self._wave_end = max(self._wave_end, time)
-        if len(self._firing[message.severity]) < self._lookout.config.alertmanager.max_alerts:
+        if len(self._firing[message.severity]) < self._state_reader.config.alertmanager.max_alerts:
             return True
         if not silences:
             return False
@@ -185,7 +185,7 @@ class ActiveAlerts:
         return True
 
     def _new(self, message: Message, now: float) -> Alert:
-        return Alert(message, labels_of(message, self.scopes, self._lookout.config), now, now)
+        return Alert(message, labels_of(message, self.scopes, self._state_reader.config), now, now)
 
     def _fire(self, alert: Alert, message: Message, now: float) -> None:
         key, severity = key_of(message), message.severity
@@ -204,7 +204,7 @@ class ActiveAlerts:
     def _end(self, message: Message, now: float) -> Alert | None:
         key = key_of(message)
         alert = self._remove(key, message.severity)
-        if not alert and len(self._ended) > 20 * self._lookout.config.alertmanager.max_alerts:
+        if not alert and len(self._ended) > 20 * self._state_reader.config.alertmanager.max_alerts:
             return None  # A storm's backlog, of which few ever had an alert. The lease ends those.
         alert = alert or self._ended.get((key, message.severity)) or self._new(message, now)
         alert.message, alert.changed, alert.ended = message, now, now
@@ -217,5 +217,5 @@ class ActiveAlerts:
 
     def _posted(self, alert: Alert, now: float) -> Posted:
         return about(
-            alert.message, alert.labels, alert.since, alert.ended or now + LEASE, self._lookout.config
+            alert.message, alert.labels, alert.since, alert.ended or now + LEASE, self._state_reader.config
         )

@@ -5,15 +5,15 @@ from collections.abc import Callable
 from streamdetect.outputs.alertmanager.messages import Key, Message, is_silence, key_of
 from streamdetect.outputs.alertmanager.wording import Posted, about_storm
 from streamdetect.outputs.metrics import Metrics
-from streamdetect.outputs.status import Lookout
+from streamdetect.outputs.status import StateReader
 
 _CALM = 60.0
 _LONG_SILENCE = 3600.0
 
 
 class Overflow:
-    def __init__(self, lookout: Lookout, metrics: Metrics) -> None:
-        self._lookout, self._skipped = lookout, metrics.alerts_skipped.labels("over_limit")
+    def __init__(self, state_reader: StateReader, metrics: Metrics) -> None:
+        self._state_reader, self._skipped = state_reader, metrics.alerts_skipped.labels("over_limit")
         self.waiting: dict[Key, Message] = {}
         # Old silences. They wait for no room, or they would keep the storm's alert from meaning anything.
         self.shelved: set[Key] = set()
@@ -61,12 +61,12 @@ class Overflow:
     def due(self, synced: float, everything: bool, now: float) -> Posted | None:
         if self._size and self._seen >= synced - _CALM and (everything or self._since >= synced):
             # All instances share this alert, so none ends it: it runs out.
-            return about_storm(self._size, self._since, now + self._lull, self._lookout.config)
+            return about_storm(self._size, self._since, now + self._lull, self._state_reader.config)
         return None
 
     @property
     def _lull(self) -> float:
-        return max(self._lookout.config.alertmanager.hold.total_seconds(), 2 * _CALM)
+        return max(self._state_reader.config.alertmanager.hold.total_seconds(), 2 * _CALM)
 
 
 def _is_long_silence(message: Message, now: float) -> bool:

@@ -3,7 +3,7 @@
 import random
 from collections.abc import Iterator, Mapping
 
-from streamdetect.outputs.status import Lookout
+from streamdetect.outputs.status import StateReader
 from streamdetect.types.incidents import Incident
 from streamdetect.types.points import Source
 
@@ -11,14 +11,14 @@ _SAMPLE = 10_000  # A scope that is too small to show in it is well described by
 
 
 class Scopes:
-    def __init__(self, lookout: Lookout) -> None:
-        self._lookout = lookout
+    def __init__(self, state_reader: StateReader) -> None:
+        self._state_reader = state_reader
         self._known: Mapping[str, Source] = {}
         self._sample: list[Source] = []
 
     def series_in(self, scope: Mapping[str, str]) -> Iterator[Source]:
         """Of a large fleet, only a sample."""
-        if (known := self._lookout.series()) is not self._known:
+        if (known := self._state_reader.series()) is not self._known:
             self._known = known
             self._sample = random.Random(0).sample(list(known.values()), min(len(known), _SAMPLE))
         wanted = set(scope.items())

@@ -12,7 +12,7 @@ from streamdetect.engine.preprocessing.pauses import SILENT_STEPS
 from streamdetect.outputs.alertmanager.active import LEASE, ActiveAlerts
 from streamdetect.outputs.alertmanager.messages import INCIDENT, Key, Message, is_silence, key_of, members_of
 from streamdetect.outputs.metrics import Metrics
-from streamdetect.outputs.status import Lookout, Status
+from streamdetect.outputs.status import StateReader, Status
 from streamdetect.types.incidents import Incident
 from streamdetect.types.times import SECOND
 
@@ -42,20 +42,24 @@ class _Clock(NamedTuple):
 
 
 class Triage:
-    def __init__(self, lookout: Lookout, metrics: Metrics, active: ActiveAlerts) -> None:
-        self._lookout, self._active, self._past = lookout, active, metrics.alerts_skipped.labels("past")
+    def __init__(self, state_reader: StateReader, metrics: Metrics, active: ActiveAlerts) -> None:
+        self._state_reader, self._active, self._past = (
+            state_reader,
+            active,
+            metrics.alerts_skipped.labels("past"),
+        )
         self.doubts: dict[Key, _Doubt] = {}  # Oldest first.
         self.is_sure = (
             False  # That no other instance has closed its messages while it was cut off from Kafka.
         )
         self._status = Status("starting")  # The last one that was followed.
-        self._send = lookout.config.alertmanager.send
+        self._send = state_reader.config.alertmanager.send
         self._followed: tuple[Sequence[Message], Sequence[Message]] = (), ()
         self._seen: dict[str, Message] = {}
         self._live_since: float | None = None
 
     def step(self, status: Status, now: float) -> None:
-        lag_allowed = self._lookout.config.kafka.reorder_wait.total_seconds() + _WATCH / 2
+        lag_allowed = self._state_reader.config.kafka.reorder_wait.total_seconds() + _WATCH / 2
         if not status.ready or (status.behind or 0) > lag_allowed:
             self._live_since = None
         elif self._live_since is None:
@@ -71,7 +75,7 @@ class Triage:
         moved = set(last.partitions).difference(status.partitions)
         if moved or last.runs_incidents > status.runs_incidents:
             self._hand_over(moved)
-        sent, self._send = self._send, self._lookout.config.alertmanager.send
+        sent, self._send = self._send, self._state_reader.config.alertmanager.send
         followed = self._followed
         if self._send == "incidents":
             self._followed = status.recent_incidents, status.open_incidents
@@ -89,7 +93,7 @@ class Triage:
         # Oldest first, so that after a restart the limit lets the same ones through.
         opened = sorted((m for m in news if m.type != "closed"), key=lambda message: message.time)
         relapsed = {(key_of(message), message.severity) for message in opened}
-        # In a storm, a closing can be crowded out of the ledger before it is seen.
+        # In a storm, a closing can be crowded out of the changelog before it is seen.
         closings = [m.closed("recovered", m.time) for m in gone] + [m for m in news if m.type == "closed"]
         for message in closings:
             key = key_of(message)
@@ -109,7 +113,7 @@ class Triage:
         def is_ours(key: Key) -> bool:
             if key[1] == INCIDENT:
                 return self._status.runs_incidents
-            return self._lookout.partition_of(key[0]) not in partitions
+            return self._state_reader.partition_of(key[0]) not in partitions
 
         self._active.keep_only(is_ours)
         self.doubts = {key: doubt for key, doubt in self.doubts.items() if is_ours(key)}
@@ -145,7 +149,7 @@ class Triage:
             leapt = newest - doubt.reached > 2 * (now - doubt.since) + step
             blind = doubt.blind + now - doubt.since if is_blind and not leapt else 0.0
             pause = timedelta(seconds=_FRESH + SILENT_STEPS * step)
-            was_dead = series and all(self._lookout.was_dead(each, pause) for each in series)
+            was_dead = series and all(self._state_reader.was_dead(each, pause) for each in series)
             if leapt or 0 < blind < _LONG_WATCH or (was_dead and not is_silence(message)):
                 self.doubts[key] = _Doubt(message, now, newest, doubt.leaps + leapt, blind)
             else:
@@ -167,4 +171,4 @@ class Triage:
         return _Clock(newest / SECOND, step / SECOND, list(known))
 
     def _facts(self, ids: Sequence[str]) -> dict[str, SeriesFacts]:
-        return {series: facts for series in ids if (facts := self._lookout.facts(series))}
+        return {series: facts for series in ids if (facts := self._state_reader.facts(series))}

@@ -16,7 +16,7 @@ from streamdetect.outputs.page.shapes import (
     incident_mark,
     leading_series,
 )
-from streamdetect.outputs.status import Lookout, Status
+from streamdetect.outputs.status import StateReader, Status
 from streamdetect.types.incidents import Incident, Member
 from streamdetect.types.points import CURVES
 from streamdetect.types.times import to_micros
@@ -38,13 +38,15 @@ def listed(status: Status, has_anomalies: bool) -> IncidentList:
     return IncidentList(total, marks, "" if worst else "None is open.", featured)
 
 
-def detail(lookout: Lookout, wanted: str, marks_of: Callable[[str], Sequence[Mark]]) -> IncidentDetail:
-    status = lookout.status
+def detail(
+    state_reader: StateReader, wanted: str, marks_of: Callable[[str], Sequence[Mark]]
+) -> IncidentDetail:
+    status = state_reader.status
     if not status.runs_incidents:
         return IncidentDetail(None, note=_why_none(status))
     for incident in chain(status.open_incidents, status.recent_incidents):
         if incident.id == wanted:
-            members = [_drawn(lookout, incident, each, marks_of(each.series)) for each in incident.top]
+            members = [_drawn(state_reader, incident, each, marks_of(each.series)) for each in incident.top]
             return IncidentDetail(incident_mark(incident), members)
     note = "It is neither open nor recent. `streamdetect tail --incidents --from-start` prints older ones."
     return IncidentDetail(None, note=note)
@@ -56,11 +58,13 @@ def _why_none(status: Status) -> str:
     return "The instance that covers partition 0 has the incidents. Open its page."
 
 
-def _drawn(lookout: Lookout, incident: Incident, member: Member, marks: Sequence[Mark]) -> LeadingSeries:
-    if not (facts := lookout.facts(member.series)):
-        return leading_series(member, "", _why_absent(lookout.status))
+def _drawn(
+    state_reader: StateReader, incident: Incident, member: Member, marks: Sequence[Mark]
+) -> LeadingSeries:
+    if not (facts := state_reader.facts(member.series)):
+        return leading_series(member, "", _why_absent(state_reader.status))
     channel = channel_of(member, facts.channels, marks)
-    recent = lookout.recent_points(member.series, channel)
+    recent = state_reader.recent_points(member.series, channel)
     start, end = to_micros(incident.start), to_micros(incident.end) if incident.end else np.inf
     first, last = np.searchsorted(recent.time, [start, end], "right").tolist()
     if not last:

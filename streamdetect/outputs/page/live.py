@@ -24,7 +24,7 @@ from streamdetect.outputs.page.shapes import (
     chart,
     mark,
 )
-from streamdetect.outputs.status import Lookout
+from streamdetect.outputs.status import StateReader
 from streamdetect.types.events import Event
 from streamdetect.types.points import CURVES
 
@@ -64,12 +64,12 @@ class _Open(NamedTuple):
 
 
 class Live:
-    def __init__(self, lookout: Lookout, metrics: Metrics) -> None:
-        self._lookout, self._health = lookout, Health(metrics)
+    def __init__(self, state_reader: StateReader, metrics: Metrics) -> None:
+        self._state_reader, self._health = state_reader, Health(metrics)
         self._open, self._matches = Paced(self._arrange), Paced(self._match)
 
     def overview(self) -> Overview:
-        status, opened = self._lookout.status, self._open()
+        status, opened = self._state_reader.status, self._open()
         total = len(opened.anomalies) + len(opened.silences)
         recent = heapq.nlargest(_MOST_EVENTS, status.recent_events, key=lambda event: event.time)
         drawable = (each.series for each in chain(opened.worst, (e for e in recent if e.kind == "anomaly")))
@@ -92,33 +92,33 @@ class Live:
         )
 
     def incident(self, wanted: str) -> IncidentDetail:
-        return incidents.detail(self._lookout, wanted, self._marks_of)
+        return incidents.detail(self._state_reader, wanted, self._marks_of)
 
     def search(self, query: str) -> Found:
         total, ids = self._matches(query.strip())
-        lookout, opened, latest, entries = self._lookout, self._open(), self._latest(ids), []
+        state_reader, opened, latest, entries = self._state_reader, self._open(), self._latest(ids), []
         for series in ids:
-            if facts := lookout.facts(series):
-                verdict = reasons.known(facts, _marks(opened.of(series)), latest[series], lookout.config)
+            if facts := state_reader.facts(series):
+                verdict = reasons.known(facts, _marks(opened.of(series)), latest[series], state_reader.config)
                 value = next((each.value for each in latest[series] if not each.channel), None)
                 is_stale = verdict.state in ("no data", "silent")
                 entries.append(Entry(series, verdict.state, verdict.tone, None if is_stale else value))
         return Found(total, entries)
 
     def series(self, series: str, channel: str | None) -> Detail:
-        lookout = self._lookout
-        status, config, facts = lookout.status, lookout.config, lookout.facts(series)
+        state_reader = self._state_reader
+        status, config, facts = state_reader.status, state_reader.config, state_reader.facts(series)
         marks = self._marks_of(series)
         opened = [each for each in marks if each.end is None]
         if facts:
             verdict = reasons.known(facts, opened, self._latest([series])[series], config)
             verdict.notes = list(reasons.notes(facts))
         else:
-            verdict = reasons.unknown(lookout.partition_of(series), status, config)
+            verdict = reasons.unknown(state_reader.partition_of(series), status, config)
         channels = list(facts.channels) if facts else []
         wishes = (channel, *(each.channel for each in reversed(marks)), *channels)
         shown = next((wish for wish in wishes if wish is not None and wish in channels), "")
-        recent = lookout.recent_points(series, shown)
+        recent = state_reader.recent_points(series, shown)
         if facts and 0 < len(recent.time) < min(facts.points, _FEW_POINTS):
             verdict.notes.insert(0, "Only its newest points were kept. The chart grows while you look at it.")
         curves = {name: getattr(recent, name) for name in CURVES}
@@ -126,20 +126,20 @@ class Live:
 
     def _marks_of(self, series: str) -> list[Mark]:
         """Closed events by time, and then the open ones."""
-        closed = [event for event in self._lookout.status.recent_events if event.series == series]
+        closed = [event for event in self._state_reader.status.recent_events if event.series == series]
         ended = {event.id for event in closed}
         opened = _marks(event for event in self._open().of(series) if event.id not in ended)
         return sorted(_marks(closed), key=lambda each: each.start) + opened
 
     def _latest(self, ids: list[str]) -> defaultdict[str, list[reasons.Reading]]:
-        scores, found = self._lookout.latest(ids), defaultdict(list)
+        scores, found = self._state_reader.latest(ids), defaultdict(list)
         columns = (getattr(scores, name).tolist() for name in CURVES)
         for series, *reading in zip(scores.series, scores.channel, *columns, strict=True):
             found[series].append(reasons.Reading(*reading))
         return found
 
     def _arrange(self, _: str) -> _Open:
-        events = self._lookout.status.open_events
+        events = self._state_reader.status.open_events
         anomalies = {event.series: event for event in events if event.kind == "anomaly"}
         silences = {event.series: event for event in events if event.kind != "anomaly"}
         critical = [event for event in events if event.severity == "critical"]
@@ -151,7 +151,7 @@ class Live:
 
     def _match(self, query: str) -> tuple[int, list[str]]:
         """How many ids hold all of the words, and the first: an exact match, anomalies, silences."""
-        known, opened = self._lookout.series(), self._open()
+        known, opened = self._state_reader.series(), self._open()
         ids = list(known)
         # Summaries name a series as "cpu on web-1".
         for word in _WORD.findall(query.casefold().replace(" on ", " ", 1))[:_MOST_WORDS]:

@@ -13,7 +13,7 @@ from streamdetect.outputs.status import Status
 from streamdetect.types.points import Scores, Source
 
 
-class ShardLookout:
+class ShardReader:
     def __init__(self, config: Config) -> None:
         # The loop replaces these three whole, and never changes them.
         self.config = config

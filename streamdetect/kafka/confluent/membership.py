@@ -1,4 +1,4 @@
-"""A seat in the group, on librdkafka. Only its thread calls the consumer: a poll locks all others out."""
+"""Group membership, on librdkafka. Only its thread calls the consumer: a poll locks all others out."""
 
 import threading
 from collections.abc import Mapping
@@ -13,19 +13,19 @@ from streamdetect.config.daemon import KafkaConfig
 from streamdetect.kafka.client import REQUEST_SECONDS, heartbeat_ms, session_ms
 from streamdetect.kafka.confluent.connection import offsets_of, open_client, translated
 from streamdetect.kafka.failures import failure
-from streamdetect.kafka.port import BrokerError, Lease, Mark, Partition
+from streamdetect.kafka.port import BrokerError, CommittedOffset, Lease, Partition
 from streamdetect.types.errors import StreamdetectError
 
 _POLL_SECONDS = 0.05
 
 
-class Seat:
+class Membership:
     def __init__(self, config: KafkaConfig, topic: str, name: str) -> None:
         self._config = config
         self._owned: frozenset[int] = frozenset()
         self._granted: Lease | None = None
         self._failure: Exception | None = None
-        self._commits: SimpleQueue[tuple[Mapping[Partition, Mark], Future[None]]] = SimpleQueue()
+        self._commits: SimpleQueue[tuple[Mapping[Partition, CommittedOffset], Future[None]]] = SimpleQueue()
         self._closing = threading.Event()
         options = {
             "group.id": config.group_id,
@@ -48,9 +48,9 @@ class Seat:
             raise self._failure
         return self._granted
 
-    def commit_marks(self, marks: Mapping[Partition, Mark]) -> None:
+    def commit_offsets(self, committed_offsets: Mapping[Partition, CommittedOffset]) -> None:
         outcome: Future[None] = Future()
-        self._commits.put((marks, outcome))
+        self._commits.put((committed_offsets, outcome))
         try:
             outcome.result(REQUEST_SECONDS)
         except TimeoutError:
@@ -95,12 +95,14 @@ def _raise(error: Any) -> None:
     raise KafkaException(error)
 
 
-def _commit(consumer: Any, marks: Mapping[Partition, Mark], outcome: Future[None]) -> None:
+def _commit(
+    consumer: Any, committed_offsets: Mapping[Partition, CommittedOffset], outcome: Future[None]
+) -> None:
     if not outcome.set_running_or_notify_cancel():
         return
     try:
         with translated("commit"):
-            for answer in consumer.commit(offsets=offsets_of(marks), asynchronous=False):
+            for answer in consumer.commit(offsets=offsets_of(committed_offsets), asynchronous=False):
                 if answer.error:  # It raises only if all of them failed.
                     raise KafkaException(answer.error)
         outcome.set_result(None)

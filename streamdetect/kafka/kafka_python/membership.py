@@ -1,4 +1,4 @@
-"""A seat in the group, on kafka-python."""
+"""Group membership, on kafka-python."""
 
 import contextlib
 import threading
@@ -12,7 +12,7 @@ from kafka.structs import ConsumerGroupMetadata, MemberState
 from streamdetect.config.daemon import KafkaConfig
 from streamdetect.kafka.client import heartbeat_ms, session_ms
 from streamdetect.kafka.kafka_python.connection import offsets_of, open_client, translated
-from streamdetect.kafka.port import BrokerError, Lease, Mark, Partition
+from streamdetect.kafka.port import BrokerError, CommittedOffset, Lease, Partition
 
 
 class _Assignor(CooperativeStickyAssignor):  # type: ignore[misc]
@@ -31,7 +31,7 @@ def _generation(group: Any) -> Any:
     return ConsumerGroupMetadata(group.group_id, group.generation_id, group.member_id)
 
 
-class Seat:
+class Membership:
     def __init__(self, config: KafkaConfig, topic: str, name: str) -> None:
         self._config = config
         self._granted: Lease | None = None
@@ -64,9 +64,9 @@ class Seat:
         current = granted and granted.generation == _generation(group)
         return granted if current and group.state == MemberState.STABLE else None
 
-    def commit_marks(self, marks: Mapping[Partition, Mark]) -> None:
+    def commit_offsets(self, committed_offsets: Mapping[Partition, CommittedOffset]) -> None:
         with translated("commit"):
-            self._consumer.commit(offsets_of(marks), timeout_ms=5_000)
+            self._consumer.commit(offsets_of(committed_offsets), timeout_ms=5_000)
 
     def close(self) -> None:
         self._closing.set()
