@@ -7,6 +7,7 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+PREFIX = b"sd\x01"  # Then a zstd frame with a checksum of its own.
 CHECKPOINT_KEY = b"head"
 
 _PLACE_BITS = 24

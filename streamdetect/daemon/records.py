@@ -1,14 +1,13 @@
-"""What the daemon writes to its own topics: a format number, then MessagePack in a checksummed zstd frame."""
+"""What the daemon writes to its own topics."""
 
 from typing import TypeVar
 
 import msgspec
-import zstandard
 
-from streamdetect.daemon.format_1 import Lane
+from streamdetect.daemon import format_1
 from streamdetect.daemon.keying import Keying
 from streamdetect.incidents.evidence import Evidence
-from streamdetect.types.errors import DamagedStateError, NewerStateError
+from streamdetect.types import envelope
 
 FORMAT = 2
 _MAGIC = b"sd"
@@ -128,23 +127,14 @@ class InputCheckpoint(msgspec.Struct):
     topic_id: str
     first_start: int
     offset: int
-    unfinished: Lane | None = None
+    unfinished: format_1.Lane | None = None
 
 
 def pack(record: object) -> bytes:
-    frame = zstandard.ZstdCompressor(level=1, write_checksum=True).compress(msgspec.msgpack.encode(record))
-    return _MAGIC + bytes([FORMAT]) + frame
+    return envelope.wrap(_MAGIC, FORMAT, record)
 
 
 def unpack(packed: bytes | None, decoder: msgspec.msgpack.Decoder[_Record]) -> _Record:
-    if not packed or len(packed) < 3 or not packed.startswith(_MAGIC):
-        raise DamagedStateError("it was not written by streamdetect")
-    if packed[2] > FORMAT:
-        raise NewerStateError(
-            f"the saved state has format {packed[2]}, but this release reads up to {FORMAT}; "
-            "run the newer release again, or start afresh with a new kafka.group_id"
-        )
-    try:
-        return decoder.decode(zstandard.decompress(packed[3:]))
-    except (zstandard.ZstdError, msgspec.DecodeError, MemoryError) as error:
-        raise DamagedStateError(str(error)) from None
+    if packed and packed.startswith(format_1.PREFIX):
+        return envelope.read(packed.removeprefix(format_1.PREFIX), decoder)
+    return envelope.read(envelope.unwrap(_MAGIC, FORMAT, packed or b"")[1], decoder)

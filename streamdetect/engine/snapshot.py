@@ -1,30 +1,25 @@
 """The format of an engine's state as bytes.
 
-A snapshot is a header and then groups of series, each a part of its own. A part is MAGIC, the format
-number in two bytes, a CRC-32 in four, and a zstd frame of MessagePack. Arrays of records carry their
-layouts (`detector/packing.py`), and older formats go through `migrations`.
+A snapshot is a header and then groups of series, each a part of its own. Arrays of records carry
+their layouts (`detector/packing.py`), and older formats go through `migrations`.
 """
 
-import struct
 from collections.abc import Iterable, Iterator
 from typing import Any, TypeVar
-from zlib import crc32
 
 import msgspec
-import zstandard
 
 from streamdetect.engine.migrations import MIGRATIONS, OLDEST, Upgrade
 from streamdetect.engine.processes import Family, FamilyKey
 from streamdetect.engine.state import Lesson
 from streamdetect.engine.sums import SavedSums
-from streamdetect.types.errors import DamagedStateError, NewerStateError
+from streamdetect.types import envelope
+from streamdetect.types.errors import DamagedStateError
 from streamdetect.types.events import Event
 from streamdetect.types.points import Source
 
 FORMAT = OLDEST + len(MIGRATIONS)
 MAGIC = b"SDST"
-_PREFIX = struct.Struct("<4sH")
-_CHECKSUM = struct.Struct("<I")
 _Part = TypeVar("_Part")
 
 
@@ -76,46 +71,37 @@ class Parcel(msgspec.Struct):
 
 
 def seal(content: Header | Group | Parcel) -> bytes:
-    prefix, body = _PREFIX.pack(MAGIC, FORMAT), zstandard.compress(msgspec.msgpack.encode(content), 1)
-    return prefix + _CHECKSUM.pack(crc32(body, crc32(prefix))) + body
+    return envelope.wrap(MAGIC, FORMAT, content)
 
 
 def unseal(parts: Iterable[bytes]) -> tuple[bool, Header, Iterator[Group]]:
     """Whether a snapshot is of an older format, and its content in the present one."""
     opened = map(_open, parts)
-    written, body = next(opened, None) or _open(b"")
+    written, frame = next(opened, None) or _open(b"")
     if written == FORMAT:
-        return False, _decode(body, Header), (_decode(each, Group) for _, each in opened)
-    upgrade, encode = Upgrade(written, _decode(body, dict[str, Any])), msgspec.msgpack.encode
-    groups = (upgrade.group(_decode(each, dict[str, Any])) for _, each in opened)
-    return True, _decode(encode(upgrade.header), Header), (_decode(encode(each), Group) for each in groups)
+        return False, _read(frame, Header), (_read(each, Group) for _, each in opened)
+    upgrade = Upgrade(written, _read(frame, dict[str, Any]))
+    groups = (upgrade.group(_read(each, dict[str, Any])) for _, each in opened)
+    return True, _convert(upgrade.header, Header), (_convert(each, Group) for each in groups)
 
 
 def open_parcel(part: bytes) -> Parcel:
-    return _decode(_open(part)[1], Parcel)
+    return _read(_open(part)[1], Parcel)
 
 
 def _open(part: bytes) -> tuple[int, bytes]:
-    split = _PREFIX.size + _CHECKSUM.size
-    prefix, checksum, body = part[: _PREFIX.size], part[_PREFIX.size : split], part[split:]
-    # The checksum covers the format number, so that damage never passes for a newer release.
-    if not prefix.startswith(MAGIC) or checksum != _CHECKSUM.pack(crc32(body, crc32(prefix))):
-        raise DamagedStateError("a part of the snapshot fails its checksum")
-    if (written := _PREFIX.unpack(prefix)[1]) > FORMAT:
-        raise NewerStateError(
-            f"the saved state has format {written}, and this release reads up to format {FORMAT}; "
-            "run the newer release again, or use another kafka.group_id to start afresh"
-        )
+    written, frame = envelope.unwrap(MAGIC, FORMAT, part)
     if written < OLDEST:
         raise DamagedStateError(f"the snapshot has format {written}, which no release wrote")
-    try:
-        return written, zstandard.decompress(body)
-    except zstandard.ZstdError as error:
-        raise DamagedStateError(f"a part of the snapshot cannot be unpacked: {error}") from None
+    return written, frame
 
 
-def _decode(body: bytes, kind: type[_Part]) -> _Part:
+def _read(frame: bytes, kind: type[_Part]) -> _Part:
+    return envelope.read(frame, msgspec.msgpack.Decoder(kind))
+
+
+def _convert(upgraded: object, kind: type[_Part]) -> _Part:
     try:
-        return msgspec.msgpack.decode(body, type=kind)
+        return msgspec.msgpack.decode(msgspec.msgpack.encode(upgraded), type=kind)
     except msgspec.MsgspecError as error:
-        raise DamagedStateError(f"a part of the snapshot cannot be read: {error}") from None
+        raise DamagedStateError(f"the migrated state cannot be read: {error}") from None

@@ -6,6 +6,7 @@ import pytest
 from kafka import TopicPartition
 
 from streamdetect.kafka.port import Outgoing
+from streamdetect.types.envelope import wrap
 from tests.daemon import traffic
 from tests.daemon.traffic import expected
 
@@ -25,7 +26,7 @@ def stopped(site):
 
 
 def damage(site, suffix, of_incidents=False):
-    pieces = {record.key: record.value for record in site.read(f"{site.group}-{suffix}")}
+    pieces = {record.key for record in site.read(f"{site.group}-{suffix}")}
     site.cluster.publish(
         Outgoing(f"{site.group}-{suffix}", key, value[:-1] + bytes([value[-1] ^ 1]), 0)
         for key, value in pieces.items()
@@ -113,8 +114,8 @@ def test_a_config_change_keeps_what_is_valid_and_closes_the_rest(stopped):
 
 def test_a_newer_format_stops_the_daemon_and_is_left_untouched(stopped):
     for topic in (f"{stopped.group}-ledger", f"{stopped.group}-intake"):
-        last = {record.key: record.value for record in stopped.read(topic) if record.value.startswith(b"sd")}
-        stopped.cluster.publish(Outgoing(topic, key, b"sd\x03" + value[3:], 0) for key, value in last.items())
+        last = {record.key for record in stopped.read(topic) if record.value.startswith(b"sd")}
+        stopped.cluster.publish(Outgoing(topic, key, wrap(b"sd", 3, {}), 0) for key in last)
     topics = [f"{stopped.group}-{suffix}" for suffix in ("ledger", "state", "points", "intake", "out")]
     before = stopped.ends(*topics)
     daemon = stopped.run()
