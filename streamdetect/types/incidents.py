@@ -40,8 +40,3 @@ class Incident(msgspec.Struct, frozen=True, kw_only=True):
     def closed(self, reason: Reason, time: datetime) -> "Incident":
         """The closing message for an incident that no evidence has ended."""
         return msgspec.structs.replace(self, **closing_fields(self, reason, time))
-
-
-# As JSON, like events. `decode` raises msgspec.MsgspecError.
-encode = msgspec.json.Encoder().encode
-decode = msgspec.json.Decoder(Incident).decode

@@ -4,13 +4,13 @@ import json
 import math
 from datetime import UTC, datetime
 
+import msgspec
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from streamdetect.inputs.formats import Message, decode_event, encode_event, encode_points
-from streamdetect.types.errors import StreamdetectError
+from streamdetect.inputs.formats import Message, encode_points
 from streamdetect.types.events import Blame, Event
 from streamdetect.types.points import Batch, Kind, Source
 from streamdetect.types.times import EARLIEST, LATEST
@@ -146,16 +146,10 @@ def test_an_event_comes_back_unchanged(more):
     names = {"id": "5d", "series": "a", "name": "a", "labels": {}, "summary": "a is 97"}
     state = {"revision": 0, "type": "opened", "kind": "anomaly", "score": 0.9, "severity": "warning"}
     event = Event(time=noon, start=noon, **names, **state, **more)
-    written = json.loads(encode_event(event))
+    written = json.loads(msgspec.json.encode(event))
     assert (written["time"], written["end"], "channels" in written) == (
         "2026-03-01T12:00:00Z",
         None,
         bool(more),
     )
-    assert decode_event(encode_event(event)) == event
-
-
-@pytest.mark.parametrize("foreign", [b"", b"\xff", b"{}", b'{"x":' + b"[" * 10_000])
-def test_a_foreign_message_is_not_an_event(foreign):
-    with pytest.raises(StreamdetectError, match="not an event"):
-        decode_event(foreign)
+    assert msgspec.json.decode(msgspec.json.encode(event), type=Event) == event

@@ -1,11 +1,12 @@
 import copy
 
+import msgspec
 import pandas as pd
 import pytest
 
 from streamdetect import Detector, UsageError
 from streamdetect.cli import main
-from streamdetect.types import incidents
+from streamdetect.types.incidents import Incident
 from tests.incidents.fleets import Fleet, detect, pages
 from tests.incidents.scenarios import SCENARIOS
 
@@ -24,7 +25,7 @@ def test_detect_finds_one_incident_across_files(tmp_path, capsys):
         own.sort_values("k8s.node").to_csv(tmp_path / f"{name}.csv", index=False)
     main(["detect", "--incidents", "--format", "jsonl", *map(str, sorted(tmp_path.iterdir()))])
     printed = capsys.readouterr()
-    assert [*map(incidents.decode, printed.out.splitlines())] == expected != []
+    assert [*map(msgspec.json.Decoder(Incident).decode, printed.out.splitlines())] == expected != []
     assert "Incidents: 1." in printed.err
 
 

@@ -2,6 +2,7 @@
 
 import copy
 
+import msgspec
 import numpy as np
 import pytest
 
@@ -11,7 +12,7 @@ from streamdetect.incidents.cases import Affected, Case
 from streamdetect.incidents.census import Census
 from streamdetect.incidents.evidence import SIGNAL, Report
 from streamdetect.incidents.groups import Groups
-from streamdetect.types import incidents
+from streamdetect.types.incidents import Incident
 from streamdetect.types.points import Source
 from streamdetect.types.times import MINUTE
 from tests.incidents.fleets import Fleet, detect
@@ -66,7 +67,7 @@ def messages(seed, restores):
 def test_odd_input_gives_sound_messages_and_the_same_after_restores(seed):
     found, latest = messages(seed, False), {}
     for each in found:
-        assert incidents.decode(incidents.encode(each)) == each
+        assert msgspec.json.Decoder(Incident).decode(msgspec.json.encode(each)) == each
         last = latest.get(each.id)
         assert each.revision == (last.revision + 1 if last else 1) and not (last and last.type == "closed")
         assert each.start <= each.time and each.series_count >= len(each.top) > 0
@@ -81,7 +82,7 @@ def test_the_longest_labels_fit_into_a_kafka_record():
     fleet.scale({}, [], 80, 20, np.nan)
     fleet.add_hosts(1)
     (page,) = detect(fleet.batch())[0]
-    assert page.series_count == 15 and len(incidents.encode(page)) < 500_000
+    assert page.series_count == 15 and len(msgspec.json.encode(page)) < 500_000
 
 
 def test_a_limit_ahead_with_no_weight_is_not_linked_to_another_hosts_incident():

@@ -1,7 +1,7 @@
-"""Bytes to points, and points and events to bytes."""
+"""Bytes to points, and points to bytes."""
 
 from streamdetect.inputs.formats.decoder import Decoder
-from streamdetect.inputs.formats.encoding import decode_event, encode_event, encode_points
+from streamdetect.inputs.formats.encoding import encode_points
 from streamdetect.inputs.formats.messages import (
     HISTORY_HEADER,
     Decoded,
@@ -19,7 +19,5 @@ __all__ = [
     "Record",
     "RegistryUnavailableError",
     "Reject",
-    "decode_event",
-    "encode_event",
     "encode_points",
 ]

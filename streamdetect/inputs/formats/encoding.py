@@ -1,4 +1,4 @@
-"""What we write: events, and points for `replay`."""
+"""Points as `replay` writes them."""
 
 from collections.abc import Iterator
 from itertools import pairwise
@@ -7,24 +7,10 @@ from math import isfinite
 import msgspec
 import numpy as np
 
-from streamdetect.types.errors import StreamdetectError
-from streamdetect.types.events import Event
 from streamdetect.types.points import Batch
 from streamdetect.types.times import to_datetime
 
 _encode = msgspec.json.Encoder().encode
-_decode_event = msgspec.json.Decoder(Event).decode
-
-
-def encode_event(event: Event) -> bytes:
-    return _encode(event)
-
-
-def decode_event(data: bytes) -> Event:
-    try:
-        return _decode_event(data)
-    except (ValueError, RecursionError) as error:
-        raise StreamdetectError(f"the message is not an event: {error}") from None
 
 
 def encode_points(batch: Batch) -> Iterator[tuple[bytes, bytes]]:
