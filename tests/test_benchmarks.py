@@ -16,7 +16,7 @@ def test_a_section_gives_full_tables(section, tmp_path):
     assert found
     for table in found:
         assert {len(row) for row in table.rows} == {len(table.columns)}
-        assert re.search(r": (met|\*\*missed)", table.markdown("command"))
+        assert table.markdown("command").startswith(f"| {table.columns[0]} |")
 
 
 def test_the_page_has_a_place_for_each_table_of_each_section():
@@ -29,11 +29,3 @@ def test_the_page_has_a_place_for_each_table_of_each_section():
 def test_a_table_replaces_its_own_place_alone():
     page = "".join(f"<!-- table: {name} -->\nold {name}\n<!-- end of table -->\n" for name in "abc")
     assert tables.replaced(page, "b", "new") == page.replace("old b", "new")
-
-
-def test_verdicts_follow_the_figures():
-    assert tables.at_least(25, 25, "×") == "at least 25×: met"
-    assert tables.at_least(24.99, 25).endswith("**missed**")
-    assert tables.at_most(250.1, 250).endswith("**missed**")
-    assert tables.growth((10, 100), (2, 2.2)) == ("1.10×", "at most 1.4× growth: met")
-    assert tables.growth((10, 100), (2, 20))[1].endswith("**missed**")

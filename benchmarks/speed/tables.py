@@ -1,4 +1,4 @@
-"""Tables, their verdicts, and their places on the page."""
+"""Tables and their places on the page."""
 
 import math
 import platform
@@ -10,8 +10,6 @@ from importlib.metadata import version
 from pathlib import Path
 
 from benchmarks.speed.run import CORES
-
-GROWTH_PER_TENFOLD = 1.4  # Of the cost of an item. Room for the CPU's caches; a quadratic cost has 10.
 
 
 @dataclass
@@ -27,7 +25,7 @@ class Table:
         self.rows.append(texts + [""] * (len(self.columns) - len(texts)))
 
     def markdown(self, command: str) -> str:
-        rule = ["---" if place == 0 or name == "Target" else "--:" for place, name in enumerate(self.columns)]
+        rule = ["---", *["--:"] * (len(self.columns) - 1)]
         lines = [f"| {' | '.join(cells)} |" for cells in (self.columns, rule, *self.rows)]
         versions = ", ".join(f"{name} {version(name)}" for name in ("streamdetect", "numba", *self.libraries))
         origin = (
@@ -44,18 +42,9 @@ def figure(number: float) -> str:
     return f"{round(number, places):,.{max(places, 0)}f}"
 
 
-def at_least(found: float, target: float, unit: str = "") -> str:
-    return _verdict(f"at least {target:,}{unit}", found >= target)
-
-
-def at_most(found: float, target: float, unit: str = "") -> str:
-    return _verdict(f"at most {target:,}{unit}", found <= target)
-
-
-def growth(sizes: Sequence[int], costs: Sequence[float]) -> tuple[str, str]:
-    """How the cost of an item changes from the small size to the large one, and the verdict on that."""
-    ratio, allowed = costs[1] / costs[0], GROWTH_PER_TENFOLD ** math.log10(sizes[1] / sizes[0])
-    return f"{ratio:.2f}×", at_most(ratio, round(allowed, 2), "× growth")
+def growth(costs: Sequence[float]) -> str:
+    """How the cost of an item changes from the small size to the large one."""
+    return f"{costs[1] / costs[0]:.2f}×"
 
 
 def replaced(page: str, name: str, text: str) -> str:
@@ -64,10 +53,6 @@ def replaced(page: str, name: str, text: str) -> str:
     if not end:
         raise LookupError(f"the page has no markers for the table {name}")
     return f"{before}{start}{text}\n{end}{after}"
-
-
-def _verdict(target: str, is_met: bool) -> str:
-    return f"{target}: {'met' if is_met else '**missed**'}"
 
 
 def _hardware() -> str:

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from benchmarks.speed import rivals
 from benchmarks.speed.fleet import MATURE, SHAPES, START, YOUNG, Fleet, as_batch, source
 from benchmarks.speed.run import Run, cpu_seconds, memory
-from benchmarks.speed.tables import Table, at_least, at_most, figure
+from benchmarks.speed.tables import Table, figure
 from streamdetect.config import Config
 from streamdetect.engine.core import Engine
 from streamdetect.engine.snapshot import seal, unseal
@@ -35,18 +35,17 @@ def _beside_peers(run: Run) -> Table:
         for peer in rivals.PEERS:
             rates[peer].append(rivals.rate(peer, values[:, : run.size(3, 1)]))
     (name, ours), *peers = ((name, statistics.median(each)) for name, each in rates.items())
-    columns = f"{series} series of {steps:,} points", "Points/s", "streamdetect is", "Target"
+    columns = f"{series} series of {steps:,} points", "Points/s", "streamdetect is"
     table = Table("peers", columns, ["krcf", "river", "scikit-learn"])
-    table.add(name, ours, "", at_least(ours, 1_000_000))
+    table.add(name, ours)
     for name, theirs in peers:
-        target = at_least(ours / theirs, 25, "×") if name == rivals.RANDOM_CUT_FOREST else ""
-        table.add(name, theirs, f"{figure(ours / theirs)}×", target)
+        table.add(name, theirs, f"{figure(ours / theirs)}×")
     return table
 
 
 def _large_fleet(run: Run) -> Table:
     series = run.size(100_000, 2 * SHAPES)
-    table = Table("fleet", [f"{series:,} series taking turns", "Result", "Refits meanwhile", "Target"])
+    table = Table("fleet", [f"{series:,} series taking turns", "Result", "Refits meanwhile"])
     before, fleet = memory("VmRSS"), Fleet(series, run.seed)
     engine = fleet.warm(Engine(Config()), YOUNG)
     _add_turns(table, f"Young: {YOUNG} points each", engine, fleet, run.size(32, 2))
@@ -59,7 +58,7 @@ def _large_fleet(run: Run) -> Table:
     engine = Engine.restore(Config(), _cloned(ancestors.warm(Engine(Config()), age), series // SHAPES))
     fleet.step = age
     _add_turns(table, f"Mature: {age:,} points each", engine, fleet, run.size(256, 2))  # A refit each.
-    table.add("Resident memory, by series", f"{figure(kilobytes)} KB", "", at_most(kilobytes, 20, " KB"))
+    table.add("Resident memory, by series", f"{figure(kilobytes)} KB")
     table.add("With the freed buffers that the allocator keeps", f"{figure(with_buffers)} KB")
     return table
 
@@ -73,7 +72,7 @@ def _add_turns(table: Table, title: str, engine: Engine, fleet: Fleet, steps: in
 
     refits, rate = engine.refits, _rate(engine, turns(), START)
     assert engine.census()["watched"] == fleet.series
-    table.add(title, f"{figure(rate)} points/s", engine.refits - refits, at_least(rate, 300_000))
+    table.add(title, f"{figure(rate)} points/s", engine.refits - refits)
 
 
 def _rate(engine: Engine, batches: Iterable[Batch], now: int | None = None) -> float:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from benchmarks.speed import rivals
 from benchmarks.speed.fleet import Fleet
 from benchmarks.speed.run import Cost, Run, command
-from benchmarks.speed.tables import Table, at_least, figure
+from benchmarks.speed.tables import Table, figure
 
 _EUROPEAN = (
     "SELECT series, strftime(timestamp, '%d.%m.%Y %H:%M:%S') AS timestamp, "
@@ -26,20 +26,19 @@ class Case(NamedTuple):
 def measure(run: Run) -> Iterator[Table]:
     values = Fleet(100, run.seed).advance(run.size(10_000, 700))[1][:, :3]
     peer = run.median(lambda: rivals.rate(rivals.RANDOM_CUT_FOREST, values))
-    columns = "Input", "Series", "Points", "Points/s", "Peak MB", "× Random Cut Forest", "Target"
+    columns = "Input", "Series", "Points", "Points/s", "Peak MB", "× Random Cut Forest"
     table = Table("files", columns, ["duckdb", "krcf"])
     table.notes.append(f"Random Cut Forest scored {figure(peer)} points/s, with no file to read.")
 
-    def add(case: Case, series: int, points: int, has_target: bool = False) -> None:
+    def add(case: Case, series: int, points: int) -> None:
         cost = _detect(run, case, series, points)
         rate = points / cost.seconds
-        target = at_least(rate / peer, 25, "×") if has_target else ""
-        table.add(case.title, series, points, rate, cost.peak_bytes / 1e6, rate / peer, target)
+        table.add(case.title, series, points, rate, cost.peak_bytes / 1e6, rate / peer)
 
     large, usual = run.size((10_000_000, 2_000_000), (20_000, 2_000))
     add(Case("CSV"), 100, usual)
-    add(Case("CSV"), 100, large, has_target=True)
-    add(Case("CSV"), large // 1_000, large, has_target=True)
+    add(Case("CSV"), 100, large)
+    add(Case("CSV"), large // 1_000, large)
     for case in [
         Case("CSV with `--scores`", flags=("--scores", str(run.folder / "scores.csv"))),
         Case("CSV on standard input", piped=True),

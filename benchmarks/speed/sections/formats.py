@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from benchmarks.speed.fleet import Fleet, host
 from benchmarks.speed.run import Run, cpu_seconds
-from benchmarks.speed.tables import Table, at_most, growth
+from benchmarks.speed.tables import Table, growth
 from streamdetect.config.input import InputConfig
 from streamdetect.inputs.formats import Decoder, Message
 from streamdetect.types.times import SECOND
@@ -56,14 +56,14 @@ def measure(run: Run) -> Iterator[Table]:
     gc.set_threshold(100_000)  # As in the daemon.
     sizes = run.size((1_000, 100_000), (100, 200))
     known = (f"µs, {size:,} series" for size in sizes)
-    columns = "Format", "µs, first point", *known, "Growth", "× own JSON", "Target"
+    columns = "Format", "µs, first point", *known, "Growth", "× own JSON"
     table = Table("formats", columns, ["msgspec", "protobuf", "fastavro"])
     with producers.MockRegistry() as registry:
         mapped = InputConfig(mapping=producers.MAPPING, registry={"url": registry.url})
         own = [_Topic(run, _OWN, InputConfig(), size) for size in sizes]
         costs = [run.median(topic.micros) for topic in own]
-        grown, verdict = growth(sizes, costs)
-        table.add(_OWN.title, own[1].first_micros, *costs, grown, "", verdict)
+        grown = growth(costs)
+        table.add(_OWN.title, own[1].first_micros, *costs, grown)
         for each in _OTHERS:
             costs, ratios = [], []
             for size, usual in zip(sizes, own, strict=True):
@@ -73,10 +73,9 @@ def measure(run: Run) -> Iterator[Table]:
                 pairs = [(topic.micros(), usual.micros()) for _ in range(turns)]
                 costs.append(statistics.median(theirs for theirs, _ in pairs))
                 ratios.append(statistics.median(theirs / ours for theirs, ours in pairs))
-            grown, verdict = growth(sizes, costs)
+            grown = growth(costs)
             shown = " and ".join(f"{ratio:.1f}" for ratio in ratios)
-            targets = f"{at_most(max(ratios), 3, '× own')}; {verdict}"
-            table.add(each.title, topic.first_micros, *costs, grown, shown, targets)
+            table.add(each.title, topic.first_micros, *costs, grown, shown)
     yield table
 
 

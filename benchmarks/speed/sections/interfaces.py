@@ -20,7 +20,7 @@ Timer = Callable[[Run, int], float]  # Seconds of CPU for an item, at a size.
 
 
 def measure(run: Run) -> Iterator[Table]:
-    columns = "Interface", "Small", "Large", "µs a point, small", "µs a point, large", "Growth", "Target"
+    columns = "Interface", "Small", "Large", "µs a point, small", "µs a point, large", "Growth"
     table = Table("interfaces", columns, ["river", "onnxruntime"])
     cases: list[tuple[str, str, tuple[int, int], Timer]] = [
         ("38 channels, by value", "series", (3, 30), _channels),
@@ -43,7 +43,7 @@ def measure(run: Run) -> Iterator[Table]:
         if not run.quick:
             timer(run, tiny)  # Imports and compiles.
         costs = [timer(run, size) * 1e6 for size in sizes]
-        table.add(title, *(f"{size:,} {unit}" for size in sizes), *costs, *growth(sizes, costs))
+        table.add(title, *(f"{size:,} {unit}" for size in sizes), *costs, growth(costs))
     yield table
 
 

@@ -23,7 +23,7 @@ from benchmarks.speed.stage import (
     scored,
     stage,
 )
-from benchmarks.speed.tables import Table, at_most, figure, growth
+from benchmarks.speed.tables import Table, figure, growth
 from streamdetect.config import Config
 from streamdetect.engine.core import Engine
 from streamdetect.outputs.page.paced import _REST
@@ -43,7 +43,7 @@ _ROUTES = {
 
 def measure(run: Run) -> Iterator[Table]:
     sizes = few, many = run.size((1_000, 100_000), (100, 1_000))
-    columns = "Client", "Series", "Events", "Refits", "Snapshots", "p50 ms", "p99 ms", "Most ms", "Target"
+    columns = "Client", "Series", "Events", "Refits", "Snapshots", "p50 ms", "p99 ms", "Most ms"
     delays, answers = Table("latency", columns, LIBRARIES), {}
     with broker() as address:
         for client in CLIENTS:
@@ -80,7 +80,7 @@ def _time_events(run: Run, site: Stage, client: str, fleet: Fleet, table: Table)
     assert run.quick or millis.size >= 0.9 * spikes, f"only {millis.size} of {spikes} spikes gave an event"
     p50, p99, most = np.percentile(millis, [50, 99, 100]).tolist()
     events = f"{millis.size:,} of {spikes:,}"
-    table.add(client, fleet.series, events, refits, snapshots, p50, p99, most, at_most(p99, 250, " ms p99"))
+    table.add(client, fleet.series, events, refits, snapshots, p50, p99, most)
     daemon.until(lambda: daemon.metric("snapshots_total") >= before[1] + PARTITIONS)
     _reload(daemon, config, "{}")
     return daemon
@@ -125,22 +125,20 @@ def _time_routes(run: Run, daemon: Process) -> dict[str, float]:
 
 def _routes(sizes: tuple[int, int], answers: dict[int, dict[str, float]]) -> Table:
     """By request: by series, a request's fixed cost at the small size would hide any growth."""
-    table = Table("page", ["Request", *(f"ms, {size:,} series" for size in sizes), "Growth", "Target"])
+    table = Table("page", ["Request", *(f"ms, {size:,} series" for size in sizes), "Growth"])
     for title in _ROUTES:
         millis = [answers[size][title] for size in sizes]
-        grown, verdict = growth(sizes, millis)
-        if title != _CHART:  # It shows one series, and the others look at them all.
-            verdict = at_most(millis[1] / millis[0], sizes[1] // sizes[0], "× growth")
-        table.add(title, *millis, grown, verdict)
+        grown = growth(millis)
+        table.add(title, *millis, grown)
     return table
 
 
 def _restart_and_share(run: Run, site: Stage, old: Process, fleet: Fleet) -> Iterator[Table]:
-    table = Table("memory", [f"`run` with {fleet.series:,} warm series", "Result", "Target"], LIBRARIES)
+    table = Table("memory", [f"`run` with {fleet.series:,} warm series", "Result"], LIBRARIES)
 
     def add_peak(title: str, daemon: Process) -> int:
         peak = memory("VmHWM", daemon.process.pid)
-        table.add(title, f"{figure(peak / 1e9)} GB", at_most(peak / 1e9, 4, " GB"))
+        table.add(title, f"{figure(peak / 1e9)} GB")
         return peak
 
     peak = add_peak("Peak memory, through snapshots of all partitions", old)

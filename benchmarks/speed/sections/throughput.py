@@ -9,10 +9,9 @@ from pathlib import Path
 from benchmarks.speed.fleet import LIMITS, Fleet
 from benchmarks.speed.run import ROOT, Run, use_measured_core
 from benchmarks.speed.stage import CLIENTS, LIBRARIES, Stage, Work, await_shares, broker, stage
-from benchmarks.speed.tables import Table, at_least, figure, growth
+from benchmarks.speed.tables import Table, figure, growth
 
 _SERIES = 100
-_TARGETS = {"kafka-python": 80_000, "confluent": 250_000}
 _QUIX = ROOT / ".cache" / "quix"  # Its pins clash with ours.
 
 
@@ -34,14 +33,14 @@ def _work_off(run: Run, filled: Stage, messages: int, client: str) -> Work:
 
 
 def _beside_quix(run: Run, filled: Stage, messages: int, ours: dict[str, Work]) -> Table:
-    columns = f"{messages:,} messages of {_SERIES} series", "Messages/s", "µs of CPU each", "Target"
+    columns = f"{messages:,} messages of {_SERIES} series", "Messages/s", "µs of CPU each"
     table = Table("throughput", columns, LIBRARIES)
     for client, work in ours.items():
-        table.add(f"`run` with {client}", work.rate, work.micros, at_least(work.rate, _TARGETS[client]))
+        table.add(f"`run` with {client}", work.rate, work.micros)
     quix = _quix(run, filled)
     table.add("Quix Streams with HalfSpaceTrees", quix["rate"], quix["micros"])
     lead = ours["confluent"].rate / quix["rate"]
-    table.add("`run` with confluent, against that", f"{figure(lead)}×", "", at_least(lead, 10, "×"))
+    table.add("`run` with confluent, against that", f"{figure(lead)}×")
     table.notes.append(
         f"The peer was timed on {quix['timed']:,} of them, after its first {quix['untimed']:,}. "
         f"It ran on {quix['versions']}."
@@ -98,7 +97,7 @@ def _unkeyed(run: Run, address: str) -> Table:
         with stage(run, address) as unkeyed:
             unkeyed.feed(Fleet(_SERIES, run.seed), messages // _SERIES, keyed=False)
             works.append(_work_off(run, unkeyed, messages, "confluent"))
-    table = Table("unkeyed", ["Messages", "Messages/s", "µs of CPU each", "Growth", "Target"], LIBRARIES[1:])
+    table = Table("unkeyed", ["Messages", "Messages/s", "µs of CPU each", "Growth"], LIBRARIES[1:])
     table.add(sizes[0], works[0].rate, works[0].micros)
-    table.add(sizes[1], works[1].rate, works[1].micros, *growth(sizes, [work.micros for work in works]))
+    table.add(sizes[1], works[1].rate, works[1].micros, growth([work.micros for work in works]))
     return table
