@@ -1,4 +1,4 @@
-# The defaults. Keep only what you change; docs/config.md describes each key.
+# Every key, with its default. Keep only what you change; see docs/config.md.
 
 kafka:
   # Brokers as host:port, comma-separated.
@@ -163,6 +163,9 @@ http:
 metrics:
   # Series whose value and band are always exported.
   watch: []
+  # The keys of an entry:
+  #   name: '*'  # Pattern for the series' name; `*`, `?` and `[abc]` are wildcards.
+  #   labels: {}  # Patterns that these labels must all match.
   # Most series exported one by one; each channel counts as one.
   max_series: 500
   # Most events, and most incidents, exported.
@@ -365,3 +368,32 @@ analyze:
 
 # Per-series overrides; the first match wins.
 rules: []
+# The keys of a rule:
+#   match:
+#     name: '*'  # Pattern for the series' name; `*`, `?` and `[abc]` are wildcards.
+#     labels: {}  # Patterns that these labels must all match.
+#   ignore: false  # Drop the series' points.
+#   sensitivity: null  # Replaces `detector.sensitivity`.
+#   scorers: []  # Those that may open an event; empty is all that are set up.
+#   direction: both  # Which deviations open an event.
+#   min_deviation: 0.0  # Smallest distance from the expected value that counts.
+#   min_relative_deviation: 0.0  # The same, as a share of it: 0.2 is 20%.
+#   min_duration: 0s  # How long an anomaly lasts before it opens.
+#   hold_level_shift: false  # Keep a lasting step open until the old level is back.
+#   limit: null  # Steady change that will reach it within a day is an event. Overrides the name.
+#   type: null  # Overrides the producer and the name.
+#   aggregate:  # Score buckets instead of single points.
+#     interval: null  # Length of each bucket. With `by`, the members' step if it is left out.
+#     method: mean  # How a bucket's values become one. With `by`: `sum`, the default there, or `mean`.
+#     by: null  # Add up the series that agree in these labels; `[]` adds up all.
+#     over:  # With `by`: divide by the sum of these series.
+#       name: '*'  # Pattern for the series' name; `*`, `?` and `[abc]` are wildcards.
+#       labels: {}  # Patterns that these labels must all match.
+#     name: null  # With `by`: the name of the new series.
+#     members: true  # With `by`: score the series that are added up as well.
+#   gaps_as_zero: false  # A missing step or an empty bucket counts as 0.
+#   no_data: auto  # Silence that opens a `no_data` event: `auto`, `off` or a duration.
+#   maintenance:  # Times that neither alert nor are learned.
+#     start:  # A date and time, or a time of day, in `detector.timezone`.
+#     end:  # The same; the end itself is not included.
+#     days: []  # Days on which a recurring one starts; empty is all.

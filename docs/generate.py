@@ -1,4 +1,4 @@
-"""Writes config.yaml and docs/config.md from the config models. Run it with `make docs`."""
+"""Writes config.yaml from the config models. Run it with `make docs`."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -9,23 +9,9 @@ from pydantic import BaseModel
 from pydantic.fields import FieldInfo
 
 from streamdetect.config import Config
+from streamdetect.config.rules import Rule
 
-ROOT = Path(__file__).parents[1]
-
-INTRODUCTION = """\
-# Config
-
-Later wins: the defaults, `--config FILE`, the environment, `--set key=value`. Options follow the command.
-
-```sh
-export STREAMDETECT_KAFKA__BOOTSTRAP_SERVERS=kafka:9092
-streamdetect run --config config.yaml --set input.topic=cpu,net
-```
-
-In the environment, `__` stands for the dot. Durations are written `90s`, `15m`, `2h` or `7d`. An unknown key
-is an error that suggests the nearest one. [config.yaml](../config.yaml) holds the defaults, and
-[rules.md](rules.md) has examples of `rules`. `make docs` writes this page from the models.
-"""
+FILE = Path(__file__).parents[1] / "config.yaml"
 
 
 def section_of(field: FieldInfo) -> type[BaseModel] | None:
@@ -53,39 +39,28 @@ def yaml_lines(model: type[BaseModel], indent: str = "") -> Iterator[str]:
         else:
             yield f"{indent}# {field.description}"
             yield f"{indent}{name}: {written(defaults_of(model)[name])}"
+            if entry := section_of(field):
+                yield f"{indent}# The keys of {'a rule' if entry is Rule else 'an entry'}:"
+                yield from entry_lines(entry, f"{indent}#   ")
 
 
-def table_rows(model: type[BaseModel], prefix: str) -> Iterator[str]:
+def entry_lines(model: type[BaseModel], indent: str) -> Iterator[str]:
+    """As comments, since a list that is empty by default has no entry to show them in."""
     for name, field in model.model_fields.items():
-        if field.description:
-            default = defaults_of(model).get(name)
-            shown = (
-                "required"
-                if field.is_required()
-                else ""
-                if default in (None, [], {})
-                else f"`{written(default)}`"
-            )
-            yield f"| `{prefix}{name}` | {shown} | {field.description} |"
-        if inner := section_of(field):
-            yield from table_rows(inner, f"{prefix}{name}.")
+        inner = section_of(field)
+        default = "" if inner or field.is_required() else f" {written(defaults_of(model)[name])}"
+        yield f"{indent}{name}:{default}" + (f"  # {field.description}" if field.description else "")
+        if inner:
+            yield from entry_lines(inner, indent + "  ")
 
 
-def pages() -> dict[Path, str]:
-    reference = [INTRODUCTION]
-    for name, field in Config.model_fields.items():
-        rows = table_rows(section_of(field), "")
-        reference += [f"## {name}\n", "| Key | Default | Meaning |\n|---|---|---|", *rows, ""]
-    defaults = [
-        "# The defaults. Keep only what you change; docs/config.md describes each key.",
+def text() -> str:
+    lines = [
+        "# Every key, with its default. Keep only what you change; see docs/config.md.",
         *yaml_lines(Config),
     ]
-    return {
-        ROOT / "config.yaml": "\n".join(defaults) + "\n",
-        ROOT / "docs" / "config.md": "\n".join(reference),
-    }
+    return "\n".join(lines) + "\n"
 
 
 if __name__ == "__main__":
-    for path, text in pages().items():
-        path.write_text(text)
+    FILE.write_text(text())

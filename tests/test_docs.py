@@ -13,10 +13,8 @@ ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
-def test_the_generated_pages_are_current():
-    assert [path.name for path, text in generate.pages().items() if path.read_text() != text] == [], (
-        "run make docs"
-    )
+def test_config_yaml_is_current():
+    assert generate.FILE.read_text() == generate.text(), "run make docs"
 
 
 def test_config_yaml_holds_the_defaults():
