@@ -40,7 +40,7 @@ def demo(format: str, incidents: bool, seconds: float | None, config: Config) ->
                 start, step = max(step, due - HISTORY), due  # A laptop may have slept for days.
                 cluster.publish(Outgoing(topic, *point) for point in encode_points(fleet.points(start, due)))
             daemon.step()
-            printer.write(each for each in follower.poll(0) if to_micros(each.time) > now - _RETOLD)
+            printer.write([each for each in follower.poll(0) if to_micros(each.time) > now - _RETOLD])
             cluster.trim(
                 (own.events, own.incidents, own.changelog, own.state, own.checkpoints, own.dead_letters)
             )

@@ -50,10 +50,9 @@ def detect(
         pages += sum(incident.type == "opened" for incident in found)
         opened.update(event.kind for event in events if event.type == "opened")
         if report:
-            report.note(events)
-            report.incidents.note(found)
+            report.write([*events, *found])
         try:
-            printer.write(found if incidents else events)
+            printer.write([*events, *found])
         except BrokenPipeError:
             if not (report or scores_path):  # A reader that has had enough, such as `head`, costs no file.
                 raise

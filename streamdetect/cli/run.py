@@ -1,13 +1,12 @@
-"""`run`, and what `demo` shares with it: the web server, the kernels and the signals."""
+"""`run`, and what `demo` shares with it: the outputs, the kernels and the signals."""
 
-import errno
 import gc
 import logging
 import os
 import signal
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import closing, contextmanager
 
 from streamdetect.config import Config
 from streamdetect.daemon.loop import Daemon
@@ -18,9 +17,6 @@ from streamdetect.incidents import collector
 from streamdetect.kafka.cluster import KafkaCluster
 from streamdetect.kafka.inspect import diagnose
 from streamdetect.kafka.port import Cluster
-from streamdetect.outputs.alertmanager import forwarding
-from streamdetect.outputs.web import serve
-from streamdetect.types.errors import UsageError
 
 _log = logging.getLogger(__name__)
 
@@ -51,12 +47,10 @@ def started(
         for number in _STOP_SIGNALS:
             signal.signal(number, signal.SIG_DFL)
 
-    with ExitStack() as stack:
-        daemon = stack.enter_context(closing(Daemon(config, cluster, lambda: diagnose(config.kafka))))
-        stack.enter_context(forwarding(daemon.state_reader, daemon.metrics))
+    with closing(Daemon(config, cluster, lambda: diagnose(config.kafka))) as daemon, closing(daemon.outputs):
         if read_config:
             reload_on_hangup(daemon, read_config)
-        _log.info("Status page and metrics on %s", _listen(stack, config, daemon))
+        daemon.outputs.start()
         # Nothing needs saving yet, and a flag would go unseen for as long as the compiler runs.
         signal.signal(signal.SIGTERM, lambda *_: os._exit(0))
         compile_kernels(config)
@@ -67,16 +61,3 @@ def started(
         gc.freeze()
         gc.set_threshold(100_000)
         yield daemon, stop
-
-
-def _listen(stack: ExitStack, config: Config, daemon: Daemon) -> str:
-    host, port = config.http.host, config.http.port
-    try:
-        return stack.enter_context(serve(host, port, daemon.metrics, daemon.state_reader))
-    except OSError as error:
-        if error.errno == errno.EADDRINUSE and "port" not in config.http.model_fields_set:
-            _log.warning("Port %d is in use, perhaps by another instance; set http.port to choose one", port)
-            return stack.enter_context(serve(host, 0, daemon.metrics, daemon.state_reader))
-        raise UsageError(
-            f"cannot listen on {host}:{port}: {error.strerror}; set another http.host or http.port"
-        ) from None

@@ -9,7 +9,6 @@ from streamdetect.daemon.task import Applied, Processor
 from streamdetect.daemon.topics import Topics
 from streamdetect.incidents.correlator import Correlator
 from streamdetect.kafka.port import Outgoing, Record
-from streamdetect.outputs.metrics import Metrics
 from streamdetect.types.incidents import Incident
 from streamdetect.types.times import SECOND, to_micros
 
@@ -51,11 +50,6 @@ class IncidentStage(Processor[Incident]):
 
     def is_slow_to_replay(self, records: int) -> bool:
         return records > _RECORDS_PER_SNAPSHOT
-
-    def count(self, sent: Sequence[Incident], metrics: Metrics | None) -> None:
-        if metrics:
-            for incident in sent:
-                metrics.incidents.labels(incident.type, incident.severity).inc()
 
     def _retirements(self, replaced: dict[str, int]) -> Iterator[Outgoing]:
         """To all shards, as an id does not always tell where a series is at home."""

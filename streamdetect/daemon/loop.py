@@ -12,6 +12,7 @@ from streamdetect.daemon.topics import prepare_topics
 from streamdetect.daemon.worker import Worker
 from streamdetect.kafka.port import BrokerError, Cluster, Partition
 from streamdetect.outputs.metrics import Metrics, total
+from streamdetect.outputs.registry import Outputs
 from streamdetect.outputs.skips import SkipLog
 from streamdetect.outputs.status import Status
 from streamdetect.outputs.terminal import printable
@@ -32,6 +33,7 @@ class Daemon:
     def __init__(self, config: Config, cluster: Cluster, diagnose: Callable[[], str | None]) -> None:
         self.state_reader = ShardReader(config)
         self.metrics = Metrics(self.state_reader)
+        self.outputs = Outputs(self.state_reader, self.metrics)
         self._cluster, self._diagnose = cluster, diagnose
         self._worker: Worker | None = None
         self._failing_since: float | None = None
@@ -74,7 +76,7 @@ class Daemon:
         config = self.state_reader.config
         if self._worker and self._warned and prepare_topics(self._cluster, config) != self._worker.topics:
             self.close()  # Its topics were deleted.
-        self._worker = self._worker or Worker(config, self._cluster, self.metrics)
+        self._worker = self._worker or Worker(config, self._cluster, self.metrics, self.outputs)
         self._worker.follow(config)
         self._worker.after_outage |= self._warned  # The producers have to catch up too.
         self._worker.step()

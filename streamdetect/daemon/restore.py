@@ -68,7 +68,7 @@ class Restorer:
         task.outbox.close(closings, task.offset)
         task.needs_snapshot = differs or not exact or len(checkpoint.snapshots) < max(snapshots, 1)
         task.committed = committed
-        processor.count((), None)
+        processor.count(None)
         if snapshots:
             self.metrics.restores.labels("exact" if exact else "partial").inc()
             _log.info(

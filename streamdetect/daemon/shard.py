@@ -120,7 +120,7 @@ class Shard(Processor[Event]):
         with self.lock:
             closings = self.engine.reconfigure(config, now)
         self.merge, self.may_have_strays = Merge(config, self._topics.partitions, self.merge.save()), True
-        self.count((), None)
+        self.count(None)
         return closings
 
     def hand_over(self, now: int) -> tuple[list[Event], list[Outgoing]]:
@@ -136,10 +136,8 @@ class Shard(Processor[Event]):
                 records.append(Outgoing(self._topics.points, None, piece, hash_of(home) % count))
         return closings, records
 
-    def count(self, sent: Sequence[Event], metrics: Metrics | None) -> None:
+    def count(self, metrics: Metrics | None) -> None:
         if metrics:
-            for event in sent:
-                metrics.events.labels(event.type, event.kind, event.severity).inc()
             metrics.points.inc(self.engine.points - self._counted_points)
             metrics.refits.inc(self.engine.refits - self._counted_refits)
             for reason, count in (self.engine.skipped - self._counted_skips).items():

@@ -16,6 +16,7 @@ from streamdetect.daemon.records import Checkpoint, pack
 from streamdetect.daemon.snapshots import Upload
 from streamdetect.daemon.topics import Storage
 from streamdetect.kafka.port import Commit, CommittedOffset, Outgoing, Record
+from streamdetect.outputs.base import Output
 from streamdetect.outputs.metrics import Metrics
 from streamdetect.types.errors import DamagedStateError
 from streamdetect.types.times import SECOND
@@ -59,8 +60,7 @@ class Processor(ABC, Generic[Message]):
     def is_slow_to_replay(self, records: int) -> bool:
         """Whether a snapshot is worth its cost, with this many records since the last."""
 
-    @abstractmethod
-    def count(self, sent: Sequence[Message], metrics: Metrics | None) -> None:
+    def count(self, metrics: Metrics | None) -> None:
         """Add what was done since the last call to the metrics, or with None leave it out of them."""
 
     def unfinished_from(self) -> int | None:
@@ -170,7 +170,7 @@ class Task(Generic[Message]):
         shown = checkpoint.offset if unfinished is None else min(unfinished, checkpoint.offset)
         return CommittedOffset(shown, f"{secrets.token_hex(8)} {checkpoint.offset}")
 
-    def confirm(self, metrics: Metrics) -> None:
+    def confirm(self, metrics: Metrics, output: Output) -> None:
         """Call once all that was added to a commit is committed."""
         sent, self._sent = self._sent, []
         for message in sent:
@@ -187,4 +187,5 @@ class Task(Generic[Message]):
             for written in self._written:
                 metrics.latency.observe(max(0, wall_clock() - written) / SECOND)
             self._written = []
-        self.processor.count(sent, metrics)
+        self.processor.count(metrics)
+        output.write(sent)

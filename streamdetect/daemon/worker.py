@@ -26,6 +26,7 @@ from streamdetect.kafka.port import (
     Topic,
     TopicDeniedError,
 )
+from streamdetect.outputs.base import Output
 from streamdetect.outputs.metrics import Metrics
 from streamdetect.types.events import Event
 from streamdetect.types.incidents import Incident
@@ -44,8 +45,8 @@ _ASLEEP = 30 * SECOND
 
 
 class Worker:
-    def __init__(self, config: Config, cluster: Cluster, metrics: Metrics) -> None:
-        self._config, self._cluster, self._metrics = config, cluster, metrics
+    def __init__(self, config: Config, cluster: Cluster, metrics: Metrics, output: Output) -> None:
+        self._config, self._cluster, self._metrics, self._output = config, cluster, metrics, output
         self._upkeep = Upkeep()
         self.topics = prepare_topics(cluster, config)
         if any(cluster.ends([Partition(self.topics.points, 0)]).values()):  # Else the group is new.
@@ -288,7 +289,7 @@ class Worker:
                 commit.committed_offsets[log] = committed
                 self._pending[log] = commit
             else:
-                task.confirm(self._metrics)
+                task.confirm(self._metrics, self._output)
 
     def _start_snapshot(self) -> None:
         """One at a time, which bounds the memory and the pause that they take."""
@@ -323,7 +324,7 @@ class Worker:
     def _confirm(self, log: Partition) -> None:
         task = self.tasks[log]
         task.committed = self._pending.pop(log).committed_offsets[log]
-        task.confirm(self._metrics)
+        task.confirm(self._metrics, self._output)
 
     def _start_repartitioner(self) -> Generator[None, None, None]:
         assert self.assignment

@@ -16,9 +16,10 @@ from prometheus_client import (
 
 from streamdetect import __version__
 from streamdetect.engine.preprocessing.admission import SKIP_CAUSES
+from streamdetect.outputs.base import Message, Output
 from streamdetect.outputs.series_metrics import SeriesCollector
 from streamdetect.outputs.status import StateReader, Status
-from streamdetect.types.events import EventKind
+from streamdetect.types.events import Event, EventKind
 
 disable_created_metrics()  # type: ignore[no-untyped-call]
 
@@ -31,7 +32,7 @@ REJECT_REASONS = (
 _SECONDS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.15, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60)
 
 
-class Metrics:
+class Metrics(Output):
     def __init__(self, state_reader: StateReader) -> None:
         self.registry = registry = CollectorRegistry()
         self._state_reader = state_reader
@@ -56,14 +57,14 @@ class Metrics:
         self.skipped = counter("points_skipped", "Points that were read but not scored.", reason=SKIP_CAUSES)
         self.rejected = counter("messages_rejected", "Dead letters written.", reason=REJECT_REASONS)
         self.lost = counter("messages_lost", "Messages that were deleted before they were read.", topic=())
-        self.events = counter(
+        self._events = counter(
             "events",
             "Event messages published.",
             type=("opened", "updated", "closed"),
             kind=get_args(EventKind),
             severity=("warning", "critical"),
         )
-        self.incidents = counter(
+        self._incidents = counter(
             "incidents",
             "Incident messages published.",
             type=("opened", "updated", "closed"),
@@ -103,6 +104,13 @@ class Metrics:
         ready = gauge("ready", "1 while this instance is scoring all that it owns.")
         ready.set_function(lambda: state_reader.status.ready)
         self.show(Status("starting"))
+
+    def write(self, messages: Sequence[Message]) -> None:
+        for each in messages:
+            if isinstance(each, Event):
+                self._events.labels(each.type, each.kind, each.severity).inc()
+            else:
+                self._incidents.labels(each.type, each.severity).inc()
 
     def show(self, status: Status) -> None:
         for state in ("warming", "watched", "silent"):

@@ -2,11 +2,12 @@
 
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Sequence
 from typing import TextIO
 
 import msgspec
 
+from streamdetect.outputs.base import Message, Output
 from streamdetect.types.events import Event
 from streamdetect.types.incidents import Incident
 
@@ -24,23 +25,24 @@ def printable(text: str) -> str:
     return "".join(char if char.isprintable() else char.encode("unicode_escape").decode() for char in text)
 
 
-class EventPrinter:
-    """Writes events, or else incidents, as "table" or "jsonl", and flushes them at once."""
+class EventPrinter(Output):
+    """Writes the events, or else the incidents, as "table" or "jsonl", and flushes them at once."""
 
     def __init__(self, format: str, stream: TextIO, incidents: bool = False) -> None:
         self._render = _table_row if format == "table" else _json_line
         self._encoding = stream.encoding or "utf-8"
         self._heading = f"{_INCIDENT_HEADING if incidents else _HEADING}\n" if format == "table" else ""
-        self._stream = stream
+        self._stream, self._kind = stream, Incident if incidents else Event
 
-    def write(self, events: Iterable[Event | Incident]) -> None:
-        if lines := "".join(f"{self._render(event, self._encoding)}\n" for event in events):
+    def write(self, messages: Sequence[Message]) -> None:
+        wanted = (each for each in messages if isinstance(each, self._kind))
+        if lines := "".join(f"{self._render(each, self._encoding)}\n" for each in wanted):
             self._stream.write(self._heading + lines)
             self._stream.flush()
             self._heading = ""
 
 
-def _table_row(event: Event | Incident, encoding: str) -> str:
+def _table_row(event: Message, encoding: str) -> str:
     time = event.time.replace(tzinfo=None).isoformat(" ", "seconds")
     layout, size = (
         (_ROW, f"{event.score:.2f}") if isinstance(event, Event) else (_INCIDENT_ROW, event.series_count)
@@ -49,7 +51,7 @@ def _table_row(event: Event | Incident, encoding: str) -> str:
     return printable(row).encode(encoding, "backslashreplace").decode(encoding)
 
 
-def _json_line(event: Event | Incident, encoding: str) -> str:
+def _json_line(event: Message, encoding: str) -> str:
     line = msgspec.json.encode(event).decode()
     # JSON allows raw C1 controls and line separators, which terminals and splitlines() act on.
     if line.isprintable() and (line.isascii() or encoding.lower() == "utf-8"):

@@ -1,12 +1,13 @@
 """The HTTP server: the page and its JSON, /metrics, /healthz and /readyz."""
 
+import errno
 import gzip
 import ipaddress
 import logging
 import socket
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import cache
 from hashlib import blake2b
 from typing import Any
@@ -17,11 +18,14 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from waitress import wasyncore
 from waitress.server import create_server
 
+from streamdetect.outputs.base import Output
 from streamdetect.outputs.metrics import Metrics
 from streamdetect.outputs.page import document
 from streamdetect.outputs.page.live import Live
 from streamdetect.outputs.status import StateReader
+from streamdetect.types.errors import UsageError
 
+_log = logging.getLogger(__name__)
 logging.getLogger("waitress.queue").setLevel(logging.ERROR)  # It warns whenever a request has to wait.
 
 _TEXT = "text/plain; charset=utf-8"
@@ -43,6 +47,27 @@ _SERVER: dict[str, Any] = {
     "ident": "streamdetect",
     "log_socket_errors": False,
 }
+
+
+class WebServer(Output):
+    def __init__(self, state_reader: StateReader, metrics: Metrics) -> None:
+        http, self._serving = state_reader.config.http, ExitStack()
+        try:
+            url = self._serving.enter_context(serve(http.host, http.port, metrics, state_reader))
+        except OSError as error:
+            if error.errno != errno.EADDRINUSE or "port" in http.model_fields_set:
+                raise UsageError(
+                    f"cannot listen on {http.host}:{http.port}: {error.strerror}; "
+                    "set another http.host or http.port"
+                ) from None
+            _log.warning(
+                "Port %d is in use, perhaps by another instance; set http.port to choose one", http.port
+            )
+            url = self._serving.enter_context(serve(http.host, 0, metrics, state_reader))
+        _log.info("Status page and metrics on %s", url)
+
+    def close(self) -> None:
+        self._serving.close()
 
 
 @contextmanager

@@ -11,7 +11,7 @@ from streamdetect.daemon.loop import Daemon
 from streamdetect.engine.core import compile_kernels
 from streamdetect.kafka.memory import MemoryCluster
 from streamdetect.kafka.port import Outgoing, Partition, TopicSpec
-from streamdetect.outputs.alertmanager import forwarding
+from streamdetect.outputs.alertmanager import AlertmanagerOutput
 from tests.monitoring.programs import eventually
 
 HOSTILE_NAME = 'a"b\\c\n{{ $x }} <script>`é\0'
@@ -45,7 +45,7 @@ class Site:
             self.daemon = daemon = stack.enter_context(
                 closing(Daemon(self.config, self.cluster, lambda: None))
             )
-            stack.enter_context(forwarding(daemon.state_reader, daemon.metrics))
+            stack.enter_context(closing(AlertmanagerOutput(daemon.state_reader, daemon.metrics)))
             thread = threading.Thread(target=work)
             thread.start()
             stack.callback(thread.join)

@@ -6,6 +6,7 @@ import ssl
 import subprocess
 import sys
 import time
+from contextlib import closing
 from itertools import groupby
 from urllib.parse import parse_qs, urlsplit
 
@@ -22,6 +23,10 @@ from streamdetect.types.errors import UsageError
 from tests.monitoring.programs import Alertmanager, eventually, listening
 from tests.monitoring.scene import Scene, closed, incident, opened, raised, updated
 from tests.monitoring.site import CALM, HOSTILE_LABELS, HOSTILE_NAME, SPIKE, Site
+
+
+def forwarding(scene):
+    return closing(alerts.AlertmanagerOutput(scene, Metrics(scene)))
 
 
 @pytest.fixture
@@ -128,16 +133,16 @@ def test_two_incidents_are_two_pages_however_they_spread_and_move(alertmanager, 
     one, other = (incident(opened("cpu", now, labels={"host": host, "zone": "c"})) for host in "ab")
     with alertmanager:
         scene.report(open_incidents=[one, other])
-        with alerts.forwarding(scene, Metrics(scene)):
+        with forwarding(scene):
             eventually(lambda: len(told()) == 2)
         one = updated(one, now, scope={"zone": "c"}, top=incident(opened("load", now)).top, summary="wider")
         scene.report(open_incidents=[one, other], inherited={one.id, other.id})
-        with alerts.forwarding(scene, Metrics(scene)):
+        with forwarding(scene):
             eventually(lambda: "wider" in {each["annotations"]["summary"] for each in alertmanager.firing()})
         scene.report(
             open_incidents=[other], recent_incidents=[closed(one, now)], inherited={one.id, other.id}
         )
-        with alerts.forwarding(scene, Metrics(scene)):
+        with forwarding(scene):
             eventually(lambda: len(told()) == 3, 20)
         assert [each["labels"]["host"] for each in alertmanager.firing()] == ["b"]
     assert told() == [("firing", "a"), ("firing", "b"), ("resolved", "a")]
@@ -150,7 +155,7 @@ def test_a_rise_pages_as_critical_and_announces_no_end(alertmanager, pager, send
         return [(alert["labels"]["severity"], alert["status"]) for alert in sent]
 
     scene = Scene(alertmanager={"urls": alertmanager.url, "send": send})
-    with alertmanager, alerts.forwarding(scene, Metrics(scene)):
+    with alertmanager, forwarding(scene):
         scene.report(**changelog(send, [event := opened("a", time.time())]))
         eventually(told)
         scene.report(**changelog(send, [raised(event, time.time())]))
@@ -166,7 +171,7 @@ def test_the_events_of_a_host_that_goes_wrong_and_then_dies_are_two_pages(alertm
         for number in range(50)
         for kind in ("anomaly", "no_data")
     ]
-    with alertmanager, alerts.forwarding(scene, Metrics(scene)):
+    with alertmanager, forwarding(scene):
         scene.report(open_events=host)
         eventually(lambda: sum(len(post["body"]["alerts"]) for post in pager.posts) >= len(host))
     assert len(pager.posts) == 2
@@ -180,11 +185,11 @@ def test_a_restart_announces_only_the_ends_of_alerts_that_were_left_firing(alert
     lasting, left, unheard = (opened(name, then, labels={"zone": ""}) for name in ("on", "left", "unheard"))
     with alertmanager:
         scene.report(open_events=[lasting, left])
-        with alerts.forwarding(scene, Metrics(scene)):
+        with forwarding(scene):
             eventually(lambda: pager.posts)
         closings = [closed(left, then), closed(unheard, then)]
         scene.report(open_events=[lasting], recent_events=closings, inherited={left.id, unheard.id})
-        with alerts.forwarding(scene, Metrics(scene)):
+        with forwarding(scene):
             eventually(lambda: pages(pager, "left") == ["firing", "resolved"], 20)
     assert pages(pager, "unheard") == []
 
@@ -192,7 +197,7 @@ def test_a_restart_announces_only_the_ends_of_alerts_that_were_left_firing(alert
 def test_a_fault_in_one_post_ends_no_later_one(pager, caplog, monkeypatch):
     monkeypatch.setattr(alerts, "_RETRY_SECONDS", 0.01)
     scene = Scene(alertmanager={"urls": pager.url})
-    with alerts.forwarding(scene, Metrics(scene)):
+    with forwarding(scene):
         with monkeypatch.context() as broken:
             broken.setattr(alerts.ActiveAlerts, "due", lambda *_: 1 / 0)
             eventually(lambda: "ZeroDivisionError" in caplog.text)
@@ -216,7 +221,7 @@ def test_the_command_alerts(alertmanager):
 def test_it_follows_a_reload_and_keeps_what_works(pager, tmp_path, caplog):
     scene = Scene()
     scene.report(open_incidents=[first_one := incident(opened("a", time.time()))])
-    with alerts.forwarding(scene, Metrics(scene)):
+    with forwarding(scene):
         scene.config = Config(alertmanager={"urls": f"{pager.url}/prefix/api/v2/alerts"})
         first = eventually(lambda: [post for post in pager.posts if post["body"]])[0]
         assert (first["path"], first["body"][0]["labels"]["metric"]) == ("/prefix/api/v2/alerts", "a")
@@ -237,7 +242,7 @@ def test_a_reload_to_events_ends_the_incidents_and_pages_for_nothing_closed(aler
         **changelog("incidents", [opened("on", time.time())]),
         **changelog("events", [lasting], [closed(over, time.time())]),
     )
-    with alertmanager, alerts.forwarding(scene, Metrics(scene)):
+    with alertmanager, forwarding(scene):
         eventually(alertmanager.firing)
         scene.config = Config(alertmanager=settings | {"send": "events"})
         eventually(lambda: any("series" in each["labels"] for each in alertmanager.firing()), 20)
@@ -279,7 +284,7 @@ def test_a_failure_is_logged_once_and_without_the_secret(pager, caplog, monkeypa
     caplog.set_level(logging.DEBUG)
     pager.status, scene = status, Scene(alertmanager={"urls": pager.url, "token": "hunter2"})
     scene.report(open_incidents=[incident(opened("a", time.time()))])
-    with alerts.forwarding(scene, Metrics(scene)):
+    with forwarding(scene):
         eventually(lambda: len(pager.posts) > (0 if status == 400 else 3))
     assert caplog.text.count(f"HTTP {status}") == 1 and "hunter2" not in caplog.text
     assert status != 400 or len(pager.posts) <= 2

@@ -7,13 +7,12 @@ its own thread, so one that hangs holds up nothing else. No request is queued: i
 import logging
 import threading
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 
 from streamdetect.config.monitoring import AlertmanagerConfig
 from streamdetect.outputs.alertmanager.active import ActiveAlerts, Due
 from streamdetect.outputs.alertmanager.client import Alertmanager, NotDeliveredError, RefusedError
 from streamdetect.outputs.alertmanager.triage import Triage
+from streamdetect.outputs.base import Output
 from streamdetect.outputs.metrics import Metrics
 from streamdetect.outputs.status import StateReader
 from streamdetect.outputs.terminal import printable
@@ -27,19 +26,20 @@ _LAST_POST_SECONDS = 2.0
 _ALERTS_PER_POST = 200
 
 
-@contextmanager
-def forwarding(state_reader: StateReader, metrics: Metrics) -> Iterator[None]:
-    notifier = _Notifier(state_reader, metrics)
-    notifier.start()
-    try:
-        yield
-    finally:
-        notifier.stop.set()
-        notifier.join()
-        for sender in notifier.senders.values():
+class AlertmanagerOutput(Output):
+    """It goes by the status, not by `write`, so it also fires what was open before this instance began."""
+
+    def __init__(self, state_reader: StateReader, metrics: Metrics) -> None:
+        self._notifier = _Notifier(state_reader, metrics)
+        self._notifier.start()
+
+    def close(self) -> None:
+        self._notifier.stop.set()
+        self._notifier.join()
+        for sender in self._notifier.senders.values():
             sender.stop.set()
         deadline = time.monotonic() + _LAST_POST_SECONDS
-        for sender in notifier.senders.values():
+        for sender in self._notifier.senders.values():
             sender.join(deadline - time.monotonic())
 
 

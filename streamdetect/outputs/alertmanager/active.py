@@ -8,10 +8,11 @@ from itertools import islice
 from msgspec.structs import replace
 
 from streamdetect.outputs.alertmanager.client import Firing
-from streamdetect.outputs.alertmanager.messages import Key, Message, is_silence, key_of
+from streamdetect.outputs.alertmanager.messages import Key, is_silence, key_of
 from streamdetect.outputs.alertmanager.overflow import Overflow
 from streamdetect.outputs.alertmanager.scopes import Scopes
 from streamdetect.outputs.alertmanager.wording import Posted, about, identity, labels_of
+from streamdetect.outputs.base import Message
 from streamdetect.outputs.metrics import Metrics
 from streamdetect.outputs.status import StateReader
 from streamdetect.types.incidents import Incident

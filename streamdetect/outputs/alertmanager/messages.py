@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
+from streamdetect.outputs.base import Message
 from streamdetect.types.events import Event
 from streamdetect.types.incidents import Incident, Member
 
-Message = Event | Incident
 Key = tuple[str, str]  # With a severity, it names an alert.
 
 INCIDENT = "incident"

@@ -2,8 +2,9 @@
 
 from collections.abc import Callable
 
-from streamdetect.outputs.alertmanager.messages import Key, Message, is_silence, key_of
+from streamdetect.outputs.alertmanager.messages import Key, is_silence, key_of
 from streamdetect.outputs.alertmanager.wording import Posted, about_storm
+from streamdetect.outputs.base import Message
 from streamdetect.outputs.metrics import Metrics
 from streamdetect.outputs.status import StateReader
 

@@ -10,7 +10,8 @@ from typing import NamedTuple
 from streamdetect.engine.facts import SeriesFacts
 from streamdetect.engine.preprocessing.pauses import SILENT_STEPS
 from streamdetect.outputs.alertmanager.active import LEASE, ActiveAlerts
-from streamdetect.outputs.alertmanager.messages import INCIDENT, Key, Message, is_silence, key_of, members_of
+from streamdetect.outputs.alertmanager.messages import INCIDENT, Key, is_silence, key_of, members_of
+from streamdetect.outputs.base import Message
 from streamdetect.outputs.metrics import Metrics
 from streamdetect.outputs.status import StateReader, Status
 from streamdetect.types.incidents import Incident

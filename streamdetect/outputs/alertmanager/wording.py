@@ -8,8 +8,8 @@ import msgspec
 
 from streamdetect.config import Config
 from streamdetect.config.monitoring import ALERT_LABELS
-from streamdetect.outputs.alertmanager.messages import Message
 from streamdetect.outputs.alertmanager.scopes import Scopes
+from streamdetect.outputs.base import Message
 from streamdetect.outputs.labels import clip, export_labels, scope_text
 from streamdetect.types.events import Event
 from streamdetect.types.incidents import Incident

@@ -9,6 +9,7 @@ from itertools import count
 import numpy as np
 
 from streamdetect.engine.core import Engine
+from streamdetect.outputs.base import Message, Output
 from streamdetect.outputs.page.shapes import Tile, clipped, mark
 from streamdetect.outputs.reports.contents import ChannelId, Report, period
 from streamdetect.outputs.reports.incidents import Incidents
@@ -22,10 +23,10 @@ _SPOOLED = np.dtype([("channel", "i4"), ("row", _ROW)])
 _ROWS_AT_ONCE = 2**18
 
 
-class DetectReport:
+class DetectReport(Output):
     def __init__(self, inputs: Sequence[str]) -> None:
-        self.incidents = Incidents()
-        self._report = Report("detect", inputs, "event", self.incidents)
+        self._incidents = Incidents()
+        self._report = Report("detect", inputs, "event", self._incidents)
         self._numbers = defaultdict[ChannelId, int](count().__next__)
         self._spool = tempfile.TemporaryFile()  # noqa: SIM115
         self.sizes: dict[ChannelId, int] = {}
@@ -34,9 +35,12 @@ class DetectReport:
         with suppress(OSError):  # It would flush again what a full disk has refused.
             self._spool.close()
 
-    def note(self, events: Sequence[Event]) -> None:
-        for event in events:
-            self._report.note(mark(event), event.type == "opened", _size(event))
+    def write(self, messages: Sequence[Message]) -> None:
+        for each in messages:
+            if isinstance(each, Event):
+                self._report.note(mark(each), each.type == "opened", _size(each))
+            else:
+                self._incidents.note(each)
 
     def keep(self, scores: Scores) -> None:
         spooled = np.empty(len(scores.time), _SPOOLED)

@@ -1,7 +1,7 @@
 """The incidents of a report. Their charts are those of its series."""
 
 import heapq
-from collections.abc import Callable, Container, Iterable, Iterator
+from collections.abc import Callable, Container, Iterator
 
 from msgspec.structs import replace
 
@@ -23,12 +23,11 @@ class Incidents:
         self._latest: dict[str, Incident] = {}
         self._total = 0
 
-    def note(self, incidents: Iterable[Incident]) -> None:
-        for incident in incidents:
-            self._total += incident.type == "opened"
-            self._latest[incident.id] = incident
-            if len(self._latest) > 4 * MOST_INCIDENTS:
-                self._latest = {each.id: each for each in self.strongest()}
+    def note(self, incident: Incident) -> None:
+        self._total += incident.type == "opened"
+        self._latest[incident.id] = incident
+        if len(self._latest) > 4 * MOST_INCIDENTS:
+            self._latest = {each.id: each for each in self.strongest()}
 
     def strongest(self) -> list[Incident]:
         return heapq.nlargest(MOST_INCIDENTS, self._latest.values(), key=_strength)
