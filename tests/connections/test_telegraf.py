@@ -1,4 +1,9 @@
-"""A real Telegraf. Opt-in: docs/architecture.md shows how to build one for TEST_TELEGRAF."""
+"""A real Telegraf. It runs only if TEST_TELEGRAF names one, and a small one builds with Go:
+
+plugins=inputs.cpu,inputs.mem,inputs.system,inputs.kernel,inputs.file,parsers.influx,outputs.kafka
+plugins=$plugins,serializers.influx,serializers.json,serializers.graphite
+GOBIN=$PWD/.cache go install -tags custom,$plugins github.com/influxdata/telegraf/cmd/telegraf@v1.37.2
+"""
 
 import contextlib
 import os

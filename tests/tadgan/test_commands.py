@@ -212,7 +212,7 @@ def test_what_orion_has_no_case_for():
 def test_the_tutorial_runs(run, monkeypatch):
     monkeypatch.setenv("STREAMDETECT_TRAIN__STEPS", "100")
     pd.read_csv(TAXI).to_csv("nyc_taxi.csv", index=False)
-    blocks = re.findall(r"```(\w+)\n(.*?)```", (ROOT / "docs/tutorial.md").read_text(), re.DOTALL)
+    blocks = re.findall(r"```(\w+)\n(.*?)```", (ROOT / "docs/analysis.md").read_text(), re.DOTALL)
     outputs, names = [], {}
     for language, text in blocks:
         if language == "python":

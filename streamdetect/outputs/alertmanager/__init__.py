@@ -1,4 +1,4 @@
-"""The Alertmanager output. docs/monitoring.md says what it promises.
+"""The Alertmanager output. docs/alertmanager.md says what it promises.
 
 Scoring takes no part: one thread reads the daemon's status and keeps the active alerts. Each Alertmanager has
 its own thread, so one that hangs holds up nothing else. No request is queued: it posts what is true by then.
