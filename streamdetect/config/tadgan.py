@@ -43,7 +43,7 @@ class TrainConfig(Section):
     steps: int | None = Field(None, ge=0, description="Updates of the encoder and generator.")
     epochs: int | None = Field(None, ge=1, description="Passes over the windows, instead of `steps`.")
     batch_size: int | None = Field(None, ge=1, le=4096, description="Windows in a batch.")
-    critic_steps: int | None = Field(None, ge=1, le=100, description="Critic updates before each step.")
+    critic_steps: int | None = Field(None, ge=1, le=100, description="Updates at each of the critics' turns.")
     latent_size: int | None = Field(None, ge=1, le=512, description="Numbers that encode a window.")
     learning_rate: float | None = Field(None, gt=0, le=1, description="Adam's.")
     reconstruction_weight: float | None = Field(None, ge=0, description="Of the squared error in the loss.")
@@ -60,7 +60,10 @@ class ScoreConfig(Section):
     score_window: int = Field(10, ge=2, le=200, description="Buckets that `area` and `dtw` compare.")
     error_smoothing: int = Field(20, ge=1, description="Buckets over which the error is averaged.")
     critic_smoothing: int = Field(50, ge=1, description="The same, for the critic's score.")
-    combine: Literal["mult", "sum", "rec"] = Field("sum", description="How error and critic are joined.")
+    combine: Literal["forecast", "mult", "sum", "rec"] = Field(
+        "forecast", description="Joins the error with a forecast's; `mult` and `sum` with the critic."
+    )
+    lambda_forecast: float = Field(0.67, ge=0, le=1, description="The forecast's weight under `forecast`.")
     lambda_rec: float = Field(0.5, ge=0, le=1, description="The error's weight under `sum`.")
 
 
@@ -69,7 +72,9 @@ class ThresholdConfig(Section):
     sigmas: float = Field(4, gt=0, description="`fixed`: standard deviations above the mean score.")
     z_range: tuple[int, int] = Field((0, 12), description="`dynamic`: the sigmas that the search starts at.")
     level: float = Field(10, description="`constant`: the score to exceed.")
-    window_portion: float = Field(0.75, gt=0, le=1, description="Share of the series under one threshold.")
+    window_portion: float | None = Field(
+        None, gt=0, le=1, description="Share of the series under one threshold; null is the method's own."
+    )
     step_portion: float = Field(0.25, gt=0, description="Share of that window by which it moves.")
     window_size: int | None = Field(None, ge=1, description="Buckets, instead of `window_portion`.")
     window_step: int | None = Field(None, ge=1, description="Buckets, instead of `step_portion`.")

@@ -10,6 +10,8 @@ from streamdetect.hindsight.whole_forest import mean_paths, tree_dtype
 from streamdetect.tadgan.frozen import Scaling
 from streamdetect.types.recorded import Channel, Recorded
 
+_WINDOW_PORTION = 0.75
+
 
 def analyze(recorded: Recorded, config: AnalyzeConfig) -> Analysis:
     traces = where_possible(lambda each: _trace(recorded.series, each, config), recorded.channels)
@@ -31,4 +33,6 @@ def _trace(series: str, channel: Channel, config: AnalyzeConfig) -> Trace:
     # A point's score is the mean of those of the windows that hold it.
     scores = np.convolve(np.pad(scores, size - 1, "reflect"), np.full(size, 1 / size), "valid")
     columns = {"value": channel.value, "scaled": scaled, "score": scores}
-    return Trace(channel.name, channel.time, columns, find_intervals(scores, config.threshold))
+    return Trace(
+        channel.name, channel.time, columns, find_intervals(scores, config.threshold, _WINDOW_PORTION)
+    )

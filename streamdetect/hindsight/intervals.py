@@ -15,7 +15,7 @@ _SEARCH_TOLERANCE = 1e-4
 _SEARCH_EVALUATIONS = 200
 
 
-def find_intervals(scores: Floats, config: ThresholdConfig) -> list[Interval]:
+def find_intervals(scores: Floats, config: ThresholdConfig, usual_portion: float = 1) -> list[Interval]:
     if np.isnan(scores).any():
         raise UsageError(
             "some scores are undefined, as the series is too short; lower analyze.score.score_window"
@@ -26,7 +26,7 @@ def find_intervals(scores: Floats, config: ThresholdConfig) -> list[Interval]:
         scores = scores.max() - scores
     if config.kind == "constant":
         return above_constant(scores, config.level)
-    size = config.window_size or math.ceil(scores.size * config.window_portion)
+    size = config.window_size or math.ceil(scores.size * (config.window_portion or usual_portion))
     step = config.window_step or math.ceil(size * config.step_portion)
     found: list[Interval] = []
     for start in range(0, min(scores.size, max(scores.size - size, 0) + step), step):

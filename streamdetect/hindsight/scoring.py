@@ -8,6 +8,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from streamdetect.config.tadgan import ScoreConfig
+from streamdetect.hindsight.forecast import forecast_error
 from streamdetect.types.recorded import Floats
 
 _CELLS_AT_ONCE = 1 << 17
@@ -23,9 +24,14 @@ class Scored(NamedTuple):
 def score_steps(values: Floats, rebuilt: Floats, critic: Floats, config: ScoreConfig) -> Scored:
     """All arguments have one value a step."""
     error = ERRORS[config.error](values, rebuilt, config.score_window)
-    error = smooth(error, min(config.error_smoothing, values.size))
-    unusual = 1 + np.maximum(0, _in_sigmas(error - np.nanmean(error), error))
+    length = min(config.error_smoothing, values.size)
     doubt = critic_score(critic, min(config.critic_smoothing, values.size))
+    if config.combine == "forecast":
+        error, unforeseen = _bell(error, length), _bell(forecast_error(values), length)
+        weight = config.lambda_forecast
+        return Scored(rebuilt, error, doubt, weight * _excess(unforeseen) + (1 - weight) * _excess(error))
+    error = smooth(error, length)
+    unusual = 1 + _excess(error)
     combined = {
         "mult": doubt * unusual,
         "sum": (1 - config.lambda_rec) * (doubt - 1) + config.lambda_rec * (unusual - 1),
@@ -89,6 +95,18 @@ def smooth(values: Floats, length: int) -> Floats:
     count = _sums(known.astype(np.float64), first, end)
     total = _sums(np.where(known, values, 0), first, end)
     return np.where(count >= max(1, length // 2), total / np.maximum(count, 1), np.nan)
+
+
+def _bell(values: Floats, length: int) -> Floats:
+    """Three moving means in a row. Steps beyond the ends count as average, so the ends are no noisier."""
+    deviations, window = values - values.mean(), _centred(values.size, length)
+    for _ in range(3):
+        deviations = _sums(deviations, *window) / length
+    return deviations + float(values.mean())
+
+
+def _excess(error: Floats) -> Floats:
+    return np.maximum(0, _in_sigmas(error - np.nanmean(error), error))
 
 
 def _covering(windows: NDArray[Any]) -> Iterator[Floats]:

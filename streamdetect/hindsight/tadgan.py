@@ -56,7 +56,9 @@ def fit(recorded: Sequence[Recorded], config: TrainConfig) -> FrozenModel:
             f"{written(interval)}, and the longest series has {longest:,}; give more data, "
             "or a shorter train.interval or train.window_size"
         )
-    networks = loop.train(np.concatenate(scaled), np.concatenate(starts), config, Progress().report)
+    networks = loop.train(
+        np.concatenate(scaled), np.concatenate(starts), config, Progress().report, len(scaled)
+    )
     graph = export.to_onnx(networks)
     card = Card(FORMAT, config.preset, window, interval, config.aggregate, config.impute, profiles)
     draft = export.freeze(graph, card)

@@ -26,9 +26,10 @@ def train(
     starts: NDArray[np.int64],
     config: TrainConfig,
     on_progress: Callable[[str, int, int], None],
+    channels: int = 1,
 ) -> Tadgan:
     """Fit the windows of scaled `values` that begin at `starts`, which must fill at least one step."""
-    recipe, device = recipe_for(config), _device(config.device)
+    recipe, device = recipe_for(config, channels), _device(config.device)
     steps = recipe.epochs * (len(starts) // recipe.windows_a_step) if recipe.steps is None else recipe.steps
     _log.debug("Training for %d steps on %s", steps, device)
     with _repeatable(config, device):
@@ -38,7 +39,8 @@ def train(
         for step, batches in enumerate(islice(_shuffled(torch.tensor(starts, device=device), recipe), steps)):
             if recipe.anneal:
                 trainer.set_rate(recipe.learning_rate * (1 + math.cos(math.pi * step / steps)) / 2)
-            error = trainer.step(windows[batches])
+            update = trainer.rebuild if step % recipe.adversarial_every else trainer.step
+            error = update(windows[batches])
             if not math.isfinite(error):
                 raise StreamdetectError(f"training diverged at step {step}; lower train.learning_rate")
             on_progress(f"Training on the {device.type} (squared error {error:.4f})", step + 1, steps)
@@ -50,13 +52,22 @@ class _Trainer:
         self._model, self._recipe = model, recipe
         # The critics share no weight, so one Adam on the sum of their losses is one Adam each.
         self._critics, self._coders = (
-            torch.optim.Adam(nn.ModuleList(pair).parameters(), recipe.learning_rate, eps=1e-7, fused=True)
+            torch.optim.Adam(
+                nn.ModuleList(pair).parameters(), recipe.learning_rate, recipe.betas, 1e-7, fused=True
+            )
             for pair in ((model.window_critic, model.code_critic), (model.encoder, model.generator))
         )
 
     def set_rate(self, rate: float) -> None:
         for optimiser in (self._critics, self._coders):
             optimiser.param_groups[0]["lr"] = rate
+
+    def rebuild(self, batches: Tensor) -> float:
+        """Update encoder and generator by the reconstruction loss alone, at less than half the cost."""
+        windows = batches[-1]
+        error = nn.functional.mse_loss(self._model.generator(self._model.encoder(windows)), windows)
+        _descend(self._coders, self._recipe.reconstruction_weight * error)
+        return error.item()
 
     def step(self, batches: Tensor) -> float:
         """Update the critics on each batch, then encoder and generator on the last. Gives its error."""

@@ -17,6 +17,8 @@ class Recipe:
     reconstruction_weight: float
     steps: int | None = None  # Where set, it wins over `epochs`.
     epochs: int = 35
+    betas: tuple[float, float] = (0.9, 0.999)  # Adam's.
+    adversarial_every: int = 1  # The critics take part in one step of so many.
 
     @property
     def windows_a_step(self) -> int:
@@ -42,7 +44,7 @@ PRESETS = {
         anneal=False,
         reconstruction_weight=10,
     ),
-    # A fixed number of steps, so that training takes the same time on any amount of data.
+    # Steps for each channel, up to three, so that training takes seconds on any amount of data.
     "compact": Recipe(
         Shape(
             fold=10,
@@ -60,13 +62,18 @@ PRESETS = {
         learning_rate=0.01,
         anneal=True,
         reconstruction_weight=1000,
-        steps=800,
+        steps=300,
+        betas=(0.8, 0.95),  # So short a run needs a short memory.
+        adversarial_every=4,
     ),
 }
 
 
-def recipe_for(config: TrainConfig) -> Recipe:
+def recipe_for(config: TrainConfig, channels: int = 1) -> Recipe:
+    preset = PRESETS[config.preset]
     given = config.model_dump(include={field.name for field in fields(Recipe)}, exclude_none=True)
     if config.epochs:
         given["steps"] = None
-    return replace(PRESETS[config.preset], **given)
+    elif preset.steps:
+        given.setdefault("steps", preset.steps * min(channels, 3))
+    return replace(preset, **given)
