@@ -306,7 +306,7 @@ train:
   epochs: null
   # Windows in a batch.
   batch_size: null
-  # Critic updates before each step.
+  # Updates at each of the critics' turns.
   critic_steps: null
   # Numbers that encode a window.
   latent_size: null
@@ -325,8 +325,10 @@ analyze:
     error_smoothing: 20
     # The same, for the critic's score.
     critic_smoothing: 50
-    # How error and critic are joined.
-    combine: sum
+    # Joins the error with a forecast's; `mult` and `sum` with the critic.
+    combine: forecast
+    # The forecast's weight under `forecast`.
+    lambda_forecast: 0.67
     # The error's weight under `sum`.
     lambda_rec: 0.5
   threshold:
@@ -338,8 +340,8 @@ analyze:
     z_range: [0, 12]
     # `constant`: the score to exceed.
     level: 10.0
-    # Share of the series under one threshold.
-    window_portion: 0.75
+    # Share of the series under one threshold; null is the method's own.
+    window_portion: null
     # Share of that window by which it moves.
     step_portion: 0.25
     # Buckets, instead of `window_portion`.

@@ -1,16 +1,16 @@
-"""TadGAN's detection quality and cost, by Orion's protocol.
+"""TadGAN's detection quality: with hindsight by Orion's protocol, and live beside the forest.
 
-    python benchmarks/tadgan.py DATA {taxi,live,nab,msl,smap}... [--untrained] [--preset paper] [--cache DIR]
+    python benchmarks/tadgan.py DATA {nab,msl,smap,taxi,live-taxi,live}... [--preset paper] [--cache DIR]
 
-DATA has the folders nab, msl and smap, each with its series, labels.csv and, for the last two, split.csv.
+DATA has a folder for each set, with its series, labels.csv and, where it has a training part, split.csv.
 """
 
 import argparse
 import csv
-import pickle
-import time
+import random
+from collections import defaultdict
 from pathlib import Path
-from statistics import median
+from statistics import mean
 
 import numpy as np
 
@@ -21,9 +21,10 @@ from streamdetect.hindsight import tadgan
 from streamdetect.hindsight.evaluation import Evaluation, compare
 from streamdetect.hindsight.recordings import record_files
 from streamdetect.inputs.tables.files.intervals import read_intervals
-from streamdetect.tadgan.frozen import FrozenModel
+from streamdetect.tadgan.files import load_model, save_model
 from streamdetect.types.recorded import Channel, Recorded
 
+SEEDS, TAXI_SEEDS = range(3), range(6)
 # Orion's interval and combination for each of NAB's subsets.
 NAB = {
     "artificialWithAnomaly": ("10m", "mult"),
@@ -33,8 +34,10 @@ NAB = {
     "realTweets": ("10m", "sum"),
 }
 ORION_THRESHOLD = {"window_portion": 0.33, "step_portion": 0.1, "min_percent": 0.13}
-TAXI = "nab/realKnownCause/nyc_taxi.csv.gz"
-LIVE_TRAINING_ROWS = 5_000
+TAXI, TAXI_TRAINING_ROWS = "nab/realKnownCause/nyc_taxi.csv.gz", 5_000
+LIVE_SAMPLE = {"nab": 20, "aiops": 7, "mscloud": 20, "smd": 2, "asd": 3, "smap": 15, "msl": 15}
+LIVE_TRAINING_SHARE = 0.3  # Where a set has no split of its own.
+RHYTHMIC = 0.7  # The least autocorrelation at the series' period.
 PLAIN = Config.model_validate({"rules": [{"type": "gauge"}]})  # Some names end as counters' do.
 
 
@@ -43,117 +46,142 @@ def load(path):
 
 
 def labels_of(folder):
-    return read_intervals(str(options.data / folder / "labels.csv"), PLAIN.files)
+    return defaultdict(list, read_intervals(str(options.data / folder / "labels.csv"), PLAIN.files))
+
+
+def splits_of(folder):
+    path = options.data / folder / "split.csv"
+    rows = csv.DictReader(path.read_text().splitlines()) if path.exists() else ()
+    return {row["series"]: int(row["train_rows"]) for row in rows}
 
 
 def part(recorded, rows):
-    [channel] = recorded.channels
-    return Recorded(recorded.series, [Channel("", channel.time[rows], channel.value[rows])])
+    return Recorded(
+        recorded.series, [Channel(c.name, c.time[rows], c.value[rows]) for c in recorded.channels]
+    )
 
 
-def fit(key, recorded, **settings):
-    """The model, and the CPU seconds that its training took."""
-    config = TrainConfig(preset=options.preset, steps=0 if options.untrained else None, **settings)
-    saved = options.cache and options.cache / f"{key}-{config.preset}-{config.steps}-{config.seed}.pickle"
+def fit(use, recorded, seed, interval=None):
+    saved = options.cache and options.cache / f"{use}-{recorded.series}-{options.preset}-{seed}.onnx"
     if saved and saved.exists():
-        content, seconds = pickle.loads(saved.read_bytes())
-        return FrozenModel(content), seconds
-    start = time.process_time()
-    model = tadgan.fit([recorded], config)
-    seconds = time.process_time() - start
+        return load_model(saved)
+    model = tadgan.fit([recorded], TrainConfig(preset=options.preset, seed=seed, interval=interval))
     if saved:
-        saved.write_bytes(pickle.dumps((model.content, seconds)))
-    return model, seconds
+        save_model(model, saved)
+    return model
 
 
-def judge(recorded, model, seconds, labels, **settings):
-    start = time.process_time()
-    found = tadgan.analyze(recorded, model, AnalyzeConfig(**settings)).intervals
-    result = compare(labels[recorded.series], found, (recorded.start, recorded.end))
-    return result, seconds + time.process_time() - start
+def signals(name):
+    """Each signal's training part, judged part, interval, and Orion's combination."""
+    if name == "taxi":
+        yield (recorded := load(options.data / TAXI)), recorded, None, "mult"
+    for subset, settings in NAB.items() if name == "nab" else ():
+        for path in sorted((options.data / "nab" / subset).glob("*.gz")):
+            if not path.name.startswith("exchange-4_cpc"):  # Orion leaves it out, and P-2.
+                yield (recorded := load(path)), recorded, *settings
+    for series, rows in splits_of(name).items():
+        if series != "P-2":
+            recorded = load(options.data / name / f"{series}.csv.gz")
+            yield part(recorded, slice(rows)), part(recorded, slice(rows, None)), "1m", "mult"
 
 
-def judge_as_orion(recorded, model, seconds, labels, combine):
+def scorings(recorded, model, combine):
     smoothing = (recorded.end - recorded.start) // model.card.interval // 100 - 1
-    score = {"combine": combine, "error_smoothing": smoothing, "critic_smoothing": smoothing}
-    return judge(recorded, model, seconds, labels, score=score, threshold=ORION_THRESHOLD)
+    orions = {"combine": combine, "error_smoothing": smoothing, "critic_smoothing": smoothing}
+    return {
+        "defaults": AnalyzeConfig(),
+        "forecaster alone": AnalyzeConfig(score={"lambda_forecast": 1}),
+        "network alone": AnalyzeConfig(score={"lambda_forecast": 0}),
+        "Orion's scoring": AnalyzeConfig(score=orions, threshold=ORION_THRESHOLD),
+    }
 
 
-def show(name, results):
-    pooled, seconds = sum((result for result, _ in results), Evaluation()), median(s for _, s in results)
-    counts, flagged = pooled.overlap, pooled.figures()["flagged_share"]
+def hindsight(name):
+    labels, results = labels_of("nab" if name == "taxi" else name), defaultdict(lambda: defaultdict(list))
+    for training, judged, interval, combine in signals(name):
+        for seed in TAXI_SEEDS if name == "taxi" else SEEDS:
+            model = fit(name, training, seed, interval)
+            for scoring, config in scorings(judged, model, combine).items():
+                found = tadgan.analyze(judged, model, config).intervals
+                results[scoring][seed].append(
+                    compare(labels[judged.series], found, (judged.start, judged.end))
+                )
+    parts = {"all": slice(None), "tuned half": slice(0, None, 2), "other half": slice(1, None, 2)}
+    for scoring, by_seed in results.items():
+        for title, which in parts.items():
+            if title == "all" or name != "taxi":
+                show(f"{name}, {scoring}, {title}", [each[which] for each in by_seed.values()])
+
+
+def show(title, by_seed):
+    pooled = [sum(results, Evaluation()) for results in by_seed]
+    seeds = [f"{each.f1:.3f} ({each.tp}/{each.fp}/{each.fn})" for each in (one.overlap for one in pooled)]
     print(
-        f"{name:<34} {len(results):>3} signals  TP/FP/FN {counts.tp}/{counts.fp}/{counts.fn}  "
-        f"F1 {counts.f1:.3f}  weighted {pooled.weighted.f1:.3f}  flagged {flagged:.1%}  {seconds:.1f} CPU s",
+        f"{title:<36} {len(by_seed[0]):>2} signals  F1 {mean(each.overlap.f1 for each in pooled):.3f}  "
+        f"flagged {mean(each.figures()['flagged_share'] for each in pooled):.1%}  by seed (TP/FP/FN):",
+        *seeds,
         flush=True,
     )
 
 
-def taxi():
-    recorded, labels = load(options.data / TAXI), labels_of("nab")
-    for seed in range(6):  # The defaults were chosen on the first three.
-        show(f"nyc_taxi, seed {seed}", [judge(recorded, *fit("taxi", recorded, seed=seed), labels)])
+def streamed(path, recorded, rows, labels, model=None, scorers=()):
+    """The events after the first `rows`, against the labels there: caught, missed, false, and all events."""
+    detector = {"tadgan": {"model": "model.onnx"}} if model else {}
+    config = Config.model_validate({"detector": detector, "rules": [{"type": "gauge", "scorers": scorers}]})
+    if model:
+        config.detector.tadgan.attach(model.content)
+    unseen = int(recorded.channels[0].time[rows])
+    events = [each for each in run_live([str(path)], config)[1][recorded.series] if each.start >= unseen]
+    later = [each for each in labels[recorded.series] if each.end >= unseen]
+    counts = compare(later, events, (unseen, recorded.end)).overlap
+    return np.array([counts.tp, counts.fn, counts.fp, len(events)])
 
 
-def nab():
-    labels, results, orions = labels_of("nab"), [], []
-    for subset, (interval, combine) in NAB.items():
-        paths = sorted((options.data / "nab" / subset).glob("*.gz"))
-        paths = [path for path in paths if not path.name.startswith("exchange-4_cpc")]
-        for recorded in map(load, paths):
-            trained = fit(recorded.series, recorded, interval=interval)
-            results.append(judge(recorded, *trained, labels))
-            orions.append(judge_as_orion(recorded, *trained, labels, combine))
-        show(subset, results[-len(paths) :])
-    show("NAB", results)
-    show("NAB, those tuned on", results[::2])
-    show("NAB, the others", results[1::2])
-    show("NAB, with Orion's scoring settings", orions)
+def show_live(title, counts):
+    caught, missed, false, events = counts
+    print(f"{title:<36} caught {caught} of {caught + missed}, {false} false in {events} events", flush=True)
 
 
-def spacecraft(folder):
-    labels, results, orions = labels_of(folder), [], []
-    with (options.data / folder / "split.csv").open() as file:
-        splits = {row["series"]: int(row["train_rows"]) for row in csv.DictReader(file)}
-    for name, rows in splits.items():
-        if name != "P-2":  # Orion leaves it out.
-            recorded = load(options.data / folder / f"{name}.csv.gz")
-            trained = fit(name, part(recorded, slice(rows)), interval="1m")
-            unseen = part(recorded, slice(rows, None))
-            results.append(judge(unseen, *trained, labels))
-            orions.append(judge_as_orion(unseen, *trained, labels, "mult"))
-    show(folder.upper(), results)
-    show(f"{folder.upper()}, with Orion's scoring settings", orions)
+def live_taxi():
+    recorded = load(path := options.data / TAXI)
+    run = path, recorded, TAXI_TRAINING_ROWS, labels_of("nab")
+    show_live("nyc_taxi, forest", streamed(*run))
+    for seed in TAXI_SEEDS:
+        model = fit("live-taxi", part(recorded, slice(TAXI_TRAINING_ROWS)), seed)
+        show_live(f"nyc_taxi, seed {seed}, TadGAN", streamed(*run, model, ["tadgan"]))
+        show_live(f"nyc_taxi, seed {seed}, both", streamed(*run, model))
+
+
+def rhythm(values):
+    """The highest autocorrelation after the first negative one."""
+    power = np.abs(np.fft.rfft(values - values.mean(), 2 * values.size)) ** 2
+    covariances = np.fft.irfft(power)[: values.size // 2]
+    return covariances[np.argmax(covariances < 0) :].max() / covariances[0] if covariances.min() < 0 else 0
 
 
 def live():
-    recorded, labels = load(options.data / TAXI), labels_of("nab")["nyc_taxi"]
-    unseen = int(recorded.channels[0].time[LIVE_TRAINING_ROWS])
-    for seed in range(3):
-        model, _ = fit("live", part(recorded, slice(LIVE_TRAINING_ROWS)), seed=seed)
-        for scorers in (["forest"], ["tadgan"], ["forest", "tadgan"])[seed > 0 :]:
-            detector = {"tadgan": {"model": "nyc_taxi.onnx"}}
-            config = Config.model_validate({"detector": detector, "rules": [{"scorers": scorers}]})
-            config.detector.tadgan.attach(model.content)
-            events = run_live([str(options.data / TAXI)], config)[1]["nyc_taxi"]
-            later = [event for event in events if event.start >= unseen]
-            result = compare(labels, later, (unseen, recorded.end))
-            print(
-                f"live, seed {seed}, {' + '.join(scorers):<16} caught {result.overlap.tp} of {len(labels)}, "
-                f"{result.overlap.fp} false in {len(later)} events; {len(events) - len(later)} in training"
-            )
-    windows, start = np.zeros((32_000, model.card.window)), time.process_time()
-    model.run(windows)
-    print(f"{len(windows) / (time.process_time() - start):,.0f} windows a CPU second")
+    results = defaultdict(list)
+    for folder, count in LIVE_SAMPLE.items():
+        labels, splits = labels_of(folder), splits_of(folder)
+        for path in random.Random(0).sample(sorted((options.data / folder).rglob("*.csv.gz")), count):
+            recorded = load(path)
+            rows = splits.get(recorded.series, int(LIVE_TRAINING_SHARE * recorded.channels[0].time.size))
+            first, run = part(recorded, slice(rows)), (path, recorded, rows, labels)
+            counts = streamed(*run), streamed(*run, fit(f"live-{folder}", first, 0))
+            kind = "rhythmic" if rhythm(first.channels[0].value) >= RHYTHMIC else "not rhythmic"
+            for group in (folder, "many channels" if first.channels[1:] else kind):
+                results[group].append(counts)
+    for group, counts in results.items():
+        for scorers, total in zip(("forest", "both"), np.sum(counts, axis=0), strict=True):
+            show_live(f"{group}, {len(counts)} series, {scorers}", total)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    parser.add_argument("sets", nargs="+", choices=("taxi", "live", "nab", "msl", "smap"))
-    parser.add_argument("--untrained", action="store_true", help="the control: no training step")
+    parser.add_argument("sets", nargs="+", choices=("nab", "msl", "smap", "taxi", "live-taxi", "live"))
     parser.add_argument("--preset", default="compact")
     parser.add_argument("--cache", type=Path, help="a folder that keeps the models between runs")
     options = parser.parse_args()
     for name in options.sets:
-        spacecraft(name) if name in ("msl", "smap") else {"taxi": taxi, "live": live, "nab": nab}[name]()
+        {"live": live, "live-taxi": live_taxi}[name]() if name.startswith("live") else hindsight(name)

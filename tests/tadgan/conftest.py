@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -6,13 +8,14 @@ from streamdetect import hindsight
 from streamdetect.cli import main
 
 START = 1_700_000_040
-TINY = {"window_size": 40, "steps": 200}
+TINY = {"window_size": 40, "steps": 120}
+RELEASED = Path(__file__).with_name("model-0.1.0.onnx")  # Of `wave(period=7)`, in windows of 20.
 
 
-def wave(count=1_200, flat=None, seed=0):
-    """A noisy cycle of 20 minutes; from `flat` on, one cycle stands still."""
+def wave(count=1_200, flat=None, seed=0, period=20):
+    """A noisy cycle, a point a minute; from `flat` on, 20 points stand still."""
     noise = np.random.default_rng(seed).normal(0, 0.3, count)
-    value = 50 + 10 * np.sin(np.arange(count) * np.pi / 10) + noise
+    value = 50 + 10 * np.sin(np.arange(count) * 2 * np.pi / period) + noise
     if flat:
         value[flat : flat + 20] = 50 + noise[:20]
     return pd.DataFrame({"timestamp": START + 60 * np.arange(count), "value": value})

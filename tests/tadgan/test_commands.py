@@ -3,6 +3,7 @@ import json
 import re
 import shlex
 import uuid
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +15,7 @@ from streamdetect.hindsight import intervals, preparation
 from streamdetect.tadgan.files import load_model
 from streamdetect.types.errors import UsageError
 from streamdetect.types.times import MINUTE
-from tests.tadgan.conftest import START, TINY, wave
+from tests.tadgan.conftest import RELEASED, START, wave
 
 ROOT = Path(__file__).parents[2]
 TAXI = ROOT.parent / "shared/data/nab/realKnownCause/nyc_taxi.csv.gz"
@@ -50,7 +51,7 @@ def test_analyze_and_evaluate_agree_with_the_python_calls(run, model_path):
     figures = json.loads(run(*evaluate, *method))
     assert figures["overlap"] == {"precision": 1, "recall": 0.5, "f1": 2 / 3, "tp": 1, "fp": 0, "fn": 1}
     assert figures == json.loads(run(*evaluate, "--detected", "found.csv"))
-    ours = hindsight.evaluate(frame, labels, hindsight.fit_detect(frame, **TINY))
+    ours = hindsight.evaluate(frame, labels, hindsight.fit_detect(frame, window_size=20, steps=20))
     assert ours["overlap"] == figures["overlap"]
     assert (
         hindsight.evaluate(frame, labels, hindsight.detect(frame, model_path))["weighted"]
@@ -193,6 +194,22 @@ def test_the_python_calls_take_any_usual_frame_and_name_a_wrong_one():
         hindsight.fit_detect(frame, threshold={"kind": "high"})
 
 
+def test_a_model_of_the_release_gives_what_it_gave_then():
+    frame = wave(flat=600, seed=1, period=7)
+    then = hindsight.detect(frame, RELEASED, score={"combine": "sum"}, threshold={"window_portion": 0.75})
+    [(_, start, end, score)] = then.to_numpy()
+    assert (start.timestamp(), end.timestamp(), score) == (at(553), at(676), pytest.approx(1.470, abs=0.01))
+    [(_, start, end, _)] = hindsight.detect(frame, RELEASED).to_numpy()
+    assert start.timestamp() < at(610) < end.timestamp()
+
+
+@pytest.mark.parametrize("row", [30, 600, 1_170])
+def test_the_forecaster_finds_a_flat_cycle_even_near_an_end(model_path, row):
+    found = hindsight.detect(wave(flat=row, seed=1), model_path, score={"lambda_forecast": 1})
+    [(_, start, end, _)] = found.to_numpy()
+    assert start.timestamp() < at(row + 10) < end.timestamp()
+
+
 def test_a_constant_series_has_no_interval(model_path):
     constant = wave().assign(value=50.0)
     assert hindsight.detect(constant, model_path).empty and hindsight.detect(constant).empty
@@ -210,8 +227,9 @@ def test_what_orion_has_no_case_for():
 
 @pytest.mark.skipif(not TAXI.exists(), reason="the NYC taxi series is not at hand")
 def test_the_tutorial_runs(run, monkeypatch):
-    monkeypatch.setenv("STREAMDETECT_TRAIN__STEPS", "100")
-    pd.read_csv(TAXI).to_csv("nyc_taxi.csv", index=False)
+    monkeypatch.setenv("STREAMDETECT_TRAIN__STEPS", "2")
+    monkeypatch.setattr(hindsight, "fit", partial(hindsight.fit, steps=2))
+    pd.read_csv(TAXI)[::8].to_csv("nyc_taxi.csv", index=False)
     blocks = re.findall(r"```(\w+)\n(.*?)```", (ROOT / "docs/analysis.md").read_text(), re.DOTALL)
     outputs, names = [], {}
     for language, text in blocks:

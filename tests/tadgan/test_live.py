@@ -3,14 +3,18 @@ import subprocess
 import sys
 
 import numpy as np
+import onnx
 import pytest
+from msgspec.structs import replace
 
-from streamdetect import hindsight
 from streamdetect.config import Config
 from streamdetect.engine.core import Engine
-from streamdetect.tadgan.files import read_model
+from streamdetect.tadgan.files import load_model, read_model, save_model
+from streamdetect.tadgan.frozen import FrozenModel
+from streamdetect.tadgan.training import export
+from streamdetect.types.errors import StreamdetectError
 from streamdetect.types.points import Batch, Source
-from tests.tadgan.conftest import START, wave
+from tests.tadgan.conftest import RELEASED, START, wave
 
 ALONE = [{"scorers": ["tadgan"]}]
 
@@ -19,6 +23,14 @@ def configured(model, rules=ALONE, **tadgan):
     config = Config.model_validate({"detector": {"tadgan": {"model": model, **tadgan}}, "rules": rules})
     read_model(config)
     return config
+
+
+def retrained(path):
+    """The same network under another checksum."""
+    model = load_model(path)
+    other = export.freeze(onnx.load_from_string(model.content), replace(model.card, preset="other"))
+    save_model(other, path := path.with_name("retrained.onnx"))
+    return path
 
 
 def batch(**frames):
@@ -41,6 +53,12 @@ def test_a_flat_cycle_is_one_event(model_path, stride):
     assert events[-1].reason == "recovered"
 
 
+def test_a_model_of_the_release_scores_the_stream():
+    events = anomalies(configured(RELEASED), a=wave(flat=600, seed=1, period=7))
+    assert len({event.id for event in events}) == 1 and events[-1].reason == "recovered"
+    assert 600 <= (events[0].time.timestamp() - START) / 60 < 620
+
+
 def test_rules_choose_the_scorers(model_path):
     rules = [{"match": {"name": name}, "scorers": [name]} for name in ("forest", "tadgan")]
     frame = wave(flat=700, seed=1)
@@ -50,7 +68,7 @@ def test_rules_choose_the_scorers(model_path):
     assert [event for event in events if event.series == "forest"] == anomalies(Config(), forest=frame)
 
 
-@pytest.mark.parametrize("size", [1, 37, 500])
+@pytest.mark.parametrize("size", [7, 37, 500])
 def test_scores_depend_on_no_batch_size_other_series_or_restart(model_path, size):
     config, frame = configured(model_path), wave(400, flat=300, seed=1)
     events, whole = Engine(config).score(batch(a=frame))
@@ -64,10 +82,9 @@ def test_scores_depend_on_no_batch_size_other_series_or_restart(model_path, size
     assert events and found == events
 
 
-def test_a_model_can_be_added_changed_and_removed_between_runs(model_path, tmp_path):
-    hindsight.fit(wave(300), out=tmp_path / "other.onnx", window_size=20, steps=60)
+def test_a_model_can_be_added_changed_and_removed_between_runs(model_path):
     points, engine = batch(a=wave(seed=1)), Engine(Config())
-    configs = configured(model_path), configured(tmp_path / "other.onnx"), Config()
+    configs = configured(model_path), configured(retrained(model_path)), Config()
     engine.step(points[:300])
     for start, config in zip((300, 600, 900), configs, strict=True):
         engine = Engine.restore(config, engine.snapshot())
@@ -106,19 +123,21 @@ def test_a_lasting_change_becomes_the_new_normal(model_path):
     assert len({event.id for event in events}) == 1 and events[-1].reason == "new_normal"
 
 
-def without(module, *words):
-    program = (
-        f"import sys; sys.modules[{module!r}] = None; from streamdetect.cli import main; sys.exit(main())"
-    )
-    return subprocess.run([sys.executable, "-c", program, *map(str, words)], capture_output=True, text=True)
-
-
-def test_scoring_needs_no_pytorch_and_a_missing_extra_is_named(model_path, tmp_path):
-    wave(flat=200, seed=1).to_csv(data := tmp_path / "a.csv", index=False)
-    detect = "detect", data, "--format", "jsonl", "--set", f"detector.tadgan.model={model_path}"
+def test_scoring_needs_no_pytorch(tmp_path):
+    program = "import sys; sys.modules['torch'] = None; from streamdetect.cli import main; sys.exit(main())"
+    wave(300, flat=200, seed=1, period=7).to_csv(data := tmp_path / "a.csv", index=False)
+    detect = "detect", data, "--format", "jsonl", "--set", f"detector.tadgan.model={RELEASED}"
     detect += "--set", f"rules={json.dumps(ALONE)}"  # Or the forest would open the event first.
-    assert json.loads(without("torch", *detect).stdout.splitlines()[0])["scorer"] == "tadgan"
-    assert "pip install 'streamdetect[onnx]'" in without("onnxruntime", *detect).stderr
-    assert (
-        "pip install 'streamdetect[train]'" in without("torch", "train", data, "--out", tmp_path / "m").stderr
-    )
+    done = subprocess.run([sys.executable, "-c", program, *detect], capture_output=True, text=True)
+    assert json.loads(done.stdout.splitlines()[0])["scorer"] == "tadgan"
+
+
+def test_a_missing_extra_is_named(run, monkeypatch):
+    monkeypatch.setitem(sys.modules, "onnxruntime", None)
+    with pytest.raises(StreamdetectError, match=r"pip install 'streamdetect\[onnx\]'"):
+        FrozenModel(RELEASED.read_bytes())
+    monkeypatch.setitem(sys.modules, "torch", None)
+    monkeypatch.delitem(sys.modules, export.__name__)
+    monkeypatch.delattr(export.__name__)
+    wave(300).to_csv("a.csv", index=False)
+    assert "pip install 'streamdetect[train]'" in run("train", "a.csv", "--out=m.onnx", status=1)

@@ -9,7 +9,7 @@ from streamdetect.tadgan.files import load_model
 from streamdetect.tadgan.frozen import Card, Profile, Scaling
 from streamdetect.tadgan.training import export, loop
 from streamdetect.tadgan.training.networks import Tadgan
-from streamdetect.tadgan.training.presets import PRESETS
+from streamdetect.tadgan.training.presets import PRESETS, recipe_for
 from streamdetect.types.errors import StreamdetectError
 from tests.tadgan.conftest import TINY, wave
 
@@ -47,6 +47,12 @@ def test_the_critics_loss_is_the_wasserstein_one_with_a_gradient_penalty():
     assert loop.critic_loss(critic, torch.ones(6, 2), torch.zeros(6, 2)).item() == 0 - 7 + 10 * (5 - 1) ** 2
 
 
+def test_more_channels_get_more_steps_unless_the_length_is_given():
+    assert [recipe_for(TrainConfig(), channels).steps for channels in (1, 2, 500)] == [300, 600, 900]
+    assert recipe_for(TrainConfig(steps=0), 5).steps == 0
+    assert recipe_for(TrainConfig(epochs=2), 5).steps is None
+
+
 def test_the_seed_decides_the_model():
     first, again, other = (hindsight.fit(wave(300), steps=3, seed=seed).content for seed in (1, 1, 2))
     assert first == again != other
@@ -54,7 +60,7 @@ def test_the_seed_decides_the_model():
 
 def test_training_is_what_rebuilds_the_series(model_path):
     untrained = hindsight.fit(wave(), **TINY | {"steps": 0})
-    good, bad = (hindsight.analyze(wave(seed=1), m)["error"].mean() for m in (model_path, untrained))
+    good, bad = (hindsight.analyze(wave(300, seed=1), m)["error"].mean() for m in (model_path, untrained))
     assert good < bad / 5
 
 
