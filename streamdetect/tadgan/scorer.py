@@ -20,7 +20,9 @@ _log = logging.getLogger(__name__)
 
 _MOST_WARNINGS = 10
 _LONGEST_GAP = 3  # Empty buckets that a straight line may bridge; after more, the window starts anew.
-_CALM = 0.8  # The surprise below which a window fits the model.
+# Errors are in units of the channel's threshold.
+_USUAL = 0.7  # About one training window in a hundred is above it. Up to here, the surprise is 0.
+_CALM = 0.8  # Below it, a window fits the model.
 _PATIENCE = 5  # Windows of misfit after which it is the model that is out of date.
 _ROWS_AT_ONCE = 1024  # With more, their objects live long enough to cost full garbage collections.
 _ADDING = ("sum", "count")  # An empty bucket is 0, and so no gap.
@@ -37,8 +39,8 @@ _REDUCE: dict[str, Callable[[list[float]], float]] = {
 
 
 class _Opinion(NamedTuple):
-    surprise: float = nan
-    expected: float = nan
+    error: float = nan
+    residual: float = nan  # Of the newest bucket. Unlike its expected value, it holds until the next window.
     margin: float = nan
     away: bool = False
 
@@ -130,8 +132,11 @@ class TadganScorer:
             elif job:
                 state.opinion = _Opinion()
             opinions.append(state.opinion)
-        surprise, expected, margin, away = np.array(opinions).reshape(-1, 4).T
-        verdicts["surprise"], verdicts["expected"], verdicts["away"] = surprise, expected, away > 0
+        error, residual, margin, away = np.array(opinions).reshape(-1, 4).T
+        # As with the forest, usual points must have none, or each would be evidence for an incident.
+        verdicts["surprise"] = np.clip((error - _USUAL) / (1 - _USUAL), 0, error)
+        expected = rows["value"] - residual
+        verdicts["expected"], verdicts["away"] = expected, away > 0
         verdicts["lower"], verdicts["upper"] = expected - margin, expected + margin
         verdicts["side"] = 1 * (rows["value"] > verdicts["upper"]) - (rows["value"] < verdicts["lower"])
         return verdicts
@@ -196,17 +201,21 @@ class TadganScorer:
         windows = windows.clip(-FARTHEST, FARTHEST)
         rebuilt, _ = self._model.run(windows)
         return [
-            _Opinion(error / profile.threshold, profile.scaling.undo(newest) / points, profile.band / points)
-            for (_, profile, points), error, newest in zip(
+            _Opinion(
+                error / profile.threshold,
+                (window[-1] - profile.scaling.undo(newest)) / points,
+                profile.band / points,
+            )
+            for (window, profile, points), error, newest in zip(
                 jobs, live_errors(windows, rebuilt).tolist(), rebuilt[:, -1].tolist(), strict=True
             )
         ]
 
     def _weigh(self, state: _ChannelState, opinion: _Opinion, hold: bool) -> bool:
         """The model speaks only of a channel that it has been seen to fit. True if it gives it up."""
-        if opinion.surprise < _CALM:
+        if opinion.error < _CALM:
             state.calm, state.misfit = state.calm + self._stride, 0
-        elif opinion.surprise > 1 or state.misfit:
+        elif opinion.error > 1 or state.misfit:
             state.calm, state.misfit = 0, state.misfit + self._stride
         given_up = state.trusted and not hold and state.misfit > _PATIENCE * self._card.window
         state.trusted = not given_up and (state.trusted or state.calm >= self._card.window // 2)
