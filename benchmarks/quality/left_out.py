@@ -13,8 +13,12 @@ from benchmarks.quality.data import find_sets
 from benchmarks.quality.table import print_head, print_row
 from streamdetect.config import Config
 from streamdetect.detector import classifier
+from streamdetect.detector.jit import kernel
 from training.classifier import made_up, sources, train
 from training.examples import Examples
+
+logit = kernel(classifier.logit)
+
 
 BINS = (0.05, 0.2, 0.5, 0.8, 0.95, 1.01)
 
@@ -22,7 +26,7 @@ BINS = (0.05, 0.2, 0.5, 0.8, 0.95, 1.01)
 def calibration(arrays: dict[str, np.ndarray], examples: Examples) -> np.ndarray:
     """In each of BINS, the groups of points whose highest score fell there, and the incidents among them."""
     network = classifier.assembled(arrays)[()]
-    _, logits = examples.leads(np.array([classifier.logit(network, row) for row in examples.evidence]))
+    _, logits = examples.leads(np.array([logit(network, row) for row in examples.evidence]))
     scores = 1 / (1 + np.exp(-logits))
     return np.array([np.histogram(scores, BINS, weights=each)[0] for each in (None, examples.targets)])
 

@@ -97,15 +97,21 @@ def _quorum(restlessness: Record, votes: float, count: int) -> float:
 @helper
 def blame(
     blamed: Record, rows: Records, verdicts: Records, channels: Records, point: tuple[int, int], lead: int
-) -> None:
-    """Share the point's surprise out. A channel that a rule has muted gets no more than the lead."""
-    hashes, shares, total = blamed["name_hashes"], blamed["shares"], 0.0
+) -> int:
+    """Share the point's surprise out, and count the channels with a real share.
+
+    A channel that a rule has muted gets no more than the lead.
+    """
+    hashes, shares, total, count = blamed["name_hashes"], blamed["shares"], 0.0, 0
     hashes[0], shares[0] = rows[lead]["name_hash"], verdicts[lead]["surprise"] + 1e-9
     shares[1:] = 0.0
     for i in range(point[0], point[1]):
         now = verdicts[i]["surprise"] if verdicts[i]["surprise"] > 0 else 0.0
         share = min(max(now, channels[rows[i]["channel"]]["surprise"]), verdicts[lead]["surprise"]) + 1e-9
-        total += share
+        total, count = (
+            total + share,
+            count + (share > FLOOR * min(verdicts[lead]["surprise"], 1.0) + FLOOR**2),
+        )
         for place in range(MOST_BLAMED - 1, 0 if i != lead else MOST_BLAMED, -1):
             if share > shares[place]:
                 if place < MOST_BLAMED - 1:
@@ -113,6 +119,7 @@ def blame(
                 hashes[place], shares[place] = rows[i]["name_hash"], share
     for place in range(MOST_BLAMED):
         shares[place] /= total
+    return count
 
 
 @helper

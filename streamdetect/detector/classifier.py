@@ -44,8 +44,8 @@ def shipped() -> Records:
 @helper
 def logit(network: Record, evidence: Records) -> float:
     hidden, last = network["hidden"], network["last"]
-    _layer(network["first"], evidence, hidden[0])
-    _layer(network["second"], hidden[0], hidden[1])
+    _layer(network["first"][:], evidence, hidden[0])
+    _layer(network["second"][:], hidden[0], hidden[1])
     total = float(last[WIDTH])
     for unit in range(WIDTH):
         total += last[unit] * hidden[1, unit]

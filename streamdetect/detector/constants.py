@@ -42,6 +42,7 @@ BLOCKS = 32  # Peaks kept of each feature: enough that five incidents do not mov
 BLOCK_POINTS = 192  # The longest block; with BLOCKS, some 6,000 points,
 BLOCK_TIME = 2 * HOUR  # or two days, so that a fast series remembers the night.
 GATE = 1.25  # In upper quartiles of the peaks. The classifier would dismiss all below, so it is not asked.
+EXPLAINED = 0.25  # The least surprise that gets causes: below the threshold at any sensitivity.
 SAMPLES = 96  # Windows that the forest is grown on.
 
 # Where a forecast leaves only plain noise, the odds are known and need no learning.

@@ -42,7 +42,8 @@ CONTEXT = (
 )
 NAMES = (*RISING, *CONTEXT)
 SIZE, _COMPARED = len(NAMES), len(FEATURES)
-_SPANS = (RECENT, LONG // 2, RECENT * LONG // 2)
+SPANS = (RECENT, LONG // 2, RECENT * LONG // 2)  # Of the strengths.
+FIRST_STRENGTH = NAMES.index("strength/recent")
 
 HISTORY = np.dtype(
     [
@@ -57,7 +58,9 @@ HISTORY = np.dtype(
         ("run", "i8"),  # Of such points, with no more than QUICK between them.
         ("rate", "f4"),  # A fading count of them,
         ("records", "f4"),  # and of those that stood out from all peaks.
-        ("strongest", "f4", (len(_SPANS),)),
+        ("strongest", "f4", (len(SPANS),)),
+        ("explained", "i8"),  # The age at the last point that got causes,
+        ("before", "f4", (4,)),  # and the open block's level and jump, up and down, before the run of those.
     ],
     align=True,
 )
@@ -78,10 +81,10 @@ def strongest(seen: Records, usual: Record, up: bool) -> tuple[float, bool]:
 
 
 @helper
-def is_due(model: Record, age: int, seen: Records, strength: float, up: bool) -> bool:
+def is_due(model: Record, age: int, seen: Records, gates: float, up: bool) -> bool:
     """Whether to ask the classifier. A slow swing stays above the gate, and changes little meanwhile."""
     history, per_gate, side = model["history"], model["peaks"]["per_gate"], 0 if up else SIDED
-    if strength <= 1 and history["stuckness"] <= 1:
+    if gates <= 1 and history["stuckness"] <= 1:
         return False
     if history["run"] <= QUICK or age - history["candidate"] >= QUICK or model["shift"]["points"]:
         return True
@@ -95,28 +98,19 @@ def weigh(model: Record, row: Record, shared: Record, up: bool, out: Records) ->
     """Fill `out` in the order of NAMES, for a point above the gate."""
     usual, history, forecaster = model["peaks"], model["history"], model["forecaster"]
     ranks, side, sign, age = usual["ranks"], 0 if up else SIDED, 1 if up else -1, row["age"] - model["born"]
-    seen = shared["features"]
-    _compare(seen, usual, up, shared["near"], out)
-    pools, rest = out[4 * _COMPARED :], out[4 * (_COMPARED + len(POOLS)) :]
-    _pool(out[: 4 * DRIFT], pools)
-    _pool(out[: 4 * _COMPARED], pools[8:])
-
-    gap, strength = age - history["candidate"], (pools[0] + pools[1]) / 2
-    stands_out = strength > history["strongest"][0] * RECENT / (RECENT + gap) + FLOOR * CLIP and gap > QUICK
-    for which, span in enumerate(_SPANS):
+    compare(model, shared["features"], shared["near"], up, out)
+    gap, now, rest = age - history["candidate"], strength(out), out[FIRST_STRENGTH:]
+    stands_out = now > history["strongest"][0] * RECENT / (RECENT + gap) + FLOOR * CLIP and gap > QUICK
+    for which, span in enumerate(SPANS):
         before = history["strongest"][which] * span / (span + gap)
-        rest[which], history["strongest"][which] = strength - before, max(before, strength)
-    expected, tables = forecaster["anchor"] + forecaster["expected"], forecaster["jobs"]["timetables"]
-    once = max(tables[DAILY]["once"], tables[WEEKLY]["once"], ranks[peaks.QUARTILE, JUMP + side])
-    rest[3] = _log_ratio(seen[RESIDUAL + side], 1.0)
+        rest[which], history["strongest"][which] = now - before, max(before, now)
+    expected = forecaster["anchor"] + forecaster["expected"]
     rest[4] = _log_ratio((row["value"] - expected) * sign, abs(expected))
-    rest[5] = _log_ratio(seen[JUMP + side], once)
-    rest[6] = _log_ratio(seen[STEP + side], peaks.level_range(usual))
     rest[7] = _log_ratio(history["stuckness"], 1.0)
 
     history["run"] = history["run"] + 1 if gap <= QUICK else 1
     history["rate"] = history["rate"] * LONG / (LONG + gap) + 1
-    history["records"] *= _SPANS[2] / (_SPANS[2] + gap)
+    history["records"] *= SPANS[2] / (SPANS[2] + gap)
     context, forecasts = out[len(RISING) :], forecaster["lines"]
     context[0], context[1] = up, rough_log2(min(age, BLOCKS * BLOCK_POINTS))
     context[2] = rough_log2(min(max(row["step"] / MINUTE, 1.0), HOUR / MINUTE))
@@ -143,6 +137,25 @@ def weigh(model: Record, row: Record, shared: Record, up: bool, out: Records) ->
 
 
 @helper
+def compare(model: Record, seen: Records, scratch: Records, up: bool, out: Records) -> None:
+    """Fill in the evidence that follows from the features and their peaks alone."""
+    usual, tables, side = model["peaks"], model["forecaster"]["jobs"]["timetables"], 0 if up else SIDED
+    _measure(seen, usual, up, scratch, out)
+    _pool(out, DRIFT, 4 * _COMPARED)
+    _pool(out, _COMPARED, 4 * _COMPARED + 8)
+    once = max(tables[DAILY]["once"], tables[WEEKLY]["once"], usual["ranks"][peaks.QUARTILE, JUMP + side])
+    out[FIRST_STRENGTH + 3] = _log_ratio(seen[RESIDUAL + side], 1.0)
+    out[FIRST_STRENGTH + 5] = _log_ratio(seen[JUMP + side], once)
+    out[FIRST_STRENGTH + 6] = _log_ratio(seen[STEP + side], peaks.level_range(usual))
+
+
+@helper
+def strength(evidence: Records) -> float:
+    """How far the raw feature that stands out most is above its top and third peaks."""
+    return float(evidence[4 * _COMPARED] + evidence[4 * _COMPARED + 1]) / 2
+
+
+@helper
 def note(model: Record, residual: float) -> None:
     """Learn what the next points' context needs."""
     history = model["history"]
@@ -160,7 +173,7 @@ def note(model: Record, residual: float) -> None:
 
 
 @helper
-def _compare(seen: Records, usual: Record, up: bool, scratch: Records, out: Records) -> None:
+def _measure(seen: Records, usual: Record, up: bool, scratch: Records, out: Records) -> None:
     """The MEASURES of each feature. Its rarity is from the number of peaks that come near it."""
     bars, near = scratch[0], scratch[1]
     for feature in range(COUNT):
@@ -174,24 +187,29 @@ def _compare(seen: Records, usual: Record, up: bool, scratch: Records, out: Reco
     for place in range(_COMPARED):
         feature = place + (0 if up and place < SIDED else SIDED)
         size = seen[feature] if seen[feature] > 0 and usual["per_gate"][feature] else 0.0
-        out[4 * place] = _log_ratio(size, usual["ranks"][peaks.TOP, feature], 1 / 2)
-        out[4 * place + 1] = _log_ratio(size, usual["ranks"][peaks.THIRD, feature], 1)
+        out[4 * place] = _squeezed(size, usual["ranks"][peaks.TOP, feature], 0.5)
+        out[4 * place + 1] = _squeezed(size, usual["ranks"][peaks.THIRD, feature], 1.0)
         out[4 * place + 2] = _log_ratio(size, usual["ranks"][peaks.MEDIAN, feature])
         out[4 * place + 3] = _log_ratio(1, 1 + (near[feature] if size else BLOCKS))
 
 
 @helper
-def _pool(measures: Records, out: Records) -> None:
-    """Each measure's largest over these features, and then its mean."""
+def _pool(out: Records, features: int, at: int) -> None:
+    """Put each measure's largest over the first so many features `at` this place, and then its mean."""
     for measure in range(4):
         most, total = -np.inf, 0.0
-        for place in range(measure, measures.size, 4):
-            most, total = max(most, measures[place]), total + measures[place]
-        out[measure], out[4 + measure] = most, 4 * total / measures.size
+        for feature in range(features):
+            most, total = max(most, out[4 * feature + measure]), total + out[4 * feature + measure]
+        out[at + measure], out[at + 4 + measure] = most, total / features
 
 
 @helper
-def _log_ratio(size: float, usual: float, knee: float = QUICK) -> float:
+def _log_ratio(size: float, usual: float) -> float:
+    return _squeezed(size, usual, float(QUICK))
+
+
+@helper
+def _squeezed(size: float, usual: float, knee: float) -> float:
     """A ratio's logarithm, squeezed between -1 and 1. It is half way there at `knee` doublings."""
     doublings = rough_log2(max(size / (usual + 1e-300), 2.0**-6))
     return doublings / (knee + abs(doublings))

@@ -23,14 +23,14 @@ SIDED_NAMES = (
     "seasonal",  # The quick average of the residuals from the day's or the week's pattern.
 )
 UNSIDED_NAMES = (
-    "rougher",  # The recent steps between values, less the long-run ones.
-    "stiller",  # The long-run ones over the recent ones.
+    "roughness",  # The recent steps between values, less the long-run ones.
+    "smoothness",  # The long-run ones over the recent ones.
     "isolation",  # The forest's score,
     "isolation_mean",  # and its recent average.
 )
 SIDED, COUNT = len(SIDED_NAMES), 2 * len(SIDED_NAMES) + len(UNSIDED_NAMES)
 LEVEL, JUMP, STEP, BURST, DRIFT, RESIDUAL, RESIDUAL_JUMP, RESIDUAL_RUN, RESIDUAL_MEAN, SEASONAL = range(SIDED)
-ROUGHER, STILLER, ISOLATION, ISOLATION_MEAN = range(2 * SIDED, COUNT)
+ROUGHNESS, SMOOTHNESS, ISOLATION, ISOLATION_MEAN = range(2 * SIDED, COUNT)
 DIMENSIONS = 6  # Of a window as the forest sees it.
 
 AVERAGES = np.dtype(
@@ -63,8 +63,10 @@ def describe(
     pull an average, so that a huge one is soon forgotten.
     """
     value, residual, (most, most_residual) = np.float64(features[LEVEL]), features[RESIDUAL], limits
-    features[ROUGHER] = averages["steps_recent"] - averages["steps_long"]
-    features[STILLER] = averages["steps_long"] / (averages["steps_recent"] + FLOOR * averages["steps_long"])
+    features[ROUGHNESS] = averages["steps_recent"] - averages["steps_long"]
+    features[SMOOTHNESS] = averages["steps_long"] / (
+        averages["steps_recent"] + FLOOR * averages["steps_long"]
+    )
     features[ISOLATION], features[ISOLATION_MEAN] = averages["isolation"], averages["isolation_recent"]
     features[JUMP], features[STEP] = value - averages["quick"], value - averages["recent"]
     features[RESIDUAL_JUMP] = residual - averages["residual_quick"]

@@ -12,7 +12,7 @@ import numpy as np
 
 from streamdetect.detector.constants import SAMPLES
 from streamdetect.detector.features import DIMENSIONS
-from streamdetect.detector.jit import Record, Records, helper, interpreted
+from streamdetect.detector.jit import Record, Records, helper
 from streamdetect.detector.numerics import clip, from_bfloat, to_bfloat
 
 FEATURE, LOW, CUT, HIGH = range(4)
@@ -50,7 +50,7 @@ def usual_path(samples: int) -> float:
     return 2 * (math.log(samples - 1) + np.euler_gamma) - 2 * (samples - 1) / samples
 
 
-USUAL_PATHS = np.array([interpreted(usual_path)(samples) for samples in range(SAMPLES + 1)], np.float32)
+USUAL_PATHS = np.array([usual_path(samples) for samples in range(SAMPLES + 1)], np.float32)
 
 
 @helper

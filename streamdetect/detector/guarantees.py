@@ -5,7 +5,9 @@ They read the model, and write only the verdict.
 
 import math
 
-from streamdetect.detector import evidence, peaks
+import numpy as np
+
+from streamdetect.detector import causes, evidence, peaks
 from streamdetect.detector.constants import (
     BAND,
     CLIP,
@@ -42,9 +44,11 @@ def plain_noise(model: Record, residual: float, verdict: Record) -> None:
     seldom = history["outside"] < 2 * LIGHT_TAILS or history["far_runs"] < 1
     lasting = seldom and history["far"] > QUICK and size > CLIP and residual * shift["residual"] > 0
     if lasting or (light and size > 2 * BAND):
-        verdict["surprise"] = max(verdict["surprise"], size / BAND)
+        _lift(verdict, size / BAND, causes.RESIDUAL, residual)
+        if lasting and verdict["surprise"] == size / BAND:
+            causes.put_first(verdict["why"], causes.RUN, math.copysign(history["far"] + 1, residual))
     elif light and noise.stuckness(ahead["noise"]) > 2:
-        verdict["surprise"] = max(verdict["surprise"], RARE)
+        _lift(verdict, RARE, causes.SMOOTHNESS, ahead["noise"]["ties"] + 1.0)
     elif light and size < CLIP + 1 and not shift["points"] and verdict["side"]:
         verdict["surprise"] = min(verdict["surprise"], 1 / 2)
 
@@ -57,11 +61,13 @@ def young(age: int, residual: float, verdict: Record) -> None:
 
 
 @helper
-def first_change(row: Record, ties: int, age: int, verdict: Record) -> None:
-    """A series that has been constant for most of its life, `ties` points, moves by more than a trifle."""
+def first_change(row: Record, state: Record, age: int, verdict: Record) -> None:
+    """A series that has been constant for most of its life moves by more than a trifle."""
     moved = abs(row["value"] - verdict["expected"]) > FLOOR * abs(verdict["expected"]) + 1e-30
-    if moved and ties >= max(LONG, age // 2):
+    if moved and state["stood"] >= max(LONG, age // 2):
         verdict["surprise"] = max(verdict["surprise"], 2 * RARE)
+        cause = causes.SMOOTHNESS if state["ties"] else causes.FIRST_CHANGE  # It may stand at a new level.
+        causes.put_first(verdict["why"], cause, state["stood"] + 1.0)
 
 
 @helper
@@ -71,7 +77,7 @@ def came_apart(model: Record, size: float, verdict: Record) -> None:
     plain = evidence.is_white(history) and history["outside"] < 2 * LIGHT_TAILS
     proven = model["forecaster"]["lines"][lines.PARTNER]["judged"] == LONG
     if size > 2 * CLIP and ((plain and apart > QUICK) or (proven and apart > RECENT)):
-        verdict["surprise"] = max(verdict["surprise"], RARE)
+        _lift(verdict, RARE, causes.APART, 1.0)
     elif size > SHIFT:  # Next to no vote, but a share of the blame.
         verdict["surprise"] = max(verdict["surprise"], 2 * FLOOR**2)
 
@@ -79,6 +85,7 @@ def came_apart(model: Record, size: float, verdict: Record) -> None:
 @helper
 def stop(verdict: Record) -> None:
     verdict["surprise"], verdict["side"] = max(verdict["surprise"], RARE), -1
+    causes.put_first(verdict["why"], causes.STOP, -1.0)
 
 
 @helper
@@ -93,6 +100,7 @@ def missing_job(model: Record, row: Record, floor: float, verdict: Record) -> No
         not abs(value - by_day) - abs(value - by_week) > abs(missing) / 2
     ):  # Else the week knows it for a day off.
         verdict["surprise"], verdict["side"] = max(verdict["surprise"], RARE), -1 if missing > 0 else 1
+        causes.put_alone(verdict["why"], causes.MISSING_JOB, np.float64(missing))
         verdict["expected"] = row["value"] + missing
         verdict["lower"] = verdict["expected"] - abs(missing) / 2
         verdict["upper"] = verdict["expected"] + abs(missing) / 2
@@ -104,3 +112,11 @@ def limit_ahead(side: int, left: float, verdict: Record) -> None:
     verdict["surprise"] = 1 + math.log2(max(LIMIT_HORIZON / max(left, FLOOR * LIMIT_HORIZON), 1.0))
     verdict["time_left"], verdict["side"] = max(left, 1.0), side
     verdict["away"], verdict["adds"] = True, False
+    causes.put_alone(verdict["why"], causes.LIMIT, float(side))
+
+
+@helper
+def _lift(verdict: Record, least: float, cause: int, size: float) -> None:
+    if verdict["surprise"] < least:
+        verdict["surprise"] = least
+        causes.put_first(verdict["why"], cause, size)

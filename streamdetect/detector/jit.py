@@ -1,15 +1,22 @@
-"""The @kernel decorator: numba's options, and a cache that cannot go stale."""
+"""@kernel and @helper: numba's options, a quicker compile, and a cache that cannot go stale."""
 
+import gc
 import logging
 import os
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cache
 from hashlib import blake2b
 from pathlib import Path
 from typing import Any, TypeAlias, TypeVar, cast
 
 import numba
-from numba.core import event
+from numba.core import caching, compiler, event, typed_passes, types, untyped_passes
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler_machinery import PassManager
+from numba.core.registry import cpu_target
+from numba.core.typing.templates import AbstractTemplate, infer_global
+from numba.extending import lower_builtin
 from numpy.typing import NDArray
 from platformdirs import user_cache_path
 
@@ -24,6 +31,7 @@ _PLACES = (
     "engine/preprocessing",
     "engine/rings.py",
     "hindsight/whole_forest.py",
+    "incidents/signals.py",
     "types/times.py",
 )
 SOURCES = sorted(
@@ -40,48 +48,116 @@ CACHE = _root / blake2b(_sources + numba.__version__.encode(), digest_size=8).he
 
 with suppress(OSError):
     CACHE.mkdir(parents=True, exist_ok=True)
-_CAN_CACHE = os.access(CACHE, os.W_OK)  # Else numba would look for a folder of its own, without that name.
-
-
-class _Notice(event.Listener):  # type: ignore[misc]
-    """Says once why the program is about to pause."""
-
-    given = False
-
-    def on_start(self, _: object) -> None:
-        if not self.given:
-            self.given = True
-            later = (
-                "later starts skip this"
-                if _CAN_CACHE
-                else f"{_root} is not writable, so set NUMBA_CACHE_DIR to keep it"
-            )
-            logging.getLogger(__name__).info("compiling the detector, about 35 seconds; %s", later)
-
-    def on_end(self, _: object) -> None:
-        pass
-
-
-event.register("numba:compile", _Notice())
+CAN_CACHE = os.access(CACHE, os.W_OK) and not numba.config.DISABLE_JIT
 
 
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls. fastmath stays off: replays must agree between machines."""
-    usual, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(CACHE)
-    try:
-        return cast(Function, numba.njit(cache=_CAN_CACHE, nogil=True, error_model="numpy")(function))
-    finally:
-        numba.config.CACHE_DIR = usual
+    compiled = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True)(function)
+    if CAN_CACHE:
+        compiled._cache = _Cache(function)
+    return cast(Function, compiled)
 
 
 def helper(function: Function) -> Function:
-    """Compile a function that kernels call and that allocates nothing.
+    """Let kernels call a function that allocates nothing. For Python it stays plain Python.
 
-    Without numba's runtime it counts no references, which would cost more than most helpers' work.
+    `numba.njit` would optimise it and make machine code of it, and then again within each of its callers.
     """
-    return cast(Function, numba.njit(error_model="numpy", no_cfunc_wrapper=True, _nrt=False)(function))
+
+    class Typing(AbstractTemplate):  # type: ignore[misc]
+        key = staticmethod(function)
+
+        def generic(self, args: tuple[Any, ...], _: object) -> Any:
+            return _translated(function, tuple(map(types.unliteral, args))).signature
+
+    def call(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        result = _translated(function, signature.args)
+        context.add_linking_libs([result.library])
+        return context.call_internal(builder, result.fndesc, signature, args)
+
+    infer_global(function, types.Function(Typing))
+    lower_builtin(function, types.VarArg(types.Any))(call)
+    return function
 
 
-def interpreted(function: Function) -> Function:
-    """A helper as plain Python, for a rare call that should not wait for the compiler."""
-    return cast(Function, getattr(function, "py_func", function))
+@cache
+def _translated(function: Callable[..., Any], args: tuple[Any, ...]) -> Any:
+    """These flags leave out numba's runtime, whose reference counts would cost more than most helpers."""
+    flags, typing, target = compiler.Flags(), cpu_target.typing_context, cpu_target.target_context
+    flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = True
+    flags.error_model = "numpy"
+    library = _Unoptimised(target.codegen(), function.__name__)
+    return compiler.compile_extra(typing, target, function, args, None, flags, {}, library, _FewPasses)
+
+
+class _FewPasses(compiler.CompilerBase):  # type: ignore[misc]
+    """Helpers have no closures, `with` blocks or array expressions for numba's other passes to look for."""
+
+    def define_pipelines(self) -> list[Any]:
+        manager = PassManager("helper")
+        for name in ("TranslateByteCode", "FixupArgs", "IRProcessing", "GenericRewrites", "ReconstructSSA"):
+            manager.add_pass(getattr(untyped_passes, name))
+        for name in ("NopythonTypeInference", "PreLowerStripPhis", "IRLegalization", "NativeLowering"):
+            manager.add_pass(getattr(typed_passes, name))
+        manager.add_pass(typed_passes.NoPythonBackend)
+        manager.finalize()
+        self.state.type_annotation = None
+        return [manager]
+
+
+class _Unoptimised(JITCodeLibrary):  # type: ignore[misc]
+    """Code that is only ever linked into a kernel."""
+
+    def _optimize_functions(self, module: Any) -> None:
+        module.data_layout = self._codegen._data_layout
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+
+
+class _Locator(caching.UserProvidedCacheLocator):  # type: ignore[misc]
+    """The folder's name says all, so installs of the same sources share it, wherever they are."""
+
+    def get_cache_path(self) -> str:
+        return str(CACHE)
+
+    def get_source_stamp(self) -> str:
+        return CACHE.name
+
+    @classmethod
+    def from_function(cls, function: Callable[..., Any], file: str) -> "_Locator":
+        return cls(function, file)
+
+
+class _Cache(caching.FunctionCache):  # type: ignore[misc]
+    class _impl_class(caching.CompileResultCacheImpl):  # type: ignore[misc]
+        _locator_classes = (_Locator,)
+
+
+class _Compiling(event.Listener):  # type: ignore[misc]
+    """Says once why the program is about to pause, and spares it most garbage collections meanwhile."""
+
+    announced, depth, thresholds = False, 0, gc.get_threshold()
+
+    def on_start(self, _: object) -> None:
+        if not self.announced:
+            self.announced = True
+            advice = f"{_root} is not writable, so set NUMBA_CACHE_DIR to keep it"
+            later = "later starts skip this" if CAN_CACHE else advice
+            logging.getLogger(__name__).info("compiling the detector, about 15 seconds; %s", later)
+        self.depth += 1
+        if self.depth == 1:
+            self.thresholds = gc.get_threshold()
+            gc.set_threshold(200_000, 50)
+
+    def on_end(self, _: object) -> None:
+        self.depth -= 1
+        if not self.depth:
+            gc.set_threshold(*self.thresholds)
+
+
+event.register("numba:compile", _Compiling())

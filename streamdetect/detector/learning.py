@@ -162,7 +162,7 @@ def learn(
         if min(gain, RECENT) > SHIFT * max(model["gain"], BETTER):  # A pattern has come into use.
             model["gain"], model["history"]["judged"] = gain, 0
             peaks.forget_residuals(usual)
-        peaks.close_block(usual, row["step"], row["age"] - model["born"])
+        peaks.close_block(usual, row["time"], row["step"], row["age"] - model["born"])
         peaks.rank(usual, forecaster.resolution(ahead, ahead["expected"]), shared["highest"])
 
 

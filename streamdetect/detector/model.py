@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from streamdetect.detector import (
+    attribution,
     classifier,
     evidence,
     features,
@@ -19,6 +20,7 @@ from streamdetect.detector.constants import (
     BAND,
     BLOCKS,
     CLIP,
+    EXPLAINED,
     FLOOR,
     QUICK,
     RECENT,
@@ -69,6 +71,7 @@ SHARED = np.dtype(
         ("ends", "u1", (2**11, 2)),
         ("values", "f4", (RING,)),
         ("distances", "f4", (cycle.LONGEST,)),
+        ("attribution", attribution.SCRATCH),
         ("classifier", classifier.CLASSIFIER),
     ],
     align=True,
@@ -110,7 +113,7 @@ def step(model: Record, trees: Records, row: Record, shared: Record, verdict: Re
             _classify(model, row, shared, verdict, out)
             guarantees.young(age, residual, verdict)
             guarantees.plain_noise(model, residual, verdict)
-            guarantees.first_change(row, ahead["noise"]["stood"], age, verdict)
+            guarantees.first_change(row, ahead["noise"], age, verdict)
         guarantees.came_apart(model, partner.follow(ahead, value, floor), verdict)
         guarantees.missing_job(model, row, floor, verdict)
         left, cleaned_up = learning.follow_limit(model, row, floor)
@@ -118,6 +121,8 @@ def step(model: Record, trees: Records, row: Record, shared: Record, verdict: Re
             guarantees.limit_ahead(ahead["approach"]["side"], left, verdict)
         elif cleaned_up:  # That is no second incident.
             verdict["surprise"] = 0.0
+    if not scheduled:
+        peaks.note(model["peaks"], shared["features"])
     stopped = learning.follow_zeros(model, row, residual)
     if stopped:
         guarantees.stop(verdict)
@@ -136,7 +141,7 @@ def _seed(model: Record, row: Record, age: int, shared: Record) -> None:
     model["stagger"] = 2 * model["stagger"] + (age > 0 and seed[age] > seed[age - 1])
     if age == SEED_POINTS - 1:
         forecaster.begin(model["forecaster"], seed, row, shared["ordered"])
-        peaks.begin(model["peaks"])
+        peaks.begin(model["peaks"], row["time"])
         features.rest(model["averages"], 0.0)
         model["averages"]["steps_recent"] = model["averages"]["steps_long"] = 1e-300
         model["previous"], model["next_refit"] = row["value"] - model["forecaster"]["anchor"], 2 * SEED_POINTS
@@ -193,7 +198,6 @@ def _describe(
     most = CLIP * max(peaks.either_side(usual, peaks.THIRD, JUMP), ahead["deviation"])
     most_residual = CLIP * max(peaks.either_side(usual, peaks.THIRD, RESIDUAL), 1.0)
     features.describe(model["averages"], seen, moved, shared["window_size"], (most, most_residual))
-    peaks.note(usual, seen)
 
 
 @helper
@@ -209,18 +213,22 @@ def _isolate(model: Record, trees: Records, shared: Record) -> None:
 
 @helper
 def _classify(model: Record, row: Record, shared: Record, verdict: Record, out: Records) -> None:
-    """Set the surprise and the side."""
+    """Set the surprise, its causes and the side."""
     seen, usual, up = shared["features"], model["peaks"], row["value"] >= verdict["expected"]
     level, sign = (LEVEL, 1) if up else (SIDED + LEVEL, -1)
     # A record that was foreseen, as in steady growth, is none.
     foreseen = (
         sign * (model["forecaster"]["expected"] - usual["centre"]) - usual["ranks"][peaks.QUARTILE, level]
     )
+    plain = seen[level]
     seen[level] -= sign * usual["centre"] + max(foreseen, 0.0)
     strength, sided = evidence.strongest(seen, usual, up)
     verdict["surprise"] = FLOOR**2 * min(strength, 1.0)
     if evidence.is_due(model, row["age"] - model["born"], seen, strength, up):
         evidence.weigh(model, row, shared, up, out)
         verdict["surprise"] += classifier.surprise(shared["classifier"], out)
+        if verdict["surprise"] > EXPLAINED:
+            attribution.explain(model, row, shared, up, out, verdict["why"])
+    seen[level] = plain
     inside = verdict["lower"] <= row["value"] <= verdict["upper"]
     verdict["side"] = 0 if inside and (not sided or model["history"]["stuckness"] > 1) else sign

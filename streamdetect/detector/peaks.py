@@ -6,7 +6,7 @@ Blocks start short and double as the memory fills. A whole shift is one block, s
 import numpy as np
 
 from streamdetect.detector.constants import BLOCK_POINTS, BLOCK_TIME, BLOCKS, FLOOR, GATE, QUICK, RECENT
-from streamdetect.detector.features import COUNT, LEVEL, RESIDUAL, SEASONAL, SIDED, STILLER
+from streamdetect.detector.features import COUNT, LEVEL, RESIDUAL, SEASONAL, SIDED, SMOOTHNESS
 from streamdetect.detector.jit import Record, Records, helper
 from streamdetect.types.times import DAY
 
@@ -18,10 +18,12 @@ PEAKS = np.dtype(
         ("length", "i4"),  # Of a block.
         ("filled", "i4"),
         ("centre", "f4"),  # Of the level, whose ranks are distances from it.
+        ("opened", "i8"),  # When the open block began.
         ("open", "f4", (COUNT,)),
         ("per_gate", "f4", (COUNT,)),  # 0 for a feature with too few peaks.
         ("ranks", "f4", (4, COUNT)),  # Above 0, so that a feature can be divided by them.
         ("blocks", "f4", (BLOCKS, COUNT)),
+        ("lasted", "f4", (BLOCKS,)),  # The time that each block spans.
     ],
     align=True,
 )
@@ -29,8 +31,8 @@ SORTED = np.dtype(("f4", (BLOCKS // 2 + 2, COUNT)))
 
 
 @helper
-def begin(peaks: Record) -> None:
-    peaks["length"] = QUICK
+def begin(peaks: Record, time: int) -> None:
+    peaks["length"], peaks["opened"] = QUICK, time
     peaks["open"][:] = -np.inf
 
 
@@ -43,9 +45,9 @@ def note(peaks: Record, features: Records) -> None:
 
 
 @helper
-def close_block(peaks: Record, step: int, age: int) -> None:
+def close_block(peaks: Record, time: int, step: int, age: int) -> None:
     """In a slow series, blocks outgrow a day only with its age, or old incidents would linger for months."""
-    blocks = peaks["blocks"]
+    blocks, lasted = peaks["blocks"], peaks["lasted"]
     if peaks["count"] == BLOCKS:
         merge = 2 * peaks["length"] <= max(
             min(BLOCK_POINTS, max(DAY / step, age / BLOCKS)), BLOCK_TIME / step
@@ -53,10 +55,12 @@ def close_block(peaks: Record, step: int, age: int) -> None:
         peaks["count"], peaks["length"] = BLOCKS // 2 if merge else BLOCKS - 1, peaks["length"] * (1 + merge)
         for i in range(peaks["count"]):
             first, second = (2 * i, 2 * i + 1) if merge else (i + 1, i + 1)
+            lasted[i] = lasted[first] + merge * lasted[second]
             for feature in range(COUNT):
                 blocks[i, feature] = max(blocks[first, feature], blocks[second, feature])
     for feature in range(COUNT):
         blocks[peaks["count"], feature] = peaks["open"][feature]
+    lasted[peaks["count"]], peaks["opened"] = time - peaks["opened"], time
     peaks["count"] += 1
     peaks["open"][:], peaks["filled"] = -np.inf, 0
 
@@ -87,7 +91,7 @@ def rank(peaks: Record, tiny: float, highest: Records) -> None:
             ranks[which, feature] = max(highest[place + 1, feature] - centre, 0.0)
     for feature in range(COUNT):
         mirror = (feature + SIDED) % (2 * SIDED) if feature < 2 * SIDED else feature
-        unitless = feature >= STILLER or (feature < 2 * SIDED and feature % SIDED >= RESIDUAL)
+        unitless = feature >= SMOOTHNESS or (feature < 2 * SIDED and feature % SIDED >= RESIDUAL)
         least = FLOOR if unitless else tiny
         highest[0, feature] = FLOOR * max(ranks[THIRD, feature], ranks[THIRD, mirror]) + least
     for feature in range(COUNT):
@@ -101,6 +105,15 @@ def forget_residuals(peaks: Record) -> None:
     for feature in range(RESIDUAL, SEASONAL):
         for block in range(peaks["count"]):
             peaks["blocks"][block, feature] = peaks["blocks"][block, SIDED + feature] = -np.inf
+
+
+@helper
+def memory(peaks: Record, time: int) -> float:
+    """How far back from `time` the peaks go."""
+    total = float(time - peaks["opened"])
+    for block in range(peaks["count"]):
+        total += peaks["lasted"][block]
+    return total
 
 
 @helper

@@ -2,12 +2,14 @@
 
 from array import array
 from collections.abc import Mapping, Sequence
+from typing import Any
 from zlib import crc32
 
 import msgspec
 import numpy as np
 
 from streamdetect.config.detector import DetectorConfig, RiverConfig
+from streamdetect.detector.causes import NO_CAUSE
 from streamdetect.detector.constants import LONG
 from streamdetect.detector.jit import Records
 from streamdetect.detector.river_model import WINDOW, RiverModel, describe
@@ -53,7 +55,7 @@ class RiverScorer:
             (channel, state) for channel, state in zip(channels, states, strict=True) if state
         )
 
-    def _step(self, channel: int, age: int, value: float, hold: bool) -> tuple[float, ...]:
+    def _step(self, channel: int, age: int, value: float, hold: bool) -> tuple[Any, ...]:
         if not age or channel not in self._states or self._states[channel].age != age:
             self.forget(channel)
             self._states[channel] = _ChannelState(due=self.warm_up)
@@ -81,21 +83,11 @@ class RiverScorer:
         state.trained, state.due = bytes(state.ring), self._config.refit_every - stagger
         self._models.pop(channel, None)
 
-    def _judge(self, channel: int, state: _ChannelState, value: float) -> tuple[float, ...]:
+    def _judge(self, channel: int, state: _ChannelState, value: float) -> tuple[Any, ...]:
         if channel not in self._models:
             self._models[channel] = RiverModel(self._config, array("d", state.trained).tolist())
         model, (base, features) = self._models[channel], describe(state.calm, value)
         surprise, expected = model.surprise(features), base + model.offset
         lower, upper = expected - model.margin, expected + model.margin
-        return (
-            surprise,
-            expected,
-            lower,
-            upper,
-            0.0,
-            (value > upper) - (value < lower),
-            False,
-            False,
-            False,
-            False,
-        )
+        side = (value > upper) - (value < lower)
+        return surprise, expected, lower, upper, 0.0, NO_CAUSE, side, False, False, False, False

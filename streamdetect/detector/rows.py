@@ -2,12 +2,13 @@
 
 import numpy as np
 
+from streamdetect.detector.causes import NO_CAUSE, WHY
 from streamdetect.detector.jit import Records, helper, kernel
 
 ROW = np.dtype(
     [
         ("time", "i8"),  # On the series' steady clock, which never goes back.
-        ("skew", "i8"),  # `time` less the timestamp. Where it changes, the gap before the row is a guess.
+        ("skew", "i8"),  # `time` less the timestamp. Where it changes, the gap before the row is estimated.
         ("decided", "i8"),  # The timestamp for a message; later than the row's own for a bucket.
         ("local", "i8"),  # The timestamp on the clock of detector.timezone.
         ("step", "i8"),  # The series' usual distance between points.
@@ -36,6 +37,7 @@ VERDICT = np.dtype(
         ("lower", "f8"),
         ("upper", "f8"),
         ("time_left", "f8"),  # Until the limit is reached; 0 unless that is soon.
+        ("why", WHY),  # Empty where the surprise is too small for an event.
         ("side", "i1"),  # 1 up, -1 down, 0 for a usual value in an unusual shape.
         ("away", "?"),  # Still off the pattern that held before an incident.
         ("outage", "?"),  # So far off that it has all but stopped, or has multiplied.
@@ -44,7 +46,7 @@ VERDICT = np.dtype(
     ],
     align=True,
 )
-NO_OPINION = (np.nan, np.nan, np.nan, np.nan, 0.0, 0, False, False, False, False)
+NO_OPINION = (np.nan, np.nan, np.nan, np.nan, 0.0, NO_CAUSE, 0, False, False, False, False)
 
 POLICY = np.dtype(
     [

@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from streamdetect.detector import causes
 from streamdetect.detector import channels as combination
 from streamdetect.detector.constants import (
     CALM_POINTS,
@@ -33,6 +34,7 @@ PEAK = np.dtype(
         ("limit", "f8"),
         ("time_left", "f8"),  # Until the limit is reached; 0 for none.
         ("blame", combination.BLAME),
+        ("why", causes.WHY),
         ("side", "i1"),
         ("rate", "?"),
     ],
@@ -133,7 +135,9 @@ def advance(
     foretold = hot and verdict["time_left"] > 0 and not peak["time_left"]
     if (hot and surprise > peak["surprise"]) or foretold or (grave and not was_critical):
         _note_peak(peak, row, verdict, surprise)
-        combination.blame(peak["blame"], rows, verdicts, channels, point, lead)
+        unusual = combination.blame(peak["blame"], rows, verdicts, channels, point, lead)
+        if unusual > 1 and surprise > verdict["surprise"]:
+            causes.put_first(peak["why"], causes.CHANNELS, float(unusual))
     state["critical"] |= grave or outage or (foretold and state["phase"] == OPEN)
 
     if state["phase"] == PENDING:
@@ -173,3 +177,4 @@ def _note_peak(peak: Record, row: Record, verdict: Record, surprise: float) -> N
     peak["surprise"], peak["value"], peak["rate"] = max(surprise, peak["surprise"]), row["value"], row["rate"]
     peak["expected"], peak["lower"], peak["upper"] = verdict["expected"], verdict["lower"], verdict["upper"]
     peak["side"], peak["limit"], peak["time_left"] = verdict["side"], row["limit"], verdict["time_left"]
+    peak["why"] = verdict["why"]

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 
 from streamdetect.config.detector import DetectorConfig
+from streamdetect.detector import causes
 from streamdetect.detector.forest_scorer import ForestScorer
 from streamdetect.detector.jit import Records
 from streamdetect.detector.rows import NO_OPINION
@@ -17,6 +18,7 @@ from streamdetect.tadgan.frozen import open_model
 from streamdetect.tadgan.scorer import TadganScorer
 
 _CRASH_LOOP = 2.0  # The least surprise of a counter that resets every few points.
+_CAUSES = {"tadgan": causes.TADGAN, "river": causes.RIVER}
 
 
 def _optional_scorers(config: DetectorConfig, index: SeriesIndex) -> Iterator[Scorer]:
@@ -33,7 +35,7 @@ def _flag_crash_loops(rows: Records, verdicts: Records) -> None:
     """Between its resets such a counter may grow just as usual, so this cannot be left to a model."""
     mild = rows["restarting"] & (verdicts["surprise"] < _CRASH_LOOP)
     verdicts["surprise"][mild], verdicts["side"][mild], verdicts["away"][mild] = _CRASH_LOOP, -1, True
-    verdicts["adds"][mild] = False
+    verdicts["adds"][mild], verdicts["why"]["causes"][mild] = False, (causes.CRASH_LOOP, 0, 0)
 
 
 class Ensemble:
@@ -72,6 +74,7 @@ class Ensemble:
             given = rows[own]
             given["age"][~np.isnan(given["usual"])] = 0  # What they have learned is of rates.
             ours, theirs = verdicts[own], scorer.score(given)
+            theirs["why"]["causes"][:, 0] = _CAUSES[scorer.name]
             wins = theirs["surprise"] > np.nan_to_num(ours["surprise"], nan=-1)
             verdicts[own[wins]], authors[own[wins]] = theirs[wins], number
             for flag in ("away", "outage", "adopted"):

@@ -5,7 +5,6 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from streamdetect.detector.constants import WARM_UP
-from streamdetect.detector.jit import interpreted
 from streamdetect.detector.rows import NEVER, NEWCOMER_POINTS
 from streamdetect.detector.tracker import PENDING
 from streamdetect.engine import rings
@@ -57,7 +56,7 @@ class Inspector:
             newest=newest,
             step=step,
             silence_timeout=int(timing["timeout"]) if timing["timeout"] < NEVER else None,
-            rate=any(map(interpreted(counters.is_rate), channels)),
+            rate=any(map(counters.is_rate, channels)),
             pending=bool(track["phase"] == PENDING),
             in_maintenance=bool(
                 maintenance_left(rule.maintenance, moment, self._state.config.detector.timezone)[0]

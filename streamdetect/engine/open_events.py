@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from streamdetect.detector import tracker
 from streamdetect.detector.jit import Record
+from streamdetect.engine import why
 from streamdetect.engine.preprocessing.extremes import expand
 from streamdetect.engine.wording import summarise
 from streamdetect.types.events import Blame, Direction, Event, EventKind, Reason, event_id
@@ -81,12 +82,14 @@ class OpenEvents:
             if closing
             else None,
             summary="",
+            why=why.of_peak(peak) or (last.why if last else []),  # A peak that was recovered has no causes.
             channels=channels,
         )
         ahead = (float(peak["limit"]), int(peak["time_left"])) if peak["time_left"] else None
         return self.record(replace(event, summary=summarise(event, bool(peak["rate"]), ahead)))
 
-    def silence(self, source: Source, newest: int, heard: int, time: int) -> Event:
+    def silence(self, source: Source, newest: int, heard: int, time: int, step: int) -> Event:
+        """`step` is 0 for a series that has no regular one."""
         event = Event(
             id=event_id(source.series, "no_data", newest),
             revision=1,
@@ -100,6 +103,7 @@ class OpenEvents:
             score=1.0,
             severity="warning",
             summary="",
+            why=why.of_silence(time - heard, step),
             channels=UNSET,
         )
         return self.record(replace(event, summary=summarise(event)))

@@ -139,7 +139,7 @@ class Pipeline:
         out.events.extend(self.announce(events, now))
 
     def _is_excused(self, notice: Record) -> bool:
-        _, slot, what, time, newest, heard, timeout = notice.item()
+        _, slot, what, time, newest, heard, timeout, _ = notice.item()
         if what not in (admission.PAUSED, admission.FELL_SILENT):
             return False
         return bool(self.silence_due(slot, newest if what == admission.PAUSED else heard, timeout) >= time)
@@ -185,7 +185,7 @@ class Pipeline:
         return [Blame(name_of[name], round(share, 3)) for name, share in shares if share and name in name_of]
 
     def _on_notice(self, notice: Record) -> Iterator[Event]:
-        _, slot, what, time, newest, heard, timeout = notice.item()
+        _, slot, what, time, newest, heard, timeout, step = notice.item()
         source = self._index.identity[slot]
         if what == admission.RETURNED:
             yield from self._open_events.end_silence(source.series, time)
@@ -196,7 +196,9 @@ class Pipeline:
                 source.series, newest, self.silence_due(slot, newest, timeout)
             )
         else:
-            yield self._open_events.silence(source, newest, heard, self.silence_due(slot, heard, timeout))
+            yield self._open_events.silence(
+                source, newest, heard, self.silence_due(slot, heard, timeout), step
+            )
 
     def _scores(self, rows: Records, verdicts: Records, outcomes: Records, every_channel: bool) -> Scores:
         if every_channel:

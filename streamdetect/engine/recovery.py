@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from msgspec.structs import replace
 
 from streamdetect.detector import tracker
-from streamdetect.detector.jit import Record, interpreted
+from streamdetect.detector.jit import Record
 from streamdetect.detector.rows import NEVER
 from streamdetect.engine.open_events import DIRECTIONS, to_surprise
 from streamdetect.engine.preprocessing.extremes import compress
@@ -61,9 +61,10 @@ def _resume(track: Record, event: Event, skew: int, keep_peak: bool) -> None:
     peak = track["peak"]
     peak["surprise"] = to_surprise(event.score)
     for name in ("value", "expected", "lower", "upper"):
-        peak[name] = interpreted(compress)(getattr(event, name))
+        peak[name] = compress(getattr(event, name))
     peak["side"] = next(side for side, name in DIRECTIONS.items() if name == event.direction)
     peak["time_left"] = 0.0  # Else an earlier event's would turn this one into a limit ahead.
+    peak["why"]["causes"] = 0
     note_blame(peak, event)
 
 

@@ -80,7 +80,8 @@ def _open_silences(
         heard, newest = int(timings["heard"][slot]), int(timings["newest"][slot])
         if (due := pipeline.silence_due(slot, heard, int(timeout[i]))) < clock:
             timings["silent"][slot] = True
-            events.append(pipeline.state.open_events.silence(index.identity[slot], newest, heard, now or due))
+            source, step = index.identity[slot], int(timings["step"][slot] * timings["regular"][slot])
+            events.append(pipeline.state.open_events.silence(source, newest, heard, now or due, step))
     return events
 
 

@@ -1,7 +1,4 @@
-"""The work on each point: how much it weighs as evidence, and at what level its channel runs.
-
-numba notices edits to this file alone, and to the detector. So it takes no constant from anywhere else.
-"""
+"""The work on each point: how much it weighs as evidence, and at what level its channel runs."""
 
 import math
 

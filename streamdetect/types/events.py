@@ -42,6 +42,7 @@ class Event(msgspec.Struct, frozen=True, kw_only=True):
     upper: float | None = None
     reason: Reason | None = None
     summary: str
+    why: list[str] = []  # The evidence that weighed most at its highest point, the weightiest first.
     channels: list[Blame] | msgspec.UnsetType = msgspec.UNSET
 
     def closed(self, reason: Reason, time: datetime) -> "Event":

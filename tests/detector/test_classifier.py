@@ -8,13 +8,18 @@ from hypothesis import given
 
 from streamdetect.config import Config
 from streamdetect.detector import classifier, evidence
+from streamdetect.detector.jit import kernel
 from tests.detector.common import quickly, seeds
+
+compiled_logit = kernel(classifier.logit)
+surprise = kernel(classifier.surprise)
+
 
 DATA = Path(__file__).parents[3] / "shared" / "data"
 
 
 def logit(arrays, row):
-    return classifier.logit(classifier.assembled(arrays)[()], row)
+    return compiled_logit(classifier.assembled(arrays)[()], row)
 
 
 def test_the_file_is_small_and_holds_no_pickle():
@@ -33,7 +38,7 @@ def test_the_kernel_matches_matrix_products(seed):
         values = np.r_[rising.clip(min=0), falling.clip(max=0)]
     wanted = np.append(values, 1.0) @ network["last"]
     assert logit(network, row) == pytest.approx(wanted, rel=1e-3, abs=1e-2)
-    chance = 1 - 2.0 ** -classifier.surprise(classifier.assembled(network)[()], row)
+    chance = 1 - 2.0 ** -surprise(classifier.assembled(network)[()], row)
     assert chance == pytest.approx((1 + np.tanh(wanted / 2)) / 2, abs=5e-3)
 
 

@@ -49,8 +49,7 @@ def test_the_name_of_the_cache_covers_every_kernel_and_what_it_imports():
                 inside = [place / f"{name}.py" for name in re.findall(r"(\w+)(?: as \w+)?", names)]
                 needed.update(inside if place.is_dir() else [place.with_suffix(".py")])
     assert len(needed) > 5
-    # No other kernel uses this one, and numba itself notices edits to a kernel's own file.
-    assert needed - set(jit.SOURCES) == {root / "streamdetect/incidents/signals.py"}
+    assert needed <= set(jit.SOURCES)
 
 
 ONE_KERNEL = """

@@ -9,8 +9,13 @@ from hypothesis import strategies as st
 from streamdetect.detector import features, peaks
 from streamdetect.detector.constants import BLOCK_POINTS, BLOCKS, FLOOR, GATE, LONG, QUICK, RECENT
 from streamdetect.detector.features import COUNT, LEVEL, RESIDUAL, SEASONAL, SIDED
+from streamdetect.detector.jit import kernel
 from streamdetect.types.times import MINUTE
 from tests.detector.common import quickly, record, seeds
+
+describe = kernel(features.describe)
+rank = kernel(peaks.rank)
+
 
 WINDOW = 40
 
@@ -21,7 +26,7 @@ def described(values, residuals, most=1e9):
     features.rest(averages, float(values[0]))
     for value, residual, step in zip(values[1:], residuals[1:], np.abs(np.diff(values)), strict=True):
         seen[LEVEL], seen[RESIDUAL], seen[SEASONAL] = value, residual, 2 * residual
-        features.describe(averages, seen, float(step), WINDOW, (most, most))
+        describe(averages, seen, float(step), WINDOW, (most, most))
     return seen
 
 
@@ -72,10 +77,10 @@ def test_a_huge_value_is_soon_forgotten():
     assert np.abs(described(values, values, 5.0)[:SIDED]).max() < 0.1
 
 
-def test_rougher_and_stiller_tell_a_change_of_noise():
+def test_roughness_and_smoothness_tell_a_change_of_noise():
     def ending(factor):
         values = np.random.default_rng(0).normal(size=600) * np.where(np.arange(600) < 560, 1, factor)
-        return described(values, values)[[features.ROUGHER, features.STILLER]]
+        return described(values, values)[[features.ROUGHNESS, features.SMOOTHNESS]]
 
     assert ending(1) == pytest.approx([0, 1], abs=0.4)
     assert ending(5)[0] > 2
@@ -88,12 +93,12 @@ def test_blocks_hold_the_peaks_of_equal_stretches_up_to_the_present(seed, count)
     seen = np.random.default_rng(seed).normal(size=(count, COUNT)).astype(np.float32)
     seen[1::2, SEASONAL] = np.nan
     kept, ends = record(peaks.PEAKS), []
-    peaks.begin(kept)
+    peaks.begin(kept, 0)
     for age, row in enumerate(seen, 1):
         peaks.note(kept, row)
         if kept["filled"] >= kept["length"]:
             length = kept["length"]
-            peaks.close_block(kept, MINUTE, age)
+            peaks.close_block(kept, age * MINUTE, MINUTE, age)
             ends = [*(ends[::2] if kept["length"] > length else ends or [0]), age][-BLOCKS - 1 :]
     expected = [np.nanmax(block, axis=0) for block in np.split(seen, ends)[1:-1]]
     np.testing.assert_array_equal(kept["blocks"][: kept["count"]], expected)
@@ -104,7 +109,7 @@ def test_blocks_hold_the_peaks_of_equal_stretches_up_to_the_present(seed, count)
 def ranked(blocks):
     kept = record(peaks.PEAKS, count=len(blocks))
     kept["blocks"][: len(blocks)] = blocks
-    peaks.rank(kept, 1e-9, np.zeros((), peaks.SORTED))
+    rank(kept, 1e-9, np.zeros((), peaks.SORTED))
     return kept
 
 

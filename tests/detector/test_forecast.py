@@ -9,8 +9,12 @@ from hypothesis import strategies as st
 
 from streamdetect.detector.constants import BETTER, CLIP, LIMIT_HORIZON, LONG, RECENT, RING, WARM_UP
 from streamdetect.detector.forecast import cycle, limit, lines, noise, partner, seasons
+from streamdetect.detector.jit import kernel
 from streamdetect.types.times import DAY, HOUR, MINUTE
 from tests.detector.common import judged, quickly, record, seeds
+
+time_left = kernel(limit.time_left)
+find_lag = kernel(cycle.find_lag)
 
 
 def line_through(values, span=10**6, floor=1e9):
@@ -88,10 +92,10 @@ def test_the_lag_is_a_multiple_of_the_period_and_noise_has_none(period, seed):
     random = np.random.default_rng(seed)
     scratch = np.zeros(RING, np.float32), np.zeros(cycle.LONGEST, np.float32)
     shape = np.resize(random.permutation(period), 900) + random.normal(0, 0.01, 900)
-    lag = cycle.find_lag(ring_of(shape), *scratch)
+    lag = find_lag(ring_of(shape), *scratch)
     assert lag > 0
     assert lag % period == 0
-    assert cycle.find_lag(ring_of(random.normal(size=900)), *scratch) == 0
+    assert find_lag(ring_of(random.normal(size=900)), *scratch) == 0
 
 
 @quickly
@@ -213,7 +217,7 @@ def test_standing_still_is_stuck_unless_it_is_a_habit():
 
 def times_left(values, bound, step=5 * MINUTE):
     approach = record(limit.APPROACH)
-    return np.array([limit.time_left(approach, float(value), bound, step, 1e-9, 0) for value in values])
+    return np.array([time_left(approach, float(value), bound, step, 1e-9, 0) for value in values])
 
 
 @quickly

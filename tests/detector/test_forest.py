@@ -11,9 +11,18 @@ from streamdetect.detector import forest
 from streamdetect.detector.constants import SAMPLES
 from streamdetect.detector.features import DIMENSIONS
 from streamdetect.detector.forest import CUT, FEATURE, HIGH, LOW
+from streamdetect.detector.jit import kernel
 from streamdetect.detector.model import SHARED
 from streamdetect.hindsight import whole_forest
 from tests.detector.common import quickly, record, seeds
+
+draw = kernel(forest.draw)
+grow = kernel(forest.grow)
+isolation = kernel(forest.isolation)
+keep = kernel(forest.keep)
+path = kernel(forest.path)
+refit = kernel(forest.refit)
+
 
 DEPTH = 4
 
@@ -30,22 +39,22 @@ def grown(samples, seed):
     tree, scratch = record(forest.tree_dtype(DEPTH)), record(SHARED)
     scratch["scaled"][:, : len(samples)], scratch["order"] = samples.T, range(SAMPLES)
     order = scratch["order"][: len(samples)]
-    forest.grow(tree, scratch["scaled"], order, np.array([seed], np.uint64), scratch["ends"])
+    grow(tree, scratch["scaled"], order, np.array([seed], np.uint64), scratch["ends"])
     return tree
 
 
 def fitted(windows, trees=200):
     sample, grove = record(forest.SAMPLE), np.zeros(trees, forest.tree_dtype(6))
     for window in windows.astype(np.float32):
-        forest.keep(sample, window, 1)
-    forest.refit(grove, sample, 0.5, 1e-9, record(SHARED))
+        keep(sample, window, 1)
+    refit(grove, sample, 0.5, 1e-9, record(SHARED))
     scratch = np.zeros(DIMENSIONS, np.float32)
-    return lambda window: forest.isolation(grove, sample, np.array(window, np.float32), scratch)
+    return lambda window: isolation(grove, sample, np.array(window, np.float32), scratch)
 
 
 def test_draws_are_uniform_and_independent():
     state = np.zeros(1, np.uint64)
-    draws = np.array([forest.draw(state) for _ in range(20_000)])
+    draws = np.array([draw(state) for _ in range(20_000)])
     assert np.sort(draws) == pytest.approx(np.linspace(0, 1, draws.size), abs=0.015)
     assert abs(np.corrcoef(draws[1:], draws[:-1])[0, 1]) < 0.03
 
@@ -92,7 +101,7 @@ def test_the_path_is_the_mean_of_walks_with_random_cuts(seed):
             together &= (low <= place) & (place <= high + 1)
             node = 2 * node + (int(point[feature]) > cut)
         cuts += together * forest.USUAL_PATHS[tree["leaves"][node - 2**DEPTH]]
-        assert forest.path(tree, point) == pytest.approx(cuts.mean(), abs=0.12)
+        assert path(tree, point) == pytest.approx(cuts.mean(), abs=0.12)
 
 
 @quickly
@@ -100,7 +109,7 @@ def test_the_path_is_the_mean_of_walks_with_random_cuts(seed):
 def test_the_sample_is_spread_evenly_over_the_newest_points(stride, count):
     sample, ages = record(forest.SAMPLE), np.arange(count * stride)
     for age in ages:  # In two digits, as a packed number holds only eight bits.
-        forest.keep(sample, np.resize(np.float32([age // 256, age % 256]), DIMENSIONS), stride * SAMPLES)
+        keep(sample, np.resize(np.float32([age // 256, age % 256]), DIMENSIONS), stride * SAMPLES)
     digits = (sample["windows"].astype(np.int32) << 16).view(np.float32)
     assert sorted(256 * digits[:, 0] + digits[:, 1], reverse=True) == ages[::-stride][:SAMPLES].tolist()
 

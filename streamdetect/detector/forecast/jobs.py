@@ -63,21 +63,21 @@ def radius(season: Record, which: int) -> int:
 @helper
 def close_bin(jobs: Record, visited: Records, season: Record, which: int, local: int, keep: bool) -> None:
     """With this bin, all is known about the one that lies a radius back."""
-    table, reach = jobs["timetables"][which], radius(season, which)
-    jumps, latest, first = table["jumps"], jobs["latest_minutes"], 2 * reach
-    for back in range(2 * reach - 1, -1, -1):
+    table, around = jobs["timetables"][which], radius(season, which)
+    jumps, latest, first = table["jumps"], jobs["latest_minutes"], 2 * around
+    for back in range(2 * around - 1, -1, -1):
         first = back if _outdoes(jumps[back], jumps[first]) else first
-    largest, place = jumps[first], (season["bin"] - reach) % season["bins"]
+    largest, place = jumps[first], (season["bin"] - around) % season["bins"]
     if which == WEEKLY:
         minutes = jobs["minutes"][place]
-        if table["passed"] >= reach and keep:
+        if table["passed"] >= around and keep:
             minutes[2], minutes[1], minutes[0] = minutes[1], minutes[0], latest[first]
         latest[2], latest[1] = latest[1], latest[0]
-    for back in range(2 * reach, 0, -1):
+    for back in range(2 * around, 0, -1):
         jumps[back] = jumps[back - 1]
     jumps[0] = 0.0
     table["passed"] += 1
-    if table["passed"] <= reach or not keep:
+    if table["passed"] <= around or not keep:
         return
     visits = visited[FIRST_BIN[which] + place]
     a, b, c = from_bfloat(visits[0]), from_bfloat(visits[1]), from_bfloat(visits[2])
@@ -86,8 +86,8 @@ def close_bin(jobs: Record, visited: Records, season: Record, which: int, local:
         abs(a), abs(b), abs(c)
     )  # A job's runs are alike, unlike a restless hour's.
     absent = sure > JOB_CONTRAST * table["typical"] and JOB_CONTRAST * abs(largest) < sure
-    table["absent"] = table["absent"] + 1 if absent and table["passed"] > 2 * reach else 0
-    if table["absent"] == reach + 1 and which != WEEKLY:
+    table["absent"] = table["absent"] + 1 if absent and table["passed"] > 2 * around else 0
+    if table["absent"] == around + 1 and which != WEEKLY:
         _note_missing(jobs, which, local, median(a, b, c))
     table["counted"] = min(table["counted"] + 1, RECENT * season["bins"])
     if table["counted"] > season["bins"]:  # The lesser of two visits, so that no incident counts.

@@ -5,7 +5,7 @@ import math
 from streamdetect.detector import features
 from streamdetect.detector.constants import BAND, FLOOR, OUTAGE, OUTAGE_LASTS, QUICK, SETTLING
 from streamdetect.detector.forecast.seasons import DAILY, VISITS
-from streamdetect.detector.jit import Record, interpreted
+from streamdetect.detector.jit import Record
 from streamdetect.engine.migrations import layouts_2 as old
 from streamdetect.engine.migrations.seasons_2 import season_of
 
@@ -61,7 +61,7 @@ def lay_shift(model: Record, saved: Record, step: int, signed: bool) -> None:
     state["size"], state["averages"] = abs(value - ahead["expected"]), model["averages"]
     state["value"], state["expected"] = saved["anchor"] + value, saved["anchor"] + ahead["expected"]
     state["outage"] = points >= QUICK and not signed and _is_outage(state["value"], state["expected"])
-    interpreted(features.rest)(model["averages"], value)
+    features.rest(model["averages"], value)
 
 
 def _is_outage(value: float, expected: float) -> bool:

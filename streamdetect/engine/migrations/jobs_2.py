@@ -7,9 +7,11 @@ import numpy as np
 from streamdetect.detector.constants import BETTER, JOB_CONTRAST, JOB_LEEWAY, RECENT
 from streamdetect.detector.forecast import jobs
 from streamdetect.detector.forecast.seasons import DAILY, FIRST_BIN, HOURLY, PERIODS, VISITS, WEEKLY
-from streamdetect.detector.jit import Record, Records, interpreted
+from streamdetect.detector.jit import Record, Records, kernel
 from streamdetect.engine.migrations import layouts_2 as old
 from streamdetect.engine.migrations.seasons_2 import in_order, median_of, season_of
+
+_open_bin = kernel(jobs.open_bin)
 
 
 class Timetable(NamedTuple):
@@ -68,7 +70,7 @@ def lay_present(forecaster: Record, saved: Record, tables: dict[int, Timetable])
         plan["unforeseen"] = was["unforeseen"]
     for which, table in tables.items():
         own = plan["timetables"][which]
-        jobs.open_bin(plan, forecaster["visited"], forecaster["seasons"][which], which, False)
+        _open_bin(plan, forecaster["visited"], forecaster["seasons"][which], which, False)
         own["jumps"][: table.latest.size] = table.latest
         if table.due.any():  # The release kept no count, and would have reported the next run that fails.
             own["kept"] = max(own["kept"], 2 * RECENT)
@@ -132,7 +134,7 @@ def _smeared(jumps: Records, reach: int) -> Records:
 
 
 def _timetable(season: Record, which: int, jumps: Records, known: Records, large: float) -> Timetable:
-    bins, reach = int(season["bins"]), interpreted(jobs.radius)(season, which)
+    bins, reach = int(season["bins"]), jobs.radius(season, which)
     smeared = _smeared(jumps, reach)[:-1]
     twice = known[: -1 - bins] & known[bins:-1]
     lesser = np.minimum(np.abs(smeared[:-bins]), np.abs(smeared[bins:]))[twice]

@@ -15,7 +15,7 @@ from streamdetect.detector import classifier, evidence, features, peaks, scoring
 from streamdetect.detector.constants import CLIP, LONG, RING, SEED_POINTS, SETTLING, WARM_UP
 from streamdetect.detector.forecast import forecaster, lines, noise
 from streamdetect.detector.forest import tree_dtype
-from streamdetect.detector.jit import Record, Records, interpreted
+from streamdetect.detector.jit import Record, Records, kernel
 from streamdetect.detector.learning import UNBORN
 from streamdetect.detector.model import MODEL, SHARED
 from streamdetect.detector.rows import NEWCOMER_POINTS, ROW, VERDICT
@@ -24,6 +24,8 @@ from streamdetect.engine.migrations import incidents_2, jobs_2, peaks_2, seasons
 from streamdetect.engine.migrations import layouts_2 as old
 from streamdetect.engine.migrations.history_2 import PER_SPREAD, history, repeats
 from streamdetect.types.times import DAY, HOUR
+
+_rank, _choose = kernel(peaks.rank), kernel(forecaster.choose)
 
 _OLD_LINE = {
     lines.TREND: old.TREND,
@@ -124,7 +126,7 @@ def _prepare(model: Record, saved: Record, past: _Past, owner: Owner) -> None:
     ahead["lines"][lines.TREND]["level"] += moved
     ahead["jobs"]["average"] += moved
     model["previous"] += moved
-    interpreted(features.rest)(model["averages"], moved)
+    features.rest(model["averages"], moved)
     if past.real == owner.age - saved["born"]:  # The replay is its whole life, and should go as that did.
         return
     seasons_2.lay_levels(ahead, saved, before=past.values.size * step)
@@ -162,15 +164,15 @@ def _lay_over(model: Record, saved: Record, past: _Past, owner: Owner, shared: R
     scale = _lay_lines(ahead, saved, past, owner.step)
     _lay_averages(model, saved, calm and past.real >= LONG // 2)
 
-    tiny = interpreted(forecaster.resolution)(ahead, model["previous"])
+    tiny = forecaster.resolution(ahead, model["previous"])
     if age > past.real and not (past.real >= LONG and jobs_2.were_overlooked(saved, past.timetables)):
         deviation = scale * math.sqrt(ahead["lines"][ahead["chosen"]]["variance"])
-        floor = interpreted(noise.floor)(ahead["noise"]) + tiny
+        floor = noise.floor(ahead["noise"]) + tiny
         peaks_2.lay_peaks(model, saved, deviation + floor, ahead["chosen"] == replayed_line)
     peaks_2.recall_former_level(model, saved)
-    peaks.rank(model["peaks"], float(tiny), shared["highest"])
+    _rank(model["peaks"], float(tiny), shared["highest"])
     incidents_2.lay_shift(model, saved, owner.step, owner.signed)
-    model["history"]["stuckness"] = interpreted(noise.stuckness)(ahead["noise"])
+    model["history"]["stuckness"] = noise.stuckness(ahead["noise"])
 
 
 def _lay_lines(ahead: Record, saved: Record, past: _Past, step: int) -> float:
@@ -195,7 +197,7 @@ def _lay_lines(ahead: Record, saved: Record, past: _Past, step: int) -> float:
             line["error"] = max(was["error"], ahead["lines"][lines.TREND]["error"])
     row = np.zeros(1, ROW)[0]
     row["local"] = now
-    forecaster.choose(ahead, row, False)
+    _choose(ahead, row, False)
     return scale
 
 
@@ -204,10 +206,10 @@ def _lay_averages(model: Record, saved: Record, replayed: bool) -> None:
     averages = model["averages"]
     if saved["incident"]["points"]:  # It has pulled the old ones along.
         if not replayed:
-            interpreted(features.rest)(averages, model["forecaster"]["expected"])
+            features.rest(averages, model["forecaster"]["expected"])
         return
     if not replayed:
-        interpreted(features.rest)(averages, 0.0)
+        features.rest(averages, 0.0)
     for name in ("long", "points") if replayed else _OLD_AVERAGE:
         averages[name] = saved["window"][_OLD_AVERAGE[name]]
 

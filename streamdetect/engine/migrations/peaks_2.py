@@ -11,7 +11,7 @@ from streamdetect.detector import features
 from streamdetect.detector.constants import BLOCKS, RECENT
 from streamdetect.detector.features import COUNT, SIDED
 from streamdetect.detector.forecast import lines
-from streamdetect.detector.jit import Record, Records, interpreted
+from streamdetect.detector.jit import Record, Records
 from streamdetect.engine.migrations import layouts_2 as old
 from streamdetect.engine.migrations.jobs_2 import packed
 
@@ -69,8 +69,10 @@ def lay_peaks(model: Record, saved: Record, deviation: float, alike: bool) -> No
         scaled[:, _SCALED.index(features.SEASONAL)] = blocks[:, _COLUMNS[_SCALED.index(features.SEASONAL)]]
     blocks[:, _COLUMNS] = scaled
     blocks[:, [features.LEVEL, SIDED + features.LEVEL]] = views[:, [old.LEVEL, old.LEVEL + 1]]
-    rougher = views[:, old.ROUGHER] - np.sort(views[:, old.ROUGHER])[len(views) // 2]
-    blocks[:, features.ROUGHER] = np.maximum(blocks[:, features.ROUGHER], np.nan_to_num(rougher, nan=0.0))
+    roughness = views[:, old.ROUGHNESS] - np.sort(views[:, old.ROUGHNESS])[len(views) // 2]
+    blocks[:, features.ROUGHNESS] = np.maximum(
+        blocks[:, features.ROUGHNESS], np.nan_to_num(roughness, nan=0.0)
+    )
 
     usual["blocks"][: len(views)], usual["count"] = blocks, len(views)
     usual["length"] = max(usual["length"], memory["block_points"])
@@ -87,9 +89,9 @@ def recall_former_level(model: Record, saved: Record) -> None:
         up[: len(blocks) // 2] -= shift
         down[: len(blocks) // 2] += shift
     averages, seen, moved = np.zeros(1, features.AVERAGES)[0], np.zeros(COUNT), np.zeros(features.DIMENSIONS)
-    interpreted(features.rest)(averages, shift)
+    features.rest(averages, shift)
     seen[features.LEVEL] = shift
-    interpreted(features.window)(averages, seen, moved)
+    features.window(averages, seen, moved)
     older = model["sample"]["windows"][::2]
     older[:] = packed((older.astype(np.int32) << 16).view(np.float32) - moved)
 

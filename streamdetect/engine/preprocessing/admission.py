@@ -65,6 +65,7 @@ NOTICE = np.dtype(
         ("newest", "i8"),
         ("heard", "i8"),
         ("timeout", "i8"),
+        ("step", "i8"),  # 0 unless it is regular.
     ]
 )
 
@@ -270,4 +271,5 @@ def _note(
     notice, (origin, series) = notices[count], about
     notice["origin"], notice["series"], notice["what"], notice["time"] = origin, series, what, time
     notice["newest"], notice["heard"], notice["timeout"] = track["newest"], track["heard"], timeout
+    notice["step"] = track["step"] * track["regular"]
     return count + 1
