@@ -44,7 +44,7 @@ def analyze(
         if scores:
             _write_scores(results, scores)
         if report:
-            save_report(render(results, len(recorded) - len(results), method, paths), report)
+            save_report(render(results, [each.series for each in recorded], method, paths), report)
     print(f"Analysed {len(results):,} series. Intervals: {len(found):,}.", file=sys.stderr)
 
 

@@ -81,8 +81,10 @@ def detect(
                         for i in np.unique(batch.index).tolist():
                             idle_rules -= rulebook.all_used_by(batch.sources[i])
                     publish(stage.follow(step(batch) + sweep()))
-                ended = engine.finish()
+                clock, ended = engine.clock, engine.finish()
                 publish(stage.follow(ended) if stage.hold and part is not parts[-1] else stage.finish(ended))
+                if report:
+                    report.end_input(clock)
     print(_summary(engine, opened, problems.counts, expired_young), file=sys.stderr)
     if incidents:
         still = len(stage.correlator.open_incidents())

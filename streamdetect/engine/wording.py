@@ -9,6 +9,7 @@ from hashlib import blake2b
 from operator import gt, lt
 
 from streamdetect.types.events import Event
+from streamdetect.types.incidents import Member
 from streamdetect.types.times import DAY, HOUR, MINUTE, SECOND, span_micros
 
 # In characters. With these, a summary stays under 400.
@@ -18,7 +19,8 @@ _ROOM_FOR_LABELS = 120
 
 # Values that say nothing without their key.
 _UNCLEAR = re.compile(
-    r"[-+]?([\d.,]+(e[-+]?\d+)?|inf|nan)|.|true|false|yes|no|on|off|all|none|null|default|total|other|unknown",
+    r"[-+]?([\d.,]+(e[-+]?\d+)?[a-z%]{0,2}|inf|nan|0x[\da-f]+)|..?"
+    r"|true|false|yes|off|all|any|none|null|n/a|default|total|other|unknown",
     re.IGNORECASE,
 )
 _ADDRESS = re.compile(r"\d+(\.\d+){3}")
@@ -34,7 +36,7 @@ _SMALLEST_PLAIN = Decimal("1e-6")
 
 def summarise(event: Event, rate: bool = False, ahead: tuple[float, int] | None = None) -> str:
     """`ahead` is a limit, and the time until the series reaches it."""
-    subject = _subject(event)
+    subject = subject_of(event)
     lasted = span(span_micros((event.end or event.time) - event.start))
     if event.kind == "no_data":
         return (
@@ -43,11 +45,11 @@ def summarise(event: Event, rate: bool = False, ahead: tuple[float, int] | None 
             else f"{subject} has sent nothing for {lasted}"
         )
     assert event.value is not None and event.lower is not None and event.upper is not None
-    value, lower, upper = _numbers(event.value, event.lower, event.upper)
+    value, lower, upper = numbers(event.value, event.lower, event.upper)
     unit = "/s" if rate else ""
     usual = f"its usual {lower}{unit}" if lower == upper else f"its usual {lower} to {upper}{unit}"
     if event.channels:
-        subject = f"{_clip(event.channels[0].name, _LONGEST_PART)} of {subject}".lstrip()
+        subject = f"{clip(event.channels[0].name, _LONGEST_PART)} of {subject}".lstrip()
     if ahead:
         limit = f"{ahead[0]:,.15g}{unit}"
         if event.type == "closed":
@@ -69,16 +71,16 @@ def summarise(event: Event, rate: bool = False, ahead: tuple[float, int] | None 
     return f"{subject} is {value}{unit}, {'above' if event.value > event.upper else 'below'} {usual}"
 
 
-def _subject(event: Event) -> str:
+def subject_of(event: Event | Member) -> str:
     """Any label may be the one that tells the series from a sibling, so all stay that fit."""
     # A value that repeats the name adds nothing, unless it is all that there is.
     labels = {key: value for key, value in event.labels.items() if value.strip()}
     labels = {key: value for key, value in labels.items() if value != event.name} or labels
     repeats = Counter(labels.values())
-    texts = {key: _label(key, value, repeats[value] > 1) for key, value in labels.items()}
+    texts = {key: label_text(key, value, repeats[value] > 1) for key, value in labels.items()}
     kept = _that_fit(texts)
     places = [text for key, text in texts.items() if key in kept] + ["…"] * (len(kept) < len(texts))
-    name = _clip(event.name, _LONGEST_NAME)
+    name = clip(event.name, _LONGEST_NAME)
     subject = f"{name} on {', '.join(places)}" if places else name
     if "…" not in subject:
         return subject
@@ -86,10 +88,11 @@ def _subject(event: Event) -> str:
     return f"{subject} #{blake2b(event.series.encode(errors='replace'), digest_size=3).hexdigest()}"
 
 
-def _label(key: str, value: str, repeated: bool) -> str:
-    text = _clip(value, _LONGEST_PART)
+def label_text(key: str, value: str, repeated: bool = False) -> str:
+    """The value, with its key if it is unclear alone."""
+    text = clip(value, _LONGEST_PART)
     unclear = repeated or (_UNCLEAR.fullmatch(text) and not _ADDRESS.fullmatch(text))
-    return f"{_clip(key, _LONGEST_PART)}={text}" if unclear else text
+    return f"{clip(key, _LONGEST_PART)}={text}" if unclear else text
 
 
 def _that_fit(texts: dict[str, str]) -> set[str]:
@@ -105,13 +108,13 @@ def _that_fit(texts: dict[str, str]) -> set[str]:
     return kept
 
 
-def _clip(text: str, most: int) -> str:
+def clip(text: str, most: int) -> str:
     """On one line. The middle goes, since names of one family differ at their ends."""
     text = " ".join(text.split())
     return text if len(text) <= most else f"{text[: most // 2 - 1]}…{text[-(most // 2) :]}"
 
 
-def _numbers(value: float, lower: float, upper: float) -> list[str]:
+def numbers(value: float, lower: float, upper: float) -> list[str]:
     """Two significant digits, and more only to show the band's width and a value that is outside it."""
     if not all(map(math.isfinite, (value, lower, upper))):
         return [f"{number:.6g}" for number in (value, lower, upper)]

@@ -5,22 +5,28 @@ from collections.abc import Collection, Iterator, Sequence
 import numpy as np
 
 from streamdetect.hindsight.results import Analysis, Trace
-from streamdetect.outputs.page.shapes import Mark, Tile, clipped, counted, lasted
+from streamdetect.outputs.page.reasons import ID_FORM
+from streamdetect.outputs.page.shapes import Mark, Tile, Verdict, clipped, counted, lasted
 from streamdetect.outputs.reports.contents import ChannelId, Report, period
 from streamdetect.outputs.reports.thinning import Rows
 from streamdetect.tadgan.frozen import FARTHEST
 from streamdetect.types.recorded import Floats, Interval
 
 
-def render(results: Sequence[Analysis], passed_over: int, method: str, inputs: Sequence[str]) -> bytes:
+def render(results: Sequence[Analysis], recorded: Sequence[str], method: str, inputs: Sequence[str]) -> bytes:
     report, traces = Report(f"analyze, {method}", inputs, "interval"), _Traces(results)
     for number, analysis in enumerate(results):
         for interval in analysis.intervals:
             report.note(_mark(f"{number}-{interval.start}-{interval.end}", analysis, interval))
     times = [int(trace.time[end]) for each in results for trace in each.traces for end in (0, -1)]
     tiles = [Tile("Steps scored", f"{sum(traces.sizes.values()):,}", "with hindsight"), *period(times)]
-    notices = [f"{counted(passed_over, 'series was', 'series were')} too short or too slow to analyse."]
-    return report.render(traces, tiles, notices if passed_over else [])
+    analysed, cause = {each.series for each in results}, "too short or too slow to analyse"
+    short = {
+        each: Verdict("too short", "info", f"It is {cause}.") for each in recorded if each not in analysed
+    }
+    notices = [f"{counted(len(short), 'series was', 'series were')} {cause}."] * bool(short)
+    sentence = "The input has no series with this id, or none with a number that a rule does not ignore."
+    return report.render(traces, tiles, notices, short, Verdict("never seen", "muted", sentence, [ID_FORM]))
 
 
 class _Traces:
@@ -54,19 +60,20 @@ def _reconstruction(trace: Trace) -> Floats:
 
 def _mark(id: str, analysis: Analysis, interval: Interval) -> Mark:
     start, end, score = interval
-    blamed = analysis.traces[0]
-    if len(analysis.traces) > 1:
-        blamed = max(analysis.traces, key=lambda trace: _strength(trace, interval))
+    strengths = {trace.channel: _strength(trace, interval) for trace in analysis.traces}
+    blamed, *others = sorted(analysis.traces, key=lambda trace: -strengths[trace.channel])
     subject = f"{blamed.channel} of {analysis.series}" if blamed.channel else analysis.series
     values = blamed.columns["value"][
         np.searchsorted(blamed.time, start) : np.searchsorted(blamed.time, end, "right")
     ]
     values = values[np.isfinite(values)]
     extent = f", with values from {values.min():,.6g} to {values.max():,.6g}" if values.size else ""
-    summary = f"{clipped(subject, 300)} is anomalous{extent}"
-    channel = blamed.channel or None
-    times = start / 1000, end / 1000, lasted(start, end)
-    return Mark(id, analysis.series, "interval", "warning", *times, score, summary, channel)
+    summary = f"{clipped(subject, 300)} was anomalous{extent}"
+    channels = [blamed.channel, *(each.channel for each in others if np.isfinite(strengths[each.channel]))]
+    times = start / 1000, end / 1000, end / 1000, lasted(start, end)
+    return Mark(
+        id, analysis.series, "interval", "warning", *times, score, summary, list(filter(None, channels))
+    )
 
 
 def _strength(trace: Trace, interval: Interval) -> float:

@@ -8,17 +8,19 @@ from itertools import accumulate
 from msgspec import UNSET
 from msgspec.structs import replace
 
-from streamdetect.engine.wording import span, summarise
+from streamdetect.engine.wording import clip, label_text, span, summarise
 from streamdetect.incidents.cases import Affected, Case
-from streamdetect.incidents.census import Census
+from streamdetect.incidents.census import ANYWHERE, Census
 from streamdetect.incidents.evidence import LEVEL
 from streamdetect.incidents.scope import count, ranked, scope
 from streamdetect.types.events import Blame, Event, EventKind, Reason
 from streamdetect.types.incidents import Incident, Member
+from streamdetect.types.points import Source
 from streamdetect.types.times import EARLIEST, LATEST, to_datetime
 
 TOP = 10
 _MOST_TEXT = 32_768  # Characters in the ids of `top`, so that a message fits into a Kafka record.
+_MOST_TELLING = 4
 _LONGEST_PART = 60  # In characters, of a name or a label.
 
 
@@ -105,7 +107,7 @@ def _summary(members: list[Affected], first: Member, where: dict[str, str], cens
     place = ", ".join(f"{_clip(key)} {_clip(value)}" for key, value in where.items())
     silent = [member for member in members if member.silent]
     if not silent:
-        return f"{place}: {_symptoms(members, census)}" if place else _symptoms(members, census)
+        return f"{place}: {_symptoms(members, census, where)}" if place else _symptoms(members, census, where)
     lasted, size = span(now - silent[0].start), count(silent, census)
     whole = place or ("everything" if not census.entries else "")
     text = (
@@ -116,10 +118,10 @@ def _summary(members: list[Affected], first: Member, where: dict[str, str], cens
         else f"{size:,} series have been silent for {lasted}"
     )
     others = members[len(silent) :]
-    return f"{text}; {_symptoms(others, census, next(iter(where), None))}" if others else text
+    return f"{text}; {_symptoms(others, census, {}, next(iter(where), None))}" if others else text
 
 
-def _symptoms(members: list[Affected], census: Census, key: str | None = None) -> str:
+def _symptoms(members: list[Affected], census: Census, where: dict[str, str], key: str | None = None) -> str:
     """What the leading name does and where, told by the label `key`; and how much else is off."""
     weights: dict[tuple[str, int], float] = defaultdict(float)
     for member in members:
@@ -133,13 +135,29 @@ def _symptoms(members: list[Affected], census: Census, key: str | None = None) -
     name = _clip(f"{lead.source.channel} of {lead.source.name}" if lead.source.channel else lead.source.name)
     if len(values) > 3 or (len(alike) > 1 and len(values) < 2):
         name += f" of {count(alike, census):,} series"
-    elif len({census.entity(member.source) for member in members}) > 1 and values:
-        *others, last = map(_clip, sorted(values))
-        name += f" on {', '.join(others)} and {last}" if others else f" on {last}"
+    elif len(alike) > 1:
+        *others, last = (label_text(key, value) for value in sorted(values))
+        name += f" on {', '.join(others)} and {last}"
+    elif labels := _telling(lead.source, where, census):
+        name += f" on {', '.join(labels)}"
     typical = sorted(alike, key=lambda member: member.peak.size)[len(alike) // 2]
     more = count(members, census) - count(alike, census)
     rest = f", and {more:,} more series {'is' if more == 1 else 'are'} off" if more > 0 else ""
     return f"{name} {_change(typical)}{rest}"
+
+
+def _telling(source: Source, where: dict[str, str], census: Census) -> list[str]:
+    """The fewest of its labels that tell it from the other series of its name in the scope."""
+    named = (set(entry.source.labels) for entry in census.sampled((source.name, ANYWHERE)).values())
+    siblings = [each for each in named if each >= where.items() and not each >= set(source.labels)]
+    entity, chosen = census.entity(source), []
+    while siblings and len(chosen) < _MOST_TELLING:
+        best = min(
+            source.labels, key=lambda label: (sum(label in each for each in siblings), label != entity)
+        )
+        siblings = [each for each in siblings if best in each]
+        chosen.append(best)
+    return [label_text(*label) for label in sorted(chosen)]
 
 
 def _change(member: Affected) -> str:
@@ -157,5 +175,4 @@ def _change(member: Affected) -> str:
 
 
 def _clip(text: str) -> str:
-    text = " ".join(text.split())
-    return text if len(text) <= _LONGEST_PART else f"{text[: _LONGEST_PART - 1]}…"
+    return clip(text, _LONGEST_PART)

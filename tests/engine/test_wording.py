@@ -117,6 +117,7 @@ def test_a_closing_summary_names_the_channel_that_its_numbers_are_of():
         ({"code": "500", "host": "web-1"}, "cpu on code=500, web-1"),
         ({"le": "+Inf", "quantile": "0.99"}, "cpu on le=+Inf, quantile=0.99"),
         ({"cached": "true", "queue": "default", "zone": "c"}, "cpu on cached=true, queue=default, zone=c"),
+        ({"class": "5xx", "result": "ok", "window": "5m"}, "cpu on class=5xx, result=ok, window=5m"),
         ({"from": "paris", "to": "paris"}, "cpu on from=paris, to=paris"),
         ({"instance": "10.0.0.7:9100", "peer": "10.0.0.8"}, "cpu on 10.0.0.7:9100, 10.0.0.8"),
         ({"host": "web\n1", "rack": ""}, "cpu on web 1"),

@@ -1,5 +1,6 @@
 """Headless Chromium, and tabs that note whatever goes wrong in them."""
 
+import os
 import shutil
 from contextlib import closing, contextmanager
 
@@ -13,7 +14,7 @@ FLAGS = [
     "--disable-component-update",
 ]
 
-expect.set_options(timeout=30_000)
+expect.set_options(timeout=int(os.environ.get("WP", 30_000)))
 
 
 def find_chromium():
@@ -47,10 +48,36 @@ class Tab:
         self[f"{chart} .scatterlayer .js-line"].first.wait_for(state="attached")
         return self[chart].evaluate("chart => chart.data")
 
+    def values(self, chart="#chart"):
+        return next(trace["y"] for trace in self.drawn(chart) if trace.get("hoverinfo") == "none")
+
+    def shaded(self, name):
+        """The axes that have such a shade, each with its first and last time."""
+        return {
+            each["yaxis"]: (each["x"][0], each["x"][-2]) for each in self.drawn() if each.get("name") == name
+        }
+
+    def refresh(self):
+        """The live page's next turn, without the wait."""
+        self.page.evaluate("app.refresh()")
+
+    def visit(self, query):
+        """As if by the history, which needs no new load."""
+        self.page.evaluate(
+            "to => { history.pushState(null, '', to); dispatchEvent(new Event('popstate')) }", query
+        )
+
+    def drag(self, chart):
+        box, mouse = self[chart].bounding_box(), self.page.mouse
+        mouse.move(box["x"] + 300, box["y"] + 120)
+        mouse.down()
+        mouse.move(box["x"] + 600, box["y"] + 120, steps=3)
+        mouse.up()
+
     def time_range(self, chart="#chart"):
         return self[chart].evaluate("chart => chart.layout.xaxis.range")
 
     def close(self):
         self.page.close()
-        assert self.faults == []
+        assert self.faults == [], self.faults
         assert [url for url in self.requests if not url.startswith(self.home)] == []

@@ -1,9 +1,16 @@
 import os
+import time
 from contextlib import ExitStack, closing
 
 import pytest
 
+from streamdetect.cli import main
+from streamdetect.inputs.formats import encode_points
+from streamdetect.outputs.page.live import Live
 from tests.page.browser import Tab, find_chromium, launched
+from tests.page.fleet import fleet
+from tests.page.served import served
+from tests.points import by_time
 
 
 @pytest.fixture(scope="package")
@@ -20,3 +27,28 @@ def open_tab(browser):
     """Each tab must end with no error on its console, and no request to anywhere else."""
     with ExitStack() as stack:
         yield lambda url, **options: stack.enter_context(closing(Tab(browser, url, **options)))
+
+
+@pytest.fixture(scope="module", params=["page", "report"])
+def home(request, tmp_path_factory):
+    """The address of the fleet's live page, and then that of its report."""
+    if request.param == "page":
+        with served() as site:
+            site.send(by_time(*fleet()), seconds=20)
+            yield site.url
+        return
+    points, report = (tmp_path_factory.mktemp("report") / name for name in ("in.jsonl", "out.html"))
+    points.write_bytes(b"\n".join(line for _, line in encode_points(by_time(*fleet()))))
+    assert main(["detect", str(points), "--report", str(report)]) == 0
+    yield report.as_uri()
+
+
+@pytest.fixture
+def slow_search(monkeypatch):
+    search = Live.search
+
+    def slowly(live, query):
+        time.sleep(0.5 if query else 0)
+        return search(live, query)
+
+    monkeypatch.setattr(Live, "search", slowly)

@@ -1,5 +1,6 @@
 """Incidents on the page and in the report, in Chromium."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -43,13 +44,10 @@ def check_the_incident(tab):
     start, end = tab.time_range("#stack")
     assert start < "2026-01-05 06:32" < "2026-01-05 06:39" < end
 
-    box = tab["#stack"].bounding_box()
-    tab.page.mouse.move(box["x"] + 300, box["y"] + 120)
-    tab.page.mouse.down()
-    tab.page.mouse.move(box["x"] + 600, box["y"] + 120, steps=3)
-    tab.page.mouse.up()
+    tab.drag("#stack")
     expect(tab["#whole"]).to_be_visible()
-    assert start < tab.time_range("#stack")[0] and "?incident=" in tab.page.url
+    zoomed = tab.time_range("#stack")
+    assert start < zoomed[0] and "?incident=" in tab.page.url
 
     tab["#members a"].filter(has_text="heat of fan").click()
     expect(tab["#channel"]).to_have_value("heat")
@@ -57,12 +55,17 @@ def check_the_incident(tab):
     tab.page.go_back()
     expect(tab["#summary"]).to_contain_text("web-1")
     expect(tab["#stack"]).to_be_visible()
+    assert tab.time_range("#stack") == zoomed
 
 
 def test_the_page_opens_on_the_incident(open_tab):
     with served() as site:
         site.send(by_time(*fleet()), seconds=20)
         check_the_incident(tab := open_tab(site.url))
+        expect(tab["#summary"]).to_contain_text(
+            re.compile(r"host web-1: .* went up \d+%, with 2 more series$")
+        )
+        expect(tab["#commands code"].last).to_have_text("""streamdetect silence '{host="web-1"}' --for 2h""")
         tab.page.goto("about:blank")
 
 

@@ -49,9 +49,9 @@ def site():
 @pytest.mark.parametrize(
     ("name", "state", "words"),
     [
-        ("spike", "critical", "Alerting: spike is"),
-        ("spike", "critical", "began at 2026-01-05 06:37:00 UTC, and it is now"),
-        ("back", "critical", "it is now 50. That is within its present band"),
+        ("spike", "critical", "Alerting: spike reached 89, above"),
+        ("spike", "critical", "began at 2026-01-05 06:37:00 UTC, and its latest value is 90."),
+        ("back", "critical", "latest value is 50. That is in its usual range"),
         ("calm", "normal", "within its band"),
         ("slight", "normal", "above its band, but not by enough"),
         ("young", "warming up", "30 of the 44 points"),
@@ -80,8 +80,17 @@ def test_each_cause_has_its_sentence(site, name, state, words):
 
 def test_a_long_warm_up_is_not_counted_past_its_end(site):
     state_reader = site.rig.daemon.state_reader
-    verdict = reasons.known(replace(state_reader.facts("young"), points=3_000), [], [], state_reader.config)
+    facts = replace(state_reader.facts("young"), points=3_000)
+    verdict = reasons.known(facts, [], [], state_reader.status, state_reader.config)
     assert verdict.sentence.startswith("It has enough points")
+
+
+def test_a_band_that_has_moved_is_no_recovery(site):
+    reader = site.rig.daemon.state_reader
+    event = next(each for each in reader.status.open_events if each.series == "spike")
+    moved = reasons.Reading("", 0, value=91, expected=90, lower=85, upper=95, score=0.1, threshold=0.5)
+    verdict = reasons.known(reader.facts("spike"), [event], [moved], reader.status, reader.config)
+    assert verdict.sentence.endswith("91. That is within its band only because the band has moved since.")
 
 
 def test_the_notes_give_the_timeout_that_really_holds():

@@ -19,8 +19,9 @@ from streamdetect.cli import main
 from streamdetect.inputs.formats import encode_points
 from streamdetect.outputs.reports import contents
 from streamdetect.outputs.terminal import EventPrinter
+from tests.page.fleet import spiked
 from tests.page.served import HOSTILE, as_shown, raised
-from tests.points import minutes, noise, series
+from tests.points import by_time, minutes, noise, series
 
 
 @pytest.fixture(autouse=True)
@@ -46,12 +47,6 @@ def content(path="out.html"):
     return json.loads(re.search(r'id="data">(.*?)</script>', Path(path).read_text("utf-8"))[1])
 
 
-def spiked(count, at, by=40, seed=0):
-    values = noise(count, seed)
-    values[at : at + 4] += by
-    return values
-
-
 def test_detect_draws_several_files_and_channels_beside_unchanged_scores(open_tab, capsys):
     pump = np.column_stack([noise(600, 1), spiked(600, 400)])
     files = (
@@ -65,7 +60,7 @@ def test_detect_draws_several_files_and_channels_beside_unchanged_scores(open_ta
 
     tab["#members a"].click()
     assert pump[:, 1].tolist() in [trace["y"] for trace in tab.drawn()]
-    expect(tab["#verdict"]).to_contain_text("1 eventheat of pump is back to normal")
+    expect(tab["#verdict"]).to_contain_text("1 eventheat of pump went back to normal")
     tab["#channel"].select_option("flow")
     assert pump[:, 0].tolist() in [trace["y"] for trace in tab.drawn()]
     tab[".event"].click()
@@ -118,15 +113,7 @@ def test_the_band_is_drawn_where_it_is(values):
 
 def test_a_short_series_that_has_expired_is_not_called_normal():
     run("detect", save(series(noise(3), name="brief"), series(noise(12_000))))
-    assert {each["entry"]["id"]: each["entry"]["state"] for each in content()["series"]}[
-        "brief"
-    ] == "too short"
-
-
-def test_what_could_not_be_judged_is_named():
-    run("detect", save(series(noise(300)), series([np.nan] * 300, name="void")))
-    assert content()["overview"]["notices"] == ["1 more series had no point that could be scored: void"]
-    assert "have no score" in content()["series"][0]["verdict"]["notes"][0]
+    assert {each["id"]: each["verdict"]["state"] for each in content()["series"]}["brief"] == "too short"
 
 
 def test_a_reader_that_leaves_does_not_cut_the_scores_short(monkeypatch, capsys):
@@ -147,14 +134,16 @@ def test_a_big_input_is_cut_down_and_says_how(monkeypatch):
     others = [series(raised(40 + n, last=1), name=f"odd{n}") for n in range(14)]
     run("detect", save(series(noise(400), name="calm"), *others, name="a.jsonl"), save(series(long)))
     found = content()
-    found["series"].sort(key=lambda each: each["entry"]["id"])
-    assert [each["entry"]["id"] for each in found["series"]] == ["cpu", "odd12", "odd13"]
+    drawn = sorted((each for each in found["series"] if each["charts"]), key=lambda each: each["id"])
+    assert [each["id"] for each in drawn] == ["cpu", "odd12", "odd13"]
+    calm = next(each["verdict"] for each in found["series"] if each["id"] == "calm")
+    assert (calm["state"], "no room for its chart" in calm["notes"][0]) == ("normal", True)
     assert "Charts of 13 series are left out, 12 of them with events" in found["overview"]["notices"][0]
-    assert sum(len(each["charts"][0][1]["time"]) for each in found["series"]) <= 3_000
-    chart = found["series"][0]["charts"][0][1]
+    assert sum(len(each["charts"][0][1]["time"]) for each in drawn) <= 3_000
+    chart = drawn[0]["charts"][0][1]
     assert {long.min(), *long[12_300:12_400]} <= set(chart["value"])
     assert (chart["time"][0], chart["time"][-1]) == tuple(minutes(20_000)[[0, -1]] // 1000)
-    assert "of 20,000 values" in found["series"][0]["verdict"]["notes"][0]
+    assert "of 20,000 values" in drawn[0]["verdict"]["notes"][0]
 
 
 @pytest.mark.parametrize("command", ["detect", "analyze"])
@@ -204,3 +193,46 @@ def test_standard_input_gets_its_report_however_it_ends(ending):
     assert (overview["tables"][0]["total"], len(overview["notices"])) == (
         (1, 1) if ending == "interrupt" else (2, 0)
     )
+
+
+def test_it_says_why_of_each_series_that_could_not_alert(open_tab):
+    Path("config.yaml").write_text(
+        "{rules: [{match: {name: debug}, ignore: true}, {no_data: off}], series: {max_per_partition: 4}}"
+    )
+    counts = {"calm": 900, "debug": 50, "short": 5, "young": 100, "void": 50, "extra": 50}
+    batches = (series(noise(n) * (np.nan if name == "void" else 1), name=name) for name, n in counts.items())
+    tab = open_tab(run("detect", save(by_time(*batches)), "--config", "config.yaml"))
+    for name, words in {
+        "debug": "rule 1 (debug) ignores it",
+        "short": "too few points",
+        "young": "partly judged",
+        "void": "None of its points could be scored",
+        "extra": "at the limit of 4 series",
+        "clam": "The input has no series with this id",
+    }.items():
+        tab["#search"].fill(name)
+        tab["#search"].press("Enter")
+        expect(tab["#verdict"]).to_contain_text(words)
+    expect(tab["#tiles"]).to_contain_text("Series4")
+
+
+def test_the_strongest_event_has_a_link_and_a_silence_its_length(open_tab):
+    hours = minutes(30 * 1440)[::60]
+    batches = [series(spiked(720, 200 + by // 10, by), hours, name=f"by{by}") for by in (40, 4000, 400)]
+    first = save(by_time(*batches, series(noise(600), hours[:600], name="gone")))
+    tab = open_tab(run("detect", first, save(series(noise(50), hours[:50] + 10**14), name="later.jsonl")))
+    expect(tab["#tables .event"].filter(has_text="gone")).to_contain_text(re.compile("open for 5 d$"))
+    tab["#tables h2 a"].click()
+    expect(tab["#name"]).to_have_text("by4000")
+    tab["#tables"].get_by_role("button", name="Strength").click()
+    expect(tab["#tables .said"]).to_contain_text(["by4000 ", "by400 ", "by40 ", "gone"])
+
+
+def test_a_channel_without_a_chart_is_not_replaced_by_another(open_tab, monkeypatch):
+    monkeypatch.setattr(contents, "MOST_CHARTS", 1)
+    pump = np.column_stack([spiked(900, 300, by=400), spiked(900, 700, seed=1)])
+    monkeypatch.setattr(contents, "_LEADING_SHARE", 0)
+    tab = open_tab(run("detect", save(series(pump, name="pump", channels=["flow", "heat"]))))
+    tab["#tables .event"].filter(has_text="heat").click()
+    expect(tab["#notes"]).to_contain_text("no chart of the channel heat")
+    expect(tab["#figure"]).to_be_hidden()

@@ -217,6 +217,5 @@ class ActiveAlerts:
         return self._firing[severity].pop(key, None)
 
     def _posted(self, alert: Alert, now: float) -> Posted:
-        return about(
-            alert.message, alert.labels, alert.since, alert.ended or now + LEASE, self._state_reader.config
-        )
+        ends, config = alert.ended or now + LEASE, self._state_reader.config
+        return about(alert.message, alert.labels, alert.since, ends, config, self.scopes.why_of)

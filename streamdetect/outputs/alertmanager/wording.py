@@ -1,6 +1,6 @@
 """Alerts as Alertmanager's API takes them."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from datetime import UTC, datetime
 from urllib.parse import quote
 
@@ -8,11 +8,15 @@ import msgspec
 
 from streamdetect.config import Config
 from streamdetect.config.monitoring import ALERT_LABELS
+from streamdetect.engine.wording import subject_of
 from streamdetect.outputs.alertmanager.scopes import Scopes
 from streamdetect.outputs.base import Message
+from streamdetect.outputs.commands import commands
 from streamdetect.outputs.labels import clip, export_labels, scope_text
 from streamdetect.types.events import Event
 from streamdetect.types.incidents import Incident
+
+WhyOf = Callable[[str | None], Sequence[str]]  # From the id of an event.
 
 _INCIDENT = "StreamIncident"
 _NAMES = {"anomaly": "StreamAnomaly", "no_data": "StreamNoData"}
@@ -48,16 +52,23 @@ def identity(labels: Mapping[str, str]) -> Hashable:
     return frozenset(labels.items())
 
 
-def about(message: Message, labels: dict[str, str], starts: float, ends: float, config: Config) -> Posted:
+def about(
+    message: Message, labels: dict[str, str], starts: float, ends: float, config: Config, why_of: WhyOf
+) -> Posted:
     if isinstance(message, Incident):
-        own, query = _incident_annotations(message), f"incident={quote(message.id, safe='')}"
+        own, query = _incident_annotations(message, why_of), f"incident={quote(message.id, safe='')}"
     else:
         own, query = _event_annotations(message), f"series={quote(message.series, safe='')}"
+    answers = commands(message, config)
     annotations = {
         "summary": clip(message.summary),
         "start": message.start.isoformat(),
         "end": message.end.isoformat() if message.end else "",
         "reason": message.reason,
+        "feedback_fine": answers.fine,
+        "feedback_real": answers.real,
+        "silence": answers.silence,
+        "commands_note": answers.note,
     }
     given = {name: text for name, text in (annotations | own).items() if text}
     page = config.alertmanager.page_url
@@ -77,8 +88,10 @@ def about_storm(count: int, starts: float, ends: float, config: Config) -> Poste
     return Posted(labels, {"summary": summary}, _moment(starts), _moment(ends), f"{page}/" if page else "")
 
 
-def _incident_annotations(incident: Incident) -> dict[str, str]:
+def _incident_annotations(incident: Incident, why_of: WhyOf) -> dict[str, str]:
+    explained = ((each, why) for each in incident.top if (why := why_of(each.event)))
     return {
+        "why": "\n".join(f"{subject_of(each)}: {'; '.join(why)}" for each, why in explained),
         "description": "\n".join(clip(member.summary) for member in incident.top),
         "scope": clip(scope_text(incident.scope)),
         "series_count": str(incident.series_count),
@@ -89,7 +102,7 @@ def _event_annotations(event: Event) -> dict[str, str]:
     facts = {name: getattr(event, name) for name in _FACTS}
     channels = clip(", ".join(blame.name for blame in event.channels or ()))
     worded = {name: f"{fact:.9g}" if isinstance(fact, float) else fact for name, fact in facts.items()}
-    return {"event": event.id, "channels": channels} | worded
+    return {"event": event.id, "channels": channels, "why": "; ".join(getattr(event, "why", ()))} | worded
 
 
 def _common(config: Config, name: str, severity: str) -> dict[str, str]:

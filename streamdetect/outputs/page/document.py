@@ -9,7 +9,7 @@ from string import Template
 HEADING = b"<!doctype html>\n<!-- Written by streamdetect -->\n"
 
 _ASSETS = files(__package__) / "assets"
-_SHARED_SCRIPTS = ("text.js", "dom.js", "plot.js", "chart.js", "incident.js", "app.js")
+_SHARED_SCRIPTS = ("text", "dom", "plot", "chart", "alert", "lists", "series", "incident", "app")
 
 
 def plotly() -> bytes:
@@ -18,7 +18,7 @@ def plotly() -> bytes:
 
 def page() -> bytes:
     """It fetches plotly and its data from the daemon."""
-    return _document(plotly(), [_script("page.js")], "", "'self'")
+    return _document(plotly(), [_script("page")], "", "'self'")
 
 
 def report(data: bytes) -> bytes:
@@ -26,7 +26,7 @@ def report(data: bytes) -> bytes:
     inert = data.decode().replace("<", "\\u003c")
     block = f'<script type="application/json" id="data">{inert}</script>'
     library = plotly()
-    return _document(library, [library.decode(), _script("report.js")], block, "")
+    return _document(library, [library.decode(), _script("report")], block, "")
 
 
 def _document(library: bytes, scripts: list[str], data: str, origin: str) -> bytes:
@@ -49,7 +49,7 @@ def _document(library: bytes, scripts: list[str], data: str, origin: str) -> byt
 
 
 def _script(last: str) -> str:
-    return '"use strict";\n' + "\n".join(map(_asset, (*_SHARED_SCRIPTS, last)))
+    return '"use strict";\n' + "\n".join(_asset(f"{name}.js") for name in (*_SHARED_SCRIPTS, last))
 
 
 def _asset(name: str) -> str:

@@ -21,13 +21,10 @@ class Health:
         self._readings: deque[tuple[float, int]] = deque(maxlen=_RATE_SECONDS)
 
     def tiles(self, status: Status, opened: int, critical: int) -> list[Tile]:
-        others = [
-            f"{status.series[state]:,} {state}" for state in ("warming", "silent") if status.series[state]
-        ]
         return [
             _incidents(status),
             _open("Open events", opened, critical, status, len(status.partitions) == status.of_partitions),
-            Tile("Series watched", f"{status.series['watched']:,}", ", ".join(others) or "none warming up"),
+            _series(status),
             self._points(),
             _lag(status),
             _partitions(status),
@@ -82,10 +79,17 @@ def _open(label: str, opened: int, critical: int, status: Status, is_all: bool) 
     return Tile(label, "0", "all quiet" if is_all else "quiet on this instance", "good")
 
 
+def _series(status: Status) -> Tile:
+    if not status.ready and not status.series.total():
+        return Tile("Series watched", "unknown", "not known yet")
+    others = [f"{status.series[state]:,} {state}" for state in ("warming", "silent") if status.series[state]]
+    return Tile("Series watched", f"{status.series['watched']:,}", ", ".join(others) or "none warming up")
+
+
 def _lag(status: Status) -> Tile:
     waiting = f"{counted(status.unread + status.unscored, 'message')} waiting"
-    if status.behind is None:
-        return Tile("Input lag", "unknown", waiting)
+    if status.behind is None or status.phase == "waiting for Kafka":
+        return Tile("Input lag", "unknown", waiting if status.ready else "not known yet")
     figure = span(int(status.behind * SECOND)) if status.behind >= 2 else "< 2 s"
     return Tile("Input lag", figure, waiting, "warning" if status.behind > _LATE_SECONDS else "muted")
 

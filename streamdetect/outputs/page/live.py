@@ -1,18 +1,20 @@
 """The page's JSON. Every answer is bounded, however many series and events there are."""
 
 import heapq
-import re
+import time
 from collections import defaultdict
-from collections.abc import Iterable
 from itertools import chain
 from typing import NamedTuple
 
 from msgspec import Struct
+from msgspec.structs import replace
 
+from streamdetect.outputs.commands import commands
 from streamdetect.outputs.metrics import Metrics
 from streamdetect.outputs.page import incidents, reasons
 from streamdetect.outputs.page.health import Health
 from streamdetect.outputs.page.paced import Paced
+from streamdetect.outputs.page.search import Search, named_channel
 from streamdetect.outputs.page.shapes import (
     Chart,
     Entry,
@@ -24,22 +26,18 @@ from streamdetect.outputs.page.shapes import (
     chart,
     mark,
 )
-from streamdetect.outputs.status import StateReader
+from streamdetect.outputs.status import StateReader, Status
 from streamdetect.types.events import Event
 from streamdetect.types.points import CURVES
 
 _MOST_EVENTS = 100
-_MOST_SERIES = 100
-_MOST_WORDS = 8
 _FEW_POINTS = 200
-_WORD = re.compile(r"[^\s{},]+")  # So labels may be typed in any order, and some left out.
-
-_WHOLE_LABEL = re.compile(r'.+=".*"')
 
 
 class Found(Struct):
     total: int
     entries: list[Entry]
+    is_complete: bool  # Not while this instance is yet to load its series.
 
 
 class Detail(Struct):
@@ -66,6 +64,7 @@ class _Open(NamedTuple):
 class Live:
     def __init__(self, state_reader: StateReader, metrics: Metrics) -> None:
         self._state_reader, self._health = state_reader, Health(metrics)
+        self._search = Search(state_reader)
         self._open, self._matches = Paced(self._arrange), Paced(self._match)
 
     def overview(self) -> Overview:
@@ -73,7 +72,6 @@ class Live:
         total = len(opened.anomalies) + len(opened.silences)
         recent = heapq.nlargest(_MOST_EVENTS, status.recent_events, key=lambda event: event.time)
         drawable = (each.series for each in chain(opened.worst, (e for e in recent if e.kind == "anomaly")))
-        nothing = "Nothing is alerting." if status.ready else "Not known yet."
         anything = (series for series in self._matches()[1])
         return Overview(
             badge=status.condition,
@@ -81,14 +79,21 @@ class Live:
             subtitle=f"reading {', '.join(status.inputs)}" if status.inputs else "",
             tiles=self._health.tiles(status, total, opened.critical),
             tables=[
-                Table("Open events", total, _marks(opened.worst), nothing),
-                Table(
-                    "Recently closed", len(status.recent_events), _marks(recent), "None has closed lately."
+                _table("Open events", total, self._current(opened.worst), "Nothing is alerting", status),
+                _table(
+                    "Recently closed",
+                    len(status.recent_events),
+                    list(map(mark, recent)),
+                    "None has closed lately",
+                    status,
                 ),
             ],
             notices=list(self._health.notices(status)),
             featured=next(drawable, next(anything, None)),
-            incidents=incidents.listed(status, bool(opened.anomalies)),
+            nothing="Series appear here as their first points arrive on the input topic."
+            if status.ready
+            else reasons.not_known(status).sentence,
+            incidents=incidents.listed(status, bool(total)),
         )
 
     def incident(self, wanted: str) -> IncidentDetail:
@@ -96,27 +101,31 @@ class Live:
 
     def search(self, query: str) -> Found:
         total, ids = self._matches(query.strip())
-        state_reader, opened, latest, entries = self._state_reader, self._open(), self._latest(ids), []
+        status, config = self._state_reader.status, self._state_reader.config
+        opened, latest, entries = self._open(), self._latest(ids), []
         for series in ids:
-            if facts := state_reader.facts(series):
-                verdict = reasons.known(facts, _marks(opened.of(series)), latest[series], state_reader.config)
-                value = next((each.value for each in latest[series] if not each.channel), None)
-                is_stale = verdict.state in ("no data", "silent")
-                entries.append(Entry(series, verdict.state, verdict.tone, None if is_stale else value))
-        return Found(total, entries)
+            if facts := self._state_reader.facts(series):
+                verdict = reasons.known(facts, opened.of(series), latest[series], status, config)
+                channel = named_channel(query, facts.channels)
+                value = next((each.value for each in latest[series] if each.channel == (channel or "")), None)
+                is_stale = verdict.state in ("no data", "silent", "not known yet")
+                entries.append(
+                    Entry(series, verdict.state, verdict.tone, None if is_stale else value, channel)
+                )
+        return Found(total, entries, status.ready)
 
     def series(self, series: str, channel: str | None) -> Detail:
         state_reader = self._state_reader
         status, config, facts = state_reader.status, state_reader.config, state_reader.facts(series)
         marks = self._marks_of(series)
-        opened = [each for each in marks if each.end is None]
         if facts:
-            verdict = reasons.known(facts, opened, self._latest([series])[series], config)
+            opened = [event for event in self._events_of(series) if not event.end]
+            verdict = reasons.known(facts, opened, self._latest([series])[series], status, config)
             verdict.notes = list(reasons.notes(facts))
         else:
             verdict = reasons.unknown(state_reader.partition_of(series), status, config)
         channels = list(facts.channels) if facts else []
-        wishes = (channel, *(each.channel for each in reversed(marks)), *channels)
+        wishes = (channel, *(name for each in reversed(marks) for name in each.channels), *channels)
         shown = next((wish for wish in wishes if wish is not None and wish in channels), "")
         recent = state_reader.recent_points(series, shown)
         if facts and 0 < len(recent.time) < min(facts.points, _FEW_POINTS):
@@ -124,16 +133,32 @@ class Live:
         curves = {name: getattr(recent, name) for name in CURVES}
         return Detail(verdict, channels, shown, chart(recent.time, curves), marks)
 
+    def _events_of(self, series: str) -> list[Event]:
+        """Closed ones by time, and then the open ones."""
+        closed = {each.id: each for each in self._state_reader.status.recent_events if each.series == series}
+        opened = [event for event in self._open().of(series) if event.id not in closed]
+        return sorted(closed.values(), key=lambda each: each.start) + opened
+
     def _marks_of(self, series: str) -> list[Mark]:
-        """Closed events by time, and then the open ones."""
-        closed = [event for event in self._state_reader.status.recent_events if event.series == series]
-        ended = {event.id for event in closed}
-        opened = _marks(event for event in self._open().of(series) if event.id not in ended)
-        return sorted(_marks(closed), key=lambda each: each.start) + opened
+        config = self._state_reader.config
+        return [replace(mark(each), commands=commands(each, config)) for each in self._events_of(series)]
+
+    def _current(self, opened: list[Event]) -> list[Mark]:
+        """With what has happened since their last messages."""
+        latest, marks = self._latest([event.series for event in opened]), []
+        for event in opened:
+            if event.kind == "no_data":
+                marks.append(mark(event, time.time_ns() // 1000 if self._state_reader.status.ready else 0))
+            elif reading := reasons.reading_of(event, latest[event.series]):
+                marks.append(mark(event, reading.time))
+                marks[-1].summary += f"; latest value {reasons.figure(reading.value, event)}"
+            else:
+                marks.append(mark(event))
+        return marks
 
     def _latest(self, ids: list[str]) -> defaultdict[str, list[reasons.Reading]]:
         scores, found = self._state_reader.latest(ids), defaultdict(list)
-        columns = (getattr(scores, name).tolist() for name in CURVES)
+        columns = (getattr(scores, name).tolist() for name in ("time", *CURVES))
         for series, *reading in zip(scores.series, scores.channel, *columns, strict=True):
             found[series].append(reasons.Reading(*reading))
         return found
@@ -150,20 +175,8 @@ class Live:
         return _Open(anomalies, silences, worst, len(critical))
 
     def _match(self, query: str) -> tuple[int, list[str]]:
-        """How many ids hold all of the words, and the first: an exact match, anomalies, silences."""
-        known, opened = self._state_reader.series(), self._open()
-        ids = list(known)
-        # Summaries name a series as "cpu on web-1".
-        for word in _WORD.findall(query.casefold().replace(" on ", " ", 1))[:_MOST_WORDS]:
-            quotes = "" if _WHOLE_LABEL.fullmatch(word) else '"'
-            wanted = word.replace(quotes, "")
-            # A loop in Python lets the scoring thread in, which one long call into C would not.
-            ids = [series for series in ids if wanted in series.casefold().replace(quotes, "")]
-        first = [query] * (query in known)
-        for group in (opened.anomalies, opened.silences, known):
-            if group and len(first) < _MOST_SERIES:
-                first += heapq.nsmallest(_MOST_SERIES, (series for series in ids if series in group))
-        return len(ids), list(dict.fromkeys(first))[:_MOST_SERIES]
+        opened = self._open()
+        return self._search.find(query, (opened.anomalies, opened.silences))
 
 
 def _newest(events: list[Event], most: int) -> list[Event]:
@@ -171,5 +184,8 @@ def _newest(events: list[Event], most: int) -> list[Event]:
     return heapq.nlargest(most, reversed(events), key=lambda event: event.start)
 
 
-def _marks(events: Iterable[Event]) -> list[Mark]:
-    return [mark(event) for event in events]
+def _table(title: str, total: int, marks: list[Mark], none: str, status: Status) -> Table:
+    if not status.ready:
+        return Table(title, total or None, marks, "Not known yet.")
+    is_all = len(status.partitions) == status.of_partitions
+    return Table(title, total, marks, f"{none}." if is_all else f"{none} on this instance.")

@@ -10,10 +10,15 @@ from streamdetect.config.base import format_duration
 from streamdetect.config.rules import Rule
 from streamdetect.engine.facts import SeriesFacts
 from streamdetect.engine.preprocessing.timing import SHORTEST_SILENCE
-from streamdetect.engine.wording import span
-from streamdetect.outputs.page.shapes import Mark, Verdict, counted
+from streamdetect.engine.wording import numbers, span
+from streamdetect.outputs.page.shapes import Verdict, clipped, counted
+from streamdetect.outputs.page.tense import in_the_past
 from streamdetect.outputs.status import Status
-from streamdetect.types.times import to_datetime
+from streamdetect.types.events import Event
+from streamdetect.types.times import to_datetime, to_micros
+
+ID_FORM = 'An id is the name and all labels, sorted by key, as in cpu{host="a",zone="b"}.'
+REFUSED = ("ignored", "over the limit")  # The states that `refusal` gives.
 
 _OVERDUE_STEPS = 10
 _SKIPS = {
@@ -29,6 +34,7 @@ class Reading(NamedTuple):
     """The newest point of one channel."""
 
     channel: str
+    time: int
     value: float
     expected: float
     lower: float
@@ -41,12 +47,16 @@ class Reading(NamedTuple):
         return self.value > self.upper or self.value < self.lower
 
 
+def not_known(status: Status) -> Verdict:
+    sentence = f"This instance cannot tell yet, because it is {status.condition}."
+    return Verdict("not known yet", "muted", sentence)
+
+
 def unknown(partition: int | None, status: Status, config: Config) -> Verdict:
     """For a series that this instance holds nothing of."""
-    if partition is None or status.phase != "running":
-        sentence = f"This instance cannot tell yet, because it is {status.phase}."
-        return Verdict("not known yet", "muted", sentence)
-    notes = ['An id is the name and all labels, sorted by key, as in cpu{host="a",zone="b"}.']
+    if partition is None or not status.ready:
+        return not_known(status)
+    notes = [ID_FORM]
     if len(status.partitions) < status.of_partitions:
         notes.append(
             "If this is not the exact id, the series may be on any instance: search each one's page."
@@ -65,8 +75,44 @@ def unknown(partition: int | None, status: Status, config: Config) -> Verdict:
     return Verdict("never seen", "muted", sentence, notes)
 
 
-def known(facts: SeriesFacts, opened: Sequence[Mark], latest: Sequence[Reading], config: Config) -> Verdict:
+def known(
+    facts: SeriesFacts, opened: Sequence[Event], latest: Sequence[Reading], status: Status, config: Config
+) -> Verdict:
     """`opened` holds the series' open events, the one that matters most last."""
+    if verdict := refusal(facts, config):
+        return verdict
+    if not opened:
+        return _quiet(facts, latest, _rule(facts)) if status.ready else not_known(status)
+    worst = opened[-1]
+    began = _moment(to_micros(worst.start))
+    if worst.kind == "no_data":
+        nothing = "nothing usable" if _unusable(facts) else "nothing"
+        return Verdict("no data", worst.severity, f"Alerting: it has sent {nothing} since {began}.")
+    sentence = f"Alerting: {clipped(in_the_past(worst.summary))}. That began at {began}"
+    if present := reading_of(worst, latest):
+        sentence += f", and its latest value is {figure(present.value, worst)}"
+        if not any(each.is_outside for each in latest):
+            is_back = (worst.lower or 0) <= present.value <= (worst.upper or 0)
+            sentence += (
+                ". That is in its usual range; the event closes once it stays calm"
+                if is_back
+                else ". That is within its band only because the band has moved since"
+            )
+    return Verdict(worst.severity, worst.severity, f"{sentence}.")
+
+
+def reading_of(event: Event, latest: Sequence[Reading]) -> Reading | None:
+    """That of the channel which the event's numbers are of."""
+    channel = event.channels[0].name if event.channels else ""
+    return next((each for each in latest if each.channel == channel), None)
+
+
+def figure(value: float, event: Event) -> str:
+    """With the digits that the event's summary would give it."""
+    return numbers(value, event.lower or 0.0, event.upper or 0.0)[0]
+
+
+def refusal(facts: SeriesFacts, config: Config) -> Verdict | None:
     rule = _rule(facts)
     if facts.state == "ignored":
         return Verdict("ignored", "muted", f"It is not scored: {rule} ignores it.")
@@ -76,21 +122,7 @@ def known(facts: SeriesFacts, opened: Sequence[Mark], latest: Sequence[Reading],
             "Raise series.max_per_partition, or ignore other series with a rule."
         )
         return Verdict("over the limit", "warning", sentence)
-    if not opened:
-        return _quiet(facts, latest, rule)
-    if (worst := opened[-1]).kind == "no_data":
-        nothing = "nothing usable" if _unusable(facts) else "nothing"
-        sentence = f"Alerting: it has sent {nothing} since {_moment(round(worst.start * 1000))}."
-        return Verdict("no data", worst.severity, sentence)
-    sentence = f"Alerting: {worst.summary}. That began at {_moment(round(worst.start * 1000))}"
-    present = next((each for each in latest if each.channel == (worst.channel or "")), None)
-    if present:
-        sentence += f", and it is now {present.value:,.6g}"
-    if latest and not any(each.is_outside for each in latest):
-        sentence += (
-            ". That is within its present band, which may have moved; the event closes once it stays calm"
-        )
-    return Verdict(worst.severity, worst.severity, f"{sentence}.")
+    return None
 
 
 def _quiet(facts: SeriesFacts, latest: Sequence[Reading], rule: str) -> Verdict:
@@ -135,7 +167,7 @@ def _unusable(facts: SeriesFacts) -> dict[str, int]:
 def _by_band(limits: Rule, latest: Sequence[Reading], rule: str) -> Verdict:
     if not (outside := [each for each in latest if each.is_outside]):
         return Verdict("normal", "good", "It is not alerting, because it is within its band.")
-    channel, value, expected, _, _, score, threshold = max(
+    channel, _, value, expected, _, _, score, threshold = max(
         outside, key=lambda each: abs(each.value - each.expected) / max(each.upper - each.lower, 1e-30)
     )
     subject = f"Its channel {channel}" if channel else "It"

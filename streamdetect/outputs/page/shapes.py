@@ -9,6 +9,8 @@ import numpy as np
 from msgspec import Struct
 
 from streamdetect.engine.wording import span
+from streamdetect.outputs.commands import Commands
+from streamdetect.outputs.page.tense import in_the_past
 from streamdetect.types.events import Event
 from streamdetect.types.incidents import Incident, Member
 from streamdetect.types.recorded import Floats, Integers
@@ -17,6 +19,8 @@ from streamdetect.types.times import to_micros
 Tone = Literal["critical", "warning", "good", "info", "muted"]
 
 _LONGEST_SUMMARY = 400
+_LEAST_SHARE = 0.25  # Of the leading channel's blame, for another to count as blamed too.
+_NOTHING = 1e-30  # The band of a channel that stays at 0 is as thin as arithmetic allows.
 
 
 class Tile(Struct):
@@ -35,10 +39,13 @@ class Mark(Struct, gc=False):
     severity: Tone
     start: float
     end: float | None
+    until: float  # An open one has lasted at least until then.
     lasted: str
     score: float
     summary: str
-    channel: str | None = None  # The most to blame.
+    channels: list[str]  # Those to blame, the most first.
+    why: list[str] = []
+    commands: Commands | None = None
 
 
 class Entry(Struct):
@@ -48,6 +55,7 @@ class Entry(Struct):
     state: str
     tone: Tone
     figure: float | None = None
+    channel: str | None = None  # The one that was searched for.
 
 
 class Verdict(Struct):
@@ -59,8 +67,8 @@ class Verdict(Struct):
 
 class Table(Struct):
     title: str
-    total: int
-    marks: list[Mark]
+    total: int | None  # None while it is not known.
+    marks: list[Mark]  # Those that matter most first.
     empty: str
 
 
@@ -69,7 +77,7 @@ class IncidentMark(Struct):
     severity: Tone
     start: float
     end: float | None
-    until: float  # An open one has lasted at least until then.
+    until: float
     lasted: str
     summary: str
     scope: list[str]
@@ -91,6 +99,7 @@ class Overview(Struct):
     tables: list[Table]
     notices: list[str]
     featured: str | None  # The series to open on, if no incident is.
+    nothing: str  # Why there is none, if so.
     incidents: IncidentList | None = None
 
 
@@ -103,6 +112,7 @@ class LeadingSeries(Struct):
     kind: str
     event: str | None
     summary: str
+    why: list[str]
     note: str  # Why it has no chart, if so.
     chart: Chart | None = None
 
@@ -111,61 +121,69 @@ class IncidentDetail(Struct):
     incident: IncidentMark | None
     members: list[LeadingSeries] = []
     note: str = ""  # Why there is no incident, if so.
+    commands: Commands | None = None
 
 
-def mark(event: Event) -> Mark:
-    start, end = to_micros(event.start), to_micros(event.end) if event.end else None
-    summary = event.summary
-    if event.kind == "no_data":  # Its length at the opening is soon out of date.
+def mark(event: Event, until: int = 0) -> Mark:
+    """`until` is how far an open one is known to go."""
+    summary, blamed = in_the_past(event.summary), event.channels or []
+    if event.kind == "no_data" and not event.end:
         summary = re.sub(
-            r"(has sent nothing) for [^ ]+ \w+$", rf"\1 since {event.start:%Y-%m-%d %H:%M:%S}", summary
+            r" fell silent$", f" has sent nothing since {event.start:%Y-%m-%d %H:%M:%S}", summary
         )
     return Mark(
         event.id,
         event.series,
         event.kind,
         event.severity,
-        start / 1000,
-        None if end is None else end / 1000,
-        "open" if end is None else lasted(start, end),
+        *_times(event, until),
         event.score,
-        clipped(summary, _LONGEST_SUMMARY),
-        event.channels[0].name if event.channels else None,
+        clipped(summary),
+        [each.name for each in blamed if each.share >= _LEAST_SHARE * blamed[0].share],
+        list(getattr(event, "why", ())),
     )
 
 
-def incident_mark(incident: Incident) -> IncidentMark:
-    start, end = to_micros(incident.start), to_micros(incident.end) if incident.end else None
+def incident_mark(incident: Incident, until: int = 0) -> IncidentMark:
     return IncidentMark(
         incident.id,
         incident.severity,
-        start / 1000,
-        None if end is None else end / 1000,
-        to_micros(incident.time) / 1000,
-        "open" if end is None else lasted(start, end),
-        clipped(incident.summary, _LONGEST_SUMMARY),
-        [clipped(f"{name}={value}", _LONGEST_SUMMARY) for name, value in sorted(incident.scope.items())],
+        *_times(incident, until),
+        clipped(in_the_past(incident.summary)),
+        [clipped(f"{name}={value}") for name, value in sorted(incident.scope.items())],
         incident.series_count,
     )
+
+
+def _times(message: Event | Incident, until: int) -> tuple[float, float | None, float, str]:
+    start = to_micros(message.start)
+    if message.end:
+        end = to_micros(message.end)
+        return start / 1000, end / 1000, end / 1000, lasted(start, end)
+    text = f"open {lasted(start, until)}" if until > start else "open"
+    return start / 1000, None, max(until, to_micros(message.time)) / 1000, text
 
 
 def channel_of(member: Member, channels: Sequence[str], marks: Iterable[Mark]) -> str:
     """The one that its summary is about, or else the one that its event blames."""
     named = (channel for channel in channels if member.summary.startswith(f"{channel} of {member.name}"))
-    blamed = (mark.channel for mark in marks if mark.id == member.event and mark.channel in channels)
-    return next(chain(named, blamed, channels), None) or ""
+    blamed = (each for mark in marks if mark.id == member.event for each in mark.channels if each in channels)
+    return next(chain(named, blamed, channels), "")
 
 
-def leading_series(member: Member, channel: str, note: str, chart: Chart | None = None) -> LeadingSeries:
-    summary = clipped(member.summary, _LONGEST_SUMMARY)
-    return LeadingSeries(member.series, channel, member.kind, member.event, summary, note, chart)
+def leading_series(
+    member: Member, channel: str, marks: Iterable[Mark], note: str, chart: Chart | None = None
+) -> LeadingSeries:
+    summary = clipped(in_the_past(member.summary))
+    why = next((mark.why for mark in marks if mark.id == member.event), [])
+    return LeadingSeries(member.series, channel, member.kind, member.event, summary, why, note, chart)
 
 
 def lasted(start: int, end: int) -> str:
     return f"for {span(end - start)}" if end > start else "one point"
 
 
-def clipped(text: str, most: int) -> str:
+def clipped(text: str, most: int = _LONGEST_SUMMARY) -> str:
     """The middle goes: a summary ends in its numbers."""
     return text if len(text) <= most else f"{text[: most // 2]}…{text[-most // 2 :]}"
 
@@ -177,8 +195,11 @@ def chart(time: Integers, curves: Mapping[str, Floats]) -> Chart:
         width = curves["upper"] - curves["lower"]
         has_width = width > 1e-18
         scale = 10 ** np.maximum(2 - np.floor(np.log10(np.where(has_width, width, 1))), 0)
+        sizes = np.abs(curves["value"])
+        least = 0 if ((sizes > 0) & (sizes < _NOTHING)).any() else _NOTHING
         for name in ("expected", "lower", "upper"):
-            rounded[name] = np.where(has_width, np.rint(curves[name] * scale) / scale, curves[name])
+            curve = np.where(has_width, np.rint(curves[name] * scale) / scale, curves[name])
+            rounded[name] = np.where(np.abs(curve) < least, 0.0, curve)
     moments = time / 1000 if (time % 1000).any() else time // 1000
     return {name: curve.tolist() for name, curve in {"time": moments, **curves, **rounded}.items()}
 

@@ -12,10 +12,10 @@ import msgspec
 import numpy as np
 
 from streamdetect.engine.wording import span
-from streamdetect.outputs.page import document
+from streamdetect.outputs.page import document, search
+from streamdetect.outputs.page.reasons import REFUSED
 from streamdetect.outputs.page.shapes import (
     Chart,
-    Entry,
     Mark,
     Overview,
     Table,
@@ -27,6 +27,7 @@ from streamdetect.outputs.page.shapes import (
     clipped,
     counted,
     incident_mark,
+    lasted,
 )
 from streamdetect.outputs.reports.incidents import Incidents
 from streamdetect.outputs.reports.thinning import Rows, Thinner
@@ -39,10 +40,12 @@ ChannelId = tuple[str, str]  # A series and one of its channels.
 MOST_SERIES = 200
 MOST_CHARTS = 300
 MOST_MARKS = 2_000
+MOST_NAMED = 10_000  # Series without a chart.
 MOST_POINTS = 240_000
 MOST_POINTS_A_CHART = 20_000
 _LEADING_SHARE = 0.75  # Of the series, at most, are there for leading an incident.
 _LONGEST_NAME = 500
+_MUCH_UNJUDGED = 0.1
 _EVENT_WEIGHT = 3  # A series with events gets this many times the points of one without.
 
 
@@ -54,10 +57,10 @@ class Points(Protocol):
 
 
 class _Included(msgspec.Struct):
-    entry: Entry
+    id: str
     verdict: Verdict
-    charts: list[tuple[str, Chart]]
     marks: list[Mark]
+    charts: list[tuple[str, Chart]]
 
 
 class Report:
@@ -79,7 +82,21 @@ class Report:
             self._marks = {each.id: each for each in self._strongest()}
             self._sizes = {key: self._sizes[key] for key in self._marks}
 
-    def render(self, points: Points, tiles: list[Tile], notices: list[str]) -> bytes:
+    def end_input(self, time: int) -> None:
+        """What is open now has lasted until then. The next input may have another clock."""
+        for each in self._marks.values():
+            if each.kind == "no_data" and each.lasted == "open":
+                each.until, each.lasted = time / 1000, f"open {lasted(round(each.start * 1000), time)}"
+
+    def render(
+        self,
+        points: Points,
+        tiles: list[Tile],
+        notices: list[str],
+        unjudged: Mapping[str, Verdict],
+        absent: Verdict,
+    ) -> bytes:
+        """`unjudged` says why of series that could have no finding, and `absent` of any other id."""
         marks, channels = self._strongest(), defaultdict[str, list[str]](list)
         own = defaultdict[str, list[Mark]](list)
         for mark in marks:
@@ -105,18 +122,27 @@ class Report:
         ids = _channel_ids(leading, {series: (channels[series], own[series]) for series in chosen})
         thinned = self._thinned(points, ids, moments)
 
-        included = []
-        for series in chosen:
-            drawn = {channel: rows for (owner, channel), rows in thinned.items() if owner == series}
-            unwarmed = all(np.isnan(rows["score"]).all() for rows in drawn.values())
-            verdict = self._verdict(series, own[series], unwarmed)
-            sizes = [points.sizes[series, channel] for channel in drawn]
-            verdict.notes = list(
-                self._omissions(series, len(own[series]), drawn, sizes, len(channels[series]))
+        charts = defaultdict[str, dict[str, Rows]](dict)
+        for (series, channel), rows in thinned.items():
+            charts[series][channel] = rows
+        # Those that could not be judged come before the normal ones, as they are what is asked about.
+        everything, included = dict.fromkeys(chain(chosen, self._counts, unjudged, channels)), []
+        for series in islice(everything, len(chosen) + MOST_NAMED):
+            drawn = charts.get(series, {})
+            verdict = self._verdict(series, own[series], drawn, unjudged.get(series))
+            if drawn:
+                sizes = [points.sizes[series, channel] for channel in drawn]
+                verdict.notes += self._omissions(
+                    series, len(own[series]), drawn, sizes, len(channels[series])
+                )
+            elif series in channels:
+                verdict.notes.append("This report had no room for its chart. Run it on this series alone.")
+            shown_charts = [(_short(channel), _chart(rows)) for channel, rows in drawn.items()]
+            included.append(_Included(_short(series), verdict, list(map(_shown, own[series])), shown_charts))
+        if len(everything) > len(included):
+            absent.notes.append(
+                f"Or it is one of {len(everything) - len(included):,} that it had no room to name."
             )
-            charts = [(_short(channel), _chart(rows)) for channel, rows in drawn.items()]
-            entry = Entry(_short(series), verdict.state, verdict.tone)
-            included.append(_Included(entry, verdict, charts, list(map(_shown, own[series]))))
 
         if left_out := len(ranked) - len(chosen):
             flagged = max(len(self._counts) - len(chosen), 0)
@@ -130,15 +156,15 @@ class Report:
                 *notices,
                 f"The strongest {len(marks):,} {self._noun}s are shown. Standard output has all.",
             ]
-        overview = self._overview(marks, len(ranked), tiles, notices, _short(chosen[0]) if chosen else None)
+        taken = len(everything) - sum(each.state in REFUSED for each in unjudged.values())
+        overview = self._overview(marks, taken, tiles, notices, _short(chosen[0]) if chosen else None)
         details = []
         if self._incidents:
             overview.incidents = self._incidents.listed()
             overview.tiles.insert(0, self._incidents.tile())
-            details = list(self._incidents.details(channel_for, thinned, _short))
-        return document.report(
-            msgspec.json.encode({"overview": overview, "series": included, "incidents": details})
-        )
+            details = list(self._incidents.details(channel_for, own, thinned, _short))
+        data = {"overview": overview, "series": included, "incidents": details}
+        return document.report(msgspec.json.encode(data | {"absent": absent, "patterns": search.PATTERNS}))
 
     def _overview(
         self, marks: list[Mark], series: int, tiles: list[Tile], notices: list[str], featured: str | None
@@ -146,7 +172,6 @@ class Report:
         title, total = f"{self._noun.title()}s", self._counts.total()
         names = ["standard input" if name == "-" else printable(Path(name).name) for name in self._inputs[:3]]
         more = f" and {len(self._inputs) - 3:,} more" if self._inputs[3:] else ""
-        by_time = [_shown(mark) for mark in sorted(marks, key=lambda mark: mark.start)]
         return Overview(
             badge=self._command,
             tone="info",
@@ -158,9 +183,10 @@ class Report:
                 Tile("Series", f"{series:,}", f"{series - len(self._counts):,} without {self._noun}s"),
                 *tiles,
             ],
-            tables=[Table(title, total, by_time, "None was found.")],
+            tables=[Table(title, total, list(map(_shown, marks)), "None was found.")],
             notices=notices,
             featured=featured,
+            nothing="No point was scored, so there is nothing to draw.",
         )
 
     def _strongest(self) -> list[Mark]:
@@ -186,15 +212,19 @@ class Report:
             thinners[channel].add(rows)
         return {channel: thinners[channel].result() for channel in ids}
 
-    def _verdict(self, series: str, marks: list[Mark], unwarmed: bool) -> Verdict:
+    def _verdict(
+        self, series: str, marks: list[Mark], drawn: Mapping[str, Rows], unjudged: Verdict | None
+    ) -> Verdict:
         if count := self._counts[series]:
             lead = "The strongest: " if count > 1 else ""
             sentence = f"{lead}{marks[0].summary}." if marks else "Stronger ones have taken their place here."
-            return Verdict(counted(count, self._noun), _tone(marks), sentence)
-        if unwarmed:
             return Verdict(
-                "too short", "info", "It has too few points to get past warm-up, so it could not alert."
+                counted(count, self._noun), _tone(marks), sentence, [unjudged.sentence] if unjudged else []
             )
+        if unjudged:
+            return unjudged
+        if any(np.isnan(rows["score"]).mean() > _MUCH_UNJUDGED for rows in islice(drawn.values(), 1)):
+            return Verdict("partly judged", "info", f"No {self._noun} was found where it could be judged.")
         return Verdict("normal", "good", f"No {self._noun} was found in it.")
 
     def _omissions(
@@ -205,7 +235,7 @@ class Report:
                 f"Thinned to {kept:,} of {sum(sizes):,} values: the extremes, and the detail around the "
                 f"strongest {self._noun}s."
             )
-        first = next(iter(drawn.values()), np.zeros(0, [("time", "i8"), ("score", "f8")]))
+        first = next(iter(drawn.values()))
         if (scored := np.flatnonzero(~np.isnan(first["score"]))).size and scored[0]:
             until = to_datetime(int(first["time"][scored[0]]))
             yield f"Its points before {until:%Y-%m-%d %H:%M:%S} UTC have no score, so they could not alert."
@@ -222,24 +252,18 @@ def period(times: Sequence[int]) -> list[Tile]:
     return [Tile("Period", span(max(times) - min(times)), first if first == last else f"{first} to {last}")]
 
 
-def _by_blame(channels: list[str], marks: list[Mark]) -> list[str]:
-    blamed = [mark.channel for mark in marks if mark.channel is not None and mark.channel in channels]
-    return list(dict.fromkeys(blamed + channels))
-
-
 def _channel_ids(
     leading: Iterable[ChannelId], chosen: Mapping[str, tuple[list[str], list[Mark]]]
 ) -> list[ChannelId]:
-    """Those that lead incidents, one of each series, those that events blame, and then the others."""
-    first = ((series, name) for series, own in chosen.items() for name in _by_blame(*own)[:1])
-    blamed = (
-        (series, mark.channel)
+    """Those that lead incidents, one of each series, those that events blame most, and then the others."""
+    blamed = {
+        series: [name for mark in marks for name in mark.channels[:1] if name in names]
         for series, (names, marks) in chosen.items()
-        for mark in marks
-        if mark.channel is not None and mark.channel in names
-    )
+    }
+    first = ((series, name) for series, (names, _) in chosen.items() for name in (blamed[series] + names)[:1])
+    further = ((series, name) for series, names in blamed.items() for name in names)
     others = ((series, name) for series, (names, _) in chosen.items() for name in names)
-    return list(islice(dict.fromkeys(chain(leading, first, blamed, others)), MOST_CHARTS))
+    return list(islice(dict.fromkeys(chain(leading, first, further, others)), MOST_CHARTS))
 
 
 def _chart(rows: Rows) -> Chart:
@@ -252,7 +276,7 @@ def _tone(marks: list[Mark]) -> Tone:
 
 def _shown(mark: Mark) -> Mark:
     return msgspec.structs.replace(
-        mark, series=_short(mark.series), channel=mark.channel and _short(mark.channel)
+        mark, series=_short(mark.series), channels=list(map(_short, mark.channels))
     )
 
 

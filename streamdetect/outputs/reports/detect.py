@@ -4,13 +4,14 @@ import tempfile
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
-from itertools import count
+from itertools import compress, count
 
 import numpy as np
 
 from streamdetect.engine.core import Engine
 from streamdetect.outputs.base import Message, Output
-from streamdetect.outputs.page.shapes import Tile, clipped, mark
+from streamdetect.outputs.page import reasons
+from streamdetect.outputs.page.shapes import Tile, Verdict, clipped, mark
 from streamdetect.outputs.reports.contents import ChannelId, Report, period
 from streamdetect.outputs.reports.incidents import Incidents
 from streamdetect.outputs.reports.thinning import Rows
@@ -42,6 +43,10 @@ class DetectReport(Output):
             else:
                 self._incidents.note(each)
 
+    def end_input(self, clock: int) -> None:
+        self._report.end_input(clock)
+        self._incidents.end_input(clock)
+
     def keep(self, scores: Scores) -> None:
         spooled = np.empty(len(scores.time), _SPOOLED)
         ids = map(self._numbers.__getitem__, zip(scores.series, scores.channel, strict=True))
@@ -60,17 +65,22 @@ class DetectReport(Output):
     def render(self, engine: Engine, unreadable: Counter[str], interrupted: bool) -> bytes:
         skipped = unreadable + engine.skipped
         notices = ["The run was interrupted. This covers what was scored until then."] * interrupted
-        sizes, times = np.zeros(len(self._numbers), np.int64), []
+        sizes, judged = np.zeros((2, len(self._numbers)), np.int64)
+        times = []
         for block in self._blocks():
             sizes += np.bincount(block["channel"], minlength=sizes.size)
+            judged[block["channel"][~np.isnan(block["row"]["score"])]] = 1
             times += [int(block["row"]["time"].min()), int(block["row"]["time"].max())]
         self.sizes = {
             channel: size for channel, size in zip(self._numbers, sizes.tolist(), strict=True) if size
         }
-        drawn = {series for series, _ in self.sizes}
+        drawn = dict.fromkeys(series for series, _ in self.sizes)
+        warm = {series for series, _ in compress(self._numbers, judged)}
+        unjudged = {series: _too_short() for series in drawn if series not in warm}
         if unscored := [series for series in engine.inspector.series() if series not in drawn]:
             names = ", ".join(clipped(series, 200) for series in unscored[:3]) + ", …" * (len(unscored) > 3)
-            notices.append(f"{len(unscored):,} more series had no point that could be scored: {names}")
+            notices.append(f"{len(unscored):,} series had no point that could be scored: {names}")
+            unjudged |= {series: _why_unscored(series, engine) for series in unscored}
         causes = ", ".join(f"{number:,} {cause}" for cause, number in skipped.most_common())
         sensitivity = f"at sensitivity {engine.config.detector.sensitivity:g}"
         tiles = [
@@ -78,7 +88,7 @@ class DetectReport(Output):
             Tile("Skipped", f"{skipped.total():,}", causes or "no point was left out"),
             *period(times),
         ]
-        return self._report.render(self, tiles, notices)
+        return self._report.render(self, tiles, notices, unjudged, _absent(engine))
 
     def pieces(self, ids: Collection[ChannelId]) -> Iterator[tuple[ChannelId, Rows]]:
         wanted = {self._numbers[channel]: channel for channel in ids}
@@ -93,6 +103,29 @@ class DetectReport(Output):
         self._spool.seek(0)
         while block := self._spool.read(_ROWS_AT_ONCE * _SPOOLED.itemsize):
             yield np.frombuffer(block, _SPOOLED, len(block) // _SPOOLED.itemsize)
+
+
+def _too_short() -> Verdict:
+    return Verdict(
+        "too short", "info", "It has too few points to get past warm-up, so no anomaly could be found."
+    )
+
+
+def _why_unscored(series: str, engine: Engine) -> Verdict:
+    facts = engine.inspector.facts(series, 0)
+    assert facts
+    skipped = Verdict(
+        "not scored", "warning", "None of its points could be scored.", list(reasons.notes(facts))
+    )
+    return reasons.refusal(facts, engine.config) or skipped
+
+
+def _absent(engine: Engine) -> Verdict:
+    notes = [reasons.ID_FORM]
+    for cause, what in (("ignored", "ignored by a rule"), ("series_limit", "past series.max_per_partition")):
+        if engine.skipped[cause] >= engine.config.series.max_per_partition:
+            notes.append(f"Or it was {what}: only so many of those series are remembered.")
+    return Verdict("never seen", "muted", "The input has no series with this id.", notes)
 
 
 def _size(event: Event) -> float:

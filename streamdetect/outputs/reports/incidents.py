@@ -1,13 +1,15 @@
 """The incidents of a report. Their charts are those of its series."""
 
 import heapq
-from collections.abc import Callable, Container, Iterator
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 
 from msgspec.structs import replace
 
 from streamdetect.outputs.page.shapes import (
     IncidentDetail,
     IncidentList,
+    IncidentMark,
+    Mark,
     Tile,
     Tone,
     incident_mark,
@@ -21,6 +23,7 @@ MOST_INCIDENTS = 200
 class Incidents:
     def __init__(self) -> None:
         self._latest: dict[str, Incident] = {}
+        self._until: dict[str, int] = {}  # Of those that were open when their input ended.
         self._total = 0
 
     def note(self, incident: Incident) -> None:
@@ -28,6 +31,12 @@ class Incidents:
         self._latest[incident.id] = incident
         if len(self._latest) > 4 * MOST_INCIDENTS:
             self._latest = {each.id: each for each in self.strongest()}
+
+    def end_input(self, time: int) -> None:
+        self._until = {key: self._until.get(key, time) for key, each in self._latest.items() if not each.end}
+
+    def mark(self, incident: Incident) -> IncidentMark:
+        return incident_mark(incident, self._until.get(incident.id, 0))
 
     def strongest(self) -> list[Incident]:
         return heapq.nlargest(MOST_INCIDENTS, self._latest.values(), key=_strength)
@@ -41,7 +50,7 @@ class Incidents:
 
     def listed(self) -> IncidentList:
         kept = self.strongest()
-        marks = sorted(map(incident_mark, kept), key=lambda mark: mark.start)
+        marks = sorted(map(self.mark, kept), key=lambda mark: mark.start)
         return IncidentList(
             self._total, marks, "" if kept else "None was found.", kept[0].id if kept else None
         )
@@ -49,6 +58,7 @@ class Incidents:
     def details(
         self,
         channel_of: Callable[[Member], str],
+        marks: Mapping[str, Sequence[Mark]],
         drawn: Container[tuple[str, str]],
         short: Callable[[str], str],
     ) -> Iterator[IncidentDetail]:
@@ -59,10 +69,9 @@ class Incidents:
                 note = (
                     "" if (member.series, channel) in drawn else "No chart: this report had no room for it."
                 )
-                members.append(
-                    leading_series(replace(member, series=short(member.series)), short(channel), note)
-                )
-            yield IncidentDetail(incident_mark(incident), members)
+                shortened = replace(member, series=short(member.series))
+                members.append(leading_series(shortened, short(channel), marks.get(member.series, ()), note))
+            yield IncidentDetail(self.mark(incident), members)
 
 
 def _strength(incident: Incident) -> tuple[bool, bool, int, float]:

@@ -2,24 +2,22 @@
 
 class App {
   #source;
-  #chart;
+  #seriesView;
   #incidentView;
-  #incidents = null;
-  #incident = null;  // It is shown in place of a series.
-  #series = null;
-  #channel = null;
-  #event = null;  // To zoom to, once its series is drawn.
+  #tables = new EventTables(byId("tables"));
+  #overview = null;
+  #wanted;  // What the address asks for: an incident, or a series with its channel and event; and a view.
+  #shown = "";  // The link to what is on the screen,
+  #channel = null;  // and the channel that the source has picked for it.
   #chosen = false;  // Until the user chooses what to see, the source does.
   #alerting = false;
-  #channels = [];
-  #listed = 0;
-  #found = "";  // The search that the list answers.
+  #found = null;  // The search that the list answers.
   #turn = 0;
 
   constructor(source) {
     this.#source = source;
-    this.#chart = new Chart(source.isLive, () => this.#pin());
-    this.#incidentView = new IncidentView(() => this.#pin());
+    this.#seriesView = new SeriesView(source.isLive, (changes) => this.#choose(changes));
+    this.#incidentView = new IncidentView((changes) => this.#choose(changes));
     this.#readAddress();
     addEventListener("popstate", () => { this.#readAddress(); this.refresh(); });
     addEventListener("click", (event) => this.#click(event));
@@ -29,19 +27,14 @@ class App {
       clearTimeout(typing);
       typing = setTimeout(() => this.#attempt(this.#search()), 120);
     });
-    byId("channel").addEventListener("change", ({ target }) => {
-      this.#channel = this.#channels[target.selectedIndex];
-      this.#pin();
-      this.#attempt(this.#detail());
-    });
   }
 
   refresh() {
-    return this.#attempt(this.#overview().then(() => Promise.all([this.#detail(), this.#search()])));
+    return this.#attempt(this.#showOverview().then(() => Promise.all([this.#showWanted(), this.#search()])));
   }
 
   redraw() {
-    this.#chart.draw();
+    this.#seriesView.draw();
     this.#incidentView.draw();
   }
 
@@ -50,23 +43,35 @@ class App {
     fill(byId("trouble"), trouble);
     byId("trouble").hidden = !trouble;
     document.body.classList.toggle("stale", Boolean(trouble));
-    if (trouble) fill(byId("badge"), el("span.pill.critical", "unreachable"));
+    if (!trouble) return;
+    fill(byId("badge"), el("span.pill.critical", "unreachable"));
+    if (this.#shown !== this.#target) this.#showBlank("It cannot be shown until the daemon answers.");
+  }
+
+  get #target() {
+    return link({ ...this.#wanted, event: null, view: null });
   }
 
   #readAddress() {
     const query = new URLSearchParams(location.search);
-    this.#chart.view = query.get("view");
-    [this.#series, this.#channel, this.#event] = ["series", "channel", "event"].map((name) => query.get(name));
-    this.#incident = this.#series === null ? query.get("incident") : null;
-    this.#chosen = this.#series !== null || this.#incident !== null;
+    this.#wanted = Object.fromEntries(["series", "channel", "event", "incident", "view"].map((name) => [name, query.get(name)]));
+    if (this.#wanted.series !== null) this.#wanted.incident = null;
+    this.#chosen = this.#wanted.series !== null || this.#wanted.incident !== null;
     this.#alerting = false;
   }
 
-  #pin() {
+  /** The user has touched what is shown, so it stays, and the address leads back to it. */
+  #choose(changes) {
+    if (this.#shown === this.#target) this.#keepChannel();
     this.#chosen = true;
-    this.#event = null;
-    const shown = { series: this.#series, channel: this.#channel, view: this.#chart.view };
-    history.replaceState(null, "", link(this.#incident === null ? shown : { incident: this.#incident }));
+    Object.assign(this.#wanted, changes);
+    history.replaceState(null, "", link(this.#wanted));
+    if (this.#shown !== this.#target) this.#attempt(this.#showWanted());
+  }
+
+  #keepChannel() {
+    this.#wanted.channel ??= this.#channel;
+    this.#shown = this.#target;
   }
 
   #click(event) {
@@ -75,158 +80,86 @@ class App {
     event.preventDefault();
     history[anchor.href === location.href ? "replaceState" : "pushState"](null, "", anchor.href);
     this.#readAddress();
-    this.#attempt(Promise.all([this.#detail(), this.#search()]))
-      .then(() => byId(this.#incident === null ? "name" : "summary").scrollIntoView({ block: "nearest" }));
+    this.#attempt(Promise.all([this.#showWanted(), this.#search()]))
+      .then(() => byId(byId("incident").hidden ? "name" : "summary").scrollIntoView({ block: "nearest" }));
   }
 
   async #press(event) {
-    const search = byId("search"), stops = [search, ...byId("list").querySelectorAll("a")];
-    const place = stops.indexOf(event.target), step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
+    const search = byId("search"), isSearching = event.target === search;
+    const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
+    const list = event.target.closest("aside, #incidents, #events ul");
     if (event.ctrlKey || event.metaKey || event.altKey) return;
-    if (event.key === "/" && place !== 0) {
+    if (event.key === "/" && !isSearching) {
       event.preventDefault();
       search.select();
       search.focus();
-    } else if (step && place >= 0) {
+    } else if (step && list) {
+      const stops = [...list.querySelectorAll("input, a")];
       event.preventDefault();
-      stops[place + step]?.focus();
-    } else if (event.key === "Enter" && place === 0) {
+      stops[stops.indexOf(event.target) + step]?.focus();
+    } else if (event.key === "Enter" && isSearching) {
+      const query = search.value;
       await this.#attempt(this.#search());
-      if (this.#found === search.value) byId("list").querySelector("a")?.click();
+      if (this.#found === query && search.value === query) byId("list").querySelector("a")?.click();
     }
   }
 
-  async #overview() {
-    const { badge, tone, subtitle, notices, tiles, tables, incidents, featured } = await this.#source.overview();
+  async #showOverview() {
+    const { badge, tone, subtitle, notices, tiles, tables, incidents, featured } = this.#overview = await this.#source.overview();
     fill(byId("badge"), el(`span.pill.${tone}`, badge));
     fill(byId("subtitle"), subtitle);
     fill(byId("notices"), notices.map((notice) => el("p.notice", notice)));
     fill(byId("tiles"), tiles.map(({ label, figure, detail, tone }) =>
       el(`div.card.${tone}`, el("dt", label), el("dd.figure", figure), el("dd", detail))));
-    fill(byId("tables"), tables.map(eventTable));
-    this.#listed = tables[0].total;
-    this.#incidents = incidents;
+    this.#tables.show(tables, !this.#source.isLive);
     // What is still alerting stays, but a series gives way to an incident.
-    if (this.#chosen || (this.#alerting && (this.#incident !== null || !incidents?.featured))) return;
-    this.#incident = incidents?.featured ?? null;
-    this.#series = this.#incident === null ? featured : null;
+    if (this.#chosen || (this.#alerting && (this.#wanted.incident !== null || !incidents?.featured))) return;
+    this.#wanted.incident = incidents?.featured ?? null;
+    this.#wanted.series = this.#wanted.incident === null ? featured : null;
   }
 
   async #search() {
     const query = byId("search").value;
-    const { total, entries } = await this.#source.search(query);
+    const found = await this.#source.search(query);
     if (query !== byId("search").value) return;
     this.#found = query;
-    const labels = tellingLabels(entries.map(({ id }) => id));
-    const rows = entries.map((entry, place) => seriesRow(entry, labels[place], entry.id === this.#series));
-    if (!total && query.trim()) {
-      const ask = { id: query.trim(), state: "ask why", tone: "muted", figure: null };
-      rows.push(el("li.empty", "No series here matches."), seriesRow(ask, parted(ask.id).labels, ask.id === this.#series));
-    }
-    fill(byId("list"), rows);
+    fill(byId("list"), seriesList(found, query.trim(), this.#wanted.series));
+    const { total, entries, is_complete: isComplete } = found;
     const more = total > entries.length ? `The first ${entries.length} of ` : "";
-    fill(byId("found"), `${more}${total.toLocaleString("en")} series`);
+    fill(byId("found"), total || isComplete ? `${more}${total.toLocaleString("en")} series` : "Not known yet.");
   }
 
-  async #detail() {
-    const turn = ++this.#turn, id = this.#series;
-    byId("incidents").hidden = !this.#incidents;
-    if (this.#incidents) fill(byId("incidents"), incidentList(this.#incidents, this.#incident));
-    if (this.#incident !== null) return this.#showIncident(turn);
-    if (id === null) return this.#showNothing();
-    const { verdict, channels, channel, chart, marks } = await this.#source.series(id, this.#channel);
+  async #showWanted() {
+    const turn = ++this.#turn, { series, channel, incident } = this.#wanted, { incidents, tables, nothing } = this.#overview ?? {};
+    byId("incidents").hidden = !incidents;
+    if (incidents) fill(byId("incidents"), incidentList(incidents, incident));
+    if (series === null && incident === null) return this.#showBlank(nothing);
+    document.body.classList.toggle("loading", this.#shown !== this.#target);
+    const detail = await (series === null ? this.#source.incident(incident) : this.#source.series(series, channel));
     if (turn !== this.#turn) return;
-    this.#switchTo("detail");
-    const { name, labels } = parted(id), notes = [...verdict.notes];
-    document.title = `${visible(id).slice(0, 120)} · streamdetect`;
-    fill(byId("name"), el("bdi", name), labels.map((label) => el("bdi.label", label)));
-    fill(byId("verdict"), el(`span.pill.${verdict.tone}`, verdict.state), el("p", verdict.sentence));
-    fill(byId("blank"), "There are no points to draw.");
-    this.#showChannels(channels, channel);
-    this.#showFigure(chart.time.length > 0);
-    this.#showOwn(marks);
-    this.#alerting = marks.some((mark) => mark.end === null);
-    this.#chart.show(chart, marks);
-    const wanted = marks.find((mark) => mark.id === this.#event);
-    if (wanted && chart.time.length && !this.#chart.frame(wanted)) {
-      notes.unshift("The chosen event is older than the points that are kept.");
-    } else if (this.#event !== null && !wanted) {
-      notes.unshift("The chosen event is not among those that are kept.");
-    } else if (wanted?.end !== null) {  // An open one is followed until it closes.
-      this.#event = null;
+    if (series === null) {
+      this.#switchTo("incident");
+      this.#seriesView.forget();
+      this.#alerting = detail.incident?.end === null;
+      return this.#incidentView.show(detail, this.#wanted.view);
     }
-    fill(byId("notes"), notes.map((note) => el("li", note)));
+    const [blamed] = detail.marks.find(({ id }) => id === this.#wanted.event)?.channels ?? [];
+    if (channel === null && blamed !== undefined && blamed !== detail.channel) return this.#choose({ channel: blamed });
+    this.#switchTo("detail", detail.channel || null);
+    this.#alerting = detail.marks.some((mark) => mark.end === null);
+    this.#seriesView.show(detail, this.#wanted, tables?.[0].total);
   }
 
-  async #showIncident(turn) {
-    const detail = await this.#source.incident(this.#incident);
-    if (turn !== this.#turn) return;
-    this.#switchTo("incident");
-    this.#showOwn([]);
-    this.#alerting = detail.incident?.end === null;
-    this.#incidentView.show(detail);
-  }
-
-  #switchTo(shown) {
-    for (const id of ["incident", "detail"]) byId(id).hidden = id !== shown;
-  }
-
-  /** A report's table is long, so the series' own rows are repeated above it. */
-  #showOwn(marks) {
-    const isUseful = !this.#source.isLive && marks.length > 0 && marks.length < this.#listed;
-    const inOrder = marks.toSorted((a, b) => a.start - b.start);
-    fill(byId("own"), isUseful && eventTable({ title: "In this series", total: marks.length, marks: inOrder }));
-  }
-
-  #showChannels(channels, channel) {
-    this.#channels = channels;
-    if (this.#chosen && channel) this.#channel = channel;
-    byId("picker").hidden = !channels.some(Boolean);
-    fill(byId("channel"), channels.map((name) => el("option", name.slice(0, 200) || "value")));
-    if (byId("channel").selectedIndex !== channels.indexOf(channel)) {
-      byId("channel").selectedIndex = channels.indexOf(channel);
-    }
-  }
-
-  #showNothing() {
+  #showBlank(sentence) {
+    const { series, incident } = this.#wanted;
     this.#switchTo("detail");
-    fill(byId("name"), "No series yet");
-    fill(byId("blank"), this.#source.nothing);
-    for (const id of ["verdict", "notes"]) fill(byId(id));
-    this.#showChannels([], "");
-    this.#showFigure(false);
+    this.#seriesView.showBlank(series ?? (incident === null ? "No series yet" : "Incident"), sentence);
   }
 
-  #showFigure(drawn) {
-    byId("figure").hidden = byId("views").hidden = !drawn;
-    byId("blank").hidden = drawn;
+  #switchTo(section, channel = null) {
+    for (const id of ["incident", "detail"]) byId(id).hidden = id !== section;
+    document.body.classList.remove("loading");
+    [this.#shown, this.#channel] = [this.#target, channel];
+    if (this.#chosen) this.#keepChannel();
   }
-}
-
-function link(parameters) {
-  const given = Object.entries(parameters).filter(([, value]) => value !== null);
-  return `?${given.map(([name, value]) => `${name}=${encodeURIComponent(value)}`).join("&")}`;
-}
-
-function seriesRow({ id, state, tone, figure }, labels, isCurrent) {
-  const { name } = parted(id);
-  return el("li", { "data-key": id },
-    el(`a.${tone}`, { href: link({ series: id }), title: visible(id).slice(0, 1000), "aria-current": isCurrent },
-      el("b.clip", el("bdi", name.slice(0, 200))), figure !== null && el("span.side", number(figure)),
-      labels.length > 0 && el("small.clip", el("bdi", labels.join(", ").slice(0, 200))), el("small.side", state)));
-}
-
-function eventTable({ title, total, marks, empty }) {
-  return el("section.card", { "aria-label": title },
-    el("h2", title, el("span", total.toLocaleString("en"))),
-    total ? el("ul", marks.map(eventRow)) : el("p.empty", empty),
-    total > marks.length && el("p.foot", `${marks.length.toLocaleString("en")} of them are listed.`));
-}
-
-function eventRow({ id, series, channel, kind, severity, start, lasted, score, summary }) {
-  return el("li", { "data-key": id },
-    el("a.event", { href: link({ series, channel, event: id }) },
-      el(`span.pill.${severity}`, { no_data: "no data", interval: "interval" }[kind] ?? severity),
-      el("span.text", summary),
-      el("small", moment(start)), el("small", lasted), el("small", kind === "no_data" ? "" : `${kind === "interval" ? "peak +" : "score "}${score.toFixed(2)}`)));
 }

@@ -3,77 +3,59 @@
 class Chart {
   #box = byId("chart");
   #data = null;
+  #channel = "";
   #marks = [];
-  #zoom = null;  // One that ends at Infinity follows the newest point.
-  #recent;  // Whether the view without a zoom is of the newest points alone.
+  #event = null;  // Without a view of the user's own, the chart shows this one.
+  #view = null;  // As in the address: "recent", "all", or a range.
   #pointed = null;
   #isDragged;
   #isLive;
-  #onTouch;
+  #onView;
 
-  constructor(isLive, onTouch) {
-    [this.#recent, this.#isLive, this.#onTouch] = [isLive, isLive, onTouch];
+  constructor(isLive, onView) {
+    [this.#isLive, this.#onView] = [isLive, onView];
     byId("recent").hidden = !isLive;
-    this.#isDragged = watchDrags(this.#box, onTouch);
-    this.#box.addEventListener("dblclick", () => this.#zoomByHand(null));
-    this.#box.addEventListener("keydown", (event) => { if (this.#press(event)) onTouch(); });
-    for (const id of ["recent", "all"]) {
-      byId(id).addEventListener("click", () => { this.#recent = id === "recent"; this.#zoomByHand(null); });
-    }
-    this.zoom(null);
+    this.#isDragged = watchDrags(this.#box, () => onView(this.#view));
+    this.#box.addEventListener("dblclick", () => this.#choose(this.#usual));
+    this.#box.addEventListener("keydown", (event) => {
+      if (!event.ctrlKey && !event.metaKey && !event.altKey && this.#press(event.key)) event.preventDefault();
+    });
+    for (const id of ["recent", "all"]) byId(id).addEventListener("click", () => this.#choose(id));
+    byId("moves").addEventListener("click", ({ target }) => this.#press(target.value));
     onNewLook(this.#box, () => this.draw());
   }
 
-  show(data, marks) {
-    [this.#data, this.#marks] = [data, marks];
+  /** Says whether the points reach as far as the event, if there is one. */
+  show(data, channel, marks, event, view) {
+    const { time } = data, isReached = !event || !time.length || (event.end ?? Infinity) >= time[0];
+    [this.#data, this.#channel, this.#marks, this.#event, this.#view] = [data, channel, marks, isReached ? event : null, view];
     if (!this.#isDragged()) this.draw();
+    return isReached;
   }
 
-  /** The view as part of an address: nothing, "all", or two times of which the second may be missing. */
-  get view() {
-    if (this.#zoom) return this.#zoom.map((end) => (end === Infinity ? "" : Math.round(end))).join("_");
-    return this.#isLive && !this.#recent ? "all" : null;
+  forgetPoint() {
+    this.#pointed = null;
   }
 
-  set view(text) {
-    const ends = text?.match(/^(-?\d{1,15})_(-?\d{1,15})?$/);
-    this.#recent = this.#isLive && text !== "all";
-    this.zoom(ends ? [Number(ends[1]), Number(ends[2] ?? Infinity)] : null);
+  get #usual() {
+    return this.#isLive ? "recent" : "all";
   }
 
-  #zoomByHand(range) {
-    this.zoom(range);
-    this.#onTouch();
-  }
-
-  zoom(range) {
-    this.#zoom = range;
-    byId("recent").ariaPressed = !range && this.#recent;
-    byId("all").ariaPressed = !range && !this.#recent;
+  #choose(view) {
+    this.#view = view === this.#usual && !this.#event ? null : view;
+    this.#onView(this.#view);
     this.draw();
-  }
-
-  /** Zooms to an event and some of what surrounds it. Says whether the data reach that far. */
-  frame({ start, end }) {
-    const { time } = this.#data, [first, last] = this.#extent();
-    end ??= last;
-    if (end < first || start > last) return false;
-    const from = time.findIndex((each) => each >= start), to = time.findLastIndex((each) => each <= end);
-    const margin = Math.max(60, to - from);
-    this.zoom([time[from - margin] ?? first, time[to + margin] ?? Infinity]);
-    return true;
   }
 
   draw() {
     if (!this.#data?.time.length) return;
     this.#legend();
+    for (const id of ["recent", "all"]) byId(id).ariaPressed = id === (this.#view ?? (this.#event ? null : this.#usual));
     if (!window.Plotly || !this.#box.clientWidth) return;
     const colour = palette(this.#box), range = this.#range(), layout = this.#layout(colour, range);
     const heights = { y: layout.yaxis.range, y2: layout.yaxis2.range };
     const traces = [...this.#shades(colour, range, heights), ...this.#curves(colour)];
-    if (!plot(this.#box, traces, layout, (range) => this.#zoomByHand(range))) return;
-    this.#box.on("plotly_hover", ({ points }) => this.#point(this.#data.time[points[0].pointIndex]));
-    this.#box.on("plotly_unhover", () => this.#point(null));
+    plot(this.#box, traces, layout, (zoom) => this.#choose(rangeText(zoom) ?? this.#usual), (time) => this.#point(time));
   }
 
   #point(time) {
@@ -81,39 +63,56 @@ class Chart {
     this.#legend();
   }
 
-  #press(event) {
-    const moves = { "+": [0.25, -0.25], "=": [0.25, -0.25], "-": [-0.5, 0.5], "0": null,
-      ArrowLeft: [-0.25, -0.25], ArrowRight: [0.25, 0.25] };
-    if (!Object.hasOwn(moves, event.key) || event.ctrlKey || event.metaKey || event.altKey) return false;
-    event.preventDefault();
-    this.zoom(moves[event.key] && this.#moved(moves[event.key]));
+  #press(key) {
+    const moves = { "+": () => this.#closer(), "=": () => this.#closer(), "-": () => this.#moved(-0.5, 0.5),
+      ArrowLeft: () => this.#moved(-0.25, -0.25), ArrowRight: () => this.#moved(0.25, 0.25), "0": () => null };
+    if (!Object.hasOwn(moves, key)) return false;
+    this.#choose(rangeText(moves[key]()) ?? this.#usual);
     return true;
   }
 
-  #moved(shares) {
-    const [first, last] = this.#extent(), [from, to] = this.#range();
-    const [early, late] = shares.map((share) => share * (to - from));
-    const width = Math.max(to + late - from - early, 10);
-    const start = Math.max(first, Math.min(from + early, last - width));
-    return [start, Math.min(start + width, last)];
+  /** Half of the points that are in view: the newest if they are among them, or else the middle ones. */
+  #closer() {
+    const { time } = this.#data, range = this.#range();
+    const from = time.findIndex((each) => each >= range[0]), to = time.findLastIndex((each) => each <= range[1]);
+    const quarter = from < 0 ? 0 : Math.floor((to - from) / 4);
+    if (quarter < 1) return this.#wish();
+    return to === time.length - 1 ? [time[from + 2 * quarter], Infinity] : [time[from + quarter], time[to - quarter]];
   }
 
-  /** The recent points are as many as there is room to tell apart, and reach back to the newest event. */
-  #range() {
-    const { time } = this.#data, [first, last] = this.#extent();
-    if (this.#zoom) return this.#zoom.map((end) => (end === Infinity ? last : end));
-    if (!this.#recent) return [first, last];
+  /** Each end moves by a share of the width. */
+  #moved(early, late) {
+    const { time } = this.#data, [from, to] = this.#range(), width = (to - from) * (1 + late - early);
+    const start = Math.max(time[0], Math.min(from + early * (to - from), time.at(-1) - width));
+    return [start, start + width < time.at(-1) ? start + width : Infinity];
+  }
+
+  #wish() {
+    const { time } = this.#data;
+    if (this.#view === null && this.#event) return this.#around(this.#event);
+    if (this.#view === "all" || !this.#isLive) return rangeOf(this.#view) ?? [time[0], Infinity];
+    // The recent points are as many as there is room to tell apart, and reach back to the newest event.
     const event = time.findLastIndex((each) => each <= (this.#marks.at(-1)?.start ?? -Infinity));
     const from = Math.min(time.length - Math.round(this.#box.clientWidth * 0.6), event < 0 ? Infinity : event - 60);
-    return [from > 0 ? time[from] : first, last];
+    return rangeOf(this.#view) ?? [time[Math.max(from, 0)], Infinity];
+  }
+
+  /** An open event is followed. A closed one leaves room for the points to come, so its view stands still. */
+  #around({ start, end }) {
+    const { time } = this.#data;
+    const from = time.findLastIndex((each) => each <= start), to = time.findLastIndex((each) => each <= (end ?? Infinity));
+    const margin = end === null ? 60 : Math.max(60, to - from), after = Math.round(margin / 2);
+    const expected = this.#isLive && to > 0 ? time[to] + after * Math.min(...steps(time.slice(Math.max(to - 2, 0), to + 1))) : Infinity;
+    return [time[Math.max(from - margin, 0)], end === null ? Infinity : time[to + after] ?? expected];
   }
 
   /** An open silence has no points, so it is given some room after the last one. */
-  #extent() {
-    const { time } = this.#data, [first, last] = [time[0], time.at(-1)];
-    if (first === last) return [first - 1000, last + 1000];
+  #range() {
+    const [from, to] = this.#wish(), last = this.#data.time.at(-1);
+    if (to !== Infinity) return [from, to];
+    if (from >= last) return [last - 1000, last + 1000];
     const silent = this.#marks.some((mark) => mark.kind === "no_data" && mark.end === null);
-    return [first, last + (last - first) * (silent ? 0.04 : 0.003)];
+    return [from, last + (last - from) * (silent ? 0.08 : 0.005)];
   }
 
   #curves(colour) {
@@ -128,19 +127,26 @@ class Chart {
 
   /** As filled traces, since plotly's shapes are slow by the hundred. A brief event is widened to be seen. */
   #shades(colour, [from, to], heights) {
-    const least = (to - from) * 3 / this.#box.clientWidth;
-    return ["muted", "warning", "critical"].flatMap((tone) => {
+    const { time, score } = this.#data, least = (to - from) * 3 / this.#box.clientWidth;
+    const shade = (name, yaxis, fillcolor, spans) => {
+      const [low, high] = heights[yaxis];
+      const x = spans.flatMap(([start, end]) => [...[start, start, end, end].map(stamp), null]);
+      const y = spans.flatMap(() => [low, high, high, low, null]);
+      return spans.length && { name, x, y, yaxis, fillcolor, mode: "none", fill: "toself", hoverinfo: "skip" };
+    };
+    // A silence is timed by the wall clock, which the series' own may differ from.
+    const span = ({ kind, start, end }) =>
+      [(kind === "no_data" && end === null ? time.at(-1) : start) - least, (end ?? Math.max(to, start)) + least];
+    // The score is of all channels together. The values are shaded only where this one is to blame.
+    const isOwn = ({ channels }) => !channels.length || channels.includes(this.#channel);
+    const events = ["muted", "warning", "critical"].flatMap((tone) => {
       const marks = this.#marks.filter((mark) => (mark.kind === "no_data" ? "muted" : mark.severity) === tone);
-      const x = marks.flatMap(({ kind, start, end }) => {
-        // A silence is timed by the wall clock, which the series' own may differ from.
-        if (kind === "no_data" && end === null) start = this.#data.time.at(-1);
-        const [left, right] = [start - least, (end ?? Math.max(to, start)) + least].map(stamp);
-        return [left, left, right, right, null];
-      });
-      const look = { mode: "none", fill: "toself", fillcolor: colour(tone, 0.15), hoverinfo: "skip" };
-      return Object.entries(marks.length ? heights : {}).map(([yaxis, [low, high]]) =>
-        ({ x, y: marks.flatMap(() => [low, high, high, low, null]), yaxis, ...look }));
+      return [["y", marks.filter(isOwn)], ["y2", marks]].map(([yaxis, some]) => shade("event", yaxis, colour(tone, 0.15), some.map(span)));
     });
+    const unjudged = [...stretches(time, (row) => score[row] === null)].map(([first, after]) => [time[first], time[after] ?? time.at(-1)]);
+    const hatching = { fillpattern: { shape: "/", size: 7, solidity: 0.12, fgcolor: colour("muted"), fgopacity: 0.35 } };
+    return [...Object.keys(heights).map((yaxis) => shade("not judged", yaxis, colour("card", 0), unjudged))
+      .map((trace) => trace && { ...trace, ...hatching }), ...events].filter(Boolean);
   }
 
   #layout(colour, range) {
@@ -159,15 +165,21 @@ class Chart {
 
   /** The numbers of the point under the pointer, or else of the last one in view. */
   #legend() {
-    const data = this.#data, until = this.#pointed ?? this.#zoom?.[1] ?? Infinity;
-    const row = Math.max(0, data.time.findLastIndex((time) => time <= until));
+    const data = this.#data, [from, to] = this.#wish();
+    const until = Math.min(Math.max(this.#pointed ?? to, from), to);
+    const row = Math.max(0, data.time.findLastIndex((time) => Math.floor(time) <= until));
     const read = reader(data, row);
     const key = (name, text) => el(`span.key.${name}`, name, el("b", text || "none"));
     fill(byId("legend"),
-      el("span", moment(data.time[row])),
+      el("span", `${moment(data.time[row])} UTC`),
       key("value", read("value")),
       data.expected && key("expected", read("expected")),
       data.lower && key("band", read("lower") && `${read("lower")} to ${read("upper")}`),
-      ["score", "threshold"].map((name) => data[name] && key(name, data[name][row]?.toFixed(2))));
+      ["score", "threshold"].map((name) => data[name] && key(name, data[name][row]?.toFixed(2))),
+      data.time.some((time, place) => data.score[place] === null && time >= from && time <= to) && el("span.key.unjudged", "not judged"));
   }
+}
+
+function steps(time) {
+  return time.slice(1).map((each, row) => each - time[row]);
 }

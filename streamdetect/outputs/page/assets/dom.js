@@ -22,7 +22,7 @@ function asNode(part) {
 function fill(parent, ...children) {
   const keyOf = (node, place) => node.dataset?.key ?? place;
   const present = new Map([...parent.childNodes].map((node, place) => [keyOf(node, place), node]));
-  const focused = document.activeElement;
+  const focused = document.activeElement, row = parent.contains(focused) && focused.closest("li[data-key]");
   const wanted = children.flat().filter(Boolean).map(asNode).map((node, place) => {
     const old = present.get(keyOf(node, place));
     present.delete(keyOf(node, place));
@@ -33,7 +33,11 @@ function fill(parent, ...children) {
   wanted.forEach((node, place) => {
     if (parent.childNodes[place] !== node) parent.insertBefore(node, parent.childNodes[place] ?? null);
   });
-  if (focused?.isConnected && focused !== document.activeElement) focused.focus({ preventScroll: true });
+  if (focused === document.activeElement) return;
+  // A row that has left, as an event does when it closes, hands the focus to its new place or to another row.
+  const moved = row && parent.querySelector(`li[data-key="${CSS.escape(row.dataset.key)}"] a`);
+  const other = row && document.activeElement === document.body && parent.querySelector("li a");
+  (focused.isConnected ? focused : moved || other || null)?.focus({ preventScroll: true });
 }
 
 function patched(old, node) {

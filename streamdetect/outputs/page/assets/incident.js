@@ -10,19 +10,24 @@ class IncidentView {
   #zoom = null;
   #pointed = null;
   #isDragged;
+  #onChoice;
 
-  constructor(onTouch) {
-    this.#isDragged = watchDrags(this.#box, onTouch);
+  /** `onChoice` gets what has changed in the address. */
+  constructor(onChoice) {
+    this.#onChoice = onChoice;
+    this.#isDragged = watchDrags(this.#box, () => onChoice({}));
     this.#box.addEventListener("dblclick", () => this.#zoomTo(null));
     byId("whole").addEventListener("click", () => this.#zoomTo(null));
     onNewLook(this.#box, () => this.draw());
   }
 
-  show({ incident, members, note }) {
-    if (incident?.id !== this.#incident?.id) this.#zoom = this.#pointed = null;
+  show({ incident, members, note, commands }, view) {
+    if (incident?.id !== this.#incident?.id) this.#pointed = null;
     [this.#incident, this.#members] = [incident, members];
+    this.#zoom = rangeOf(view)?.every(Number.isFinite) ? rangeOf(view) : null;
     fill(byId("summary"), incident?.summary ?? "This incident is not here");
     fill(byId("facts"), incident ? facts(incident, members.length) : el("span", note));
+    fill(byId("commands"), commandList(commands));
     document.title = `${visible(incident?.summary ?? "Incident").slice(0, 120)} · streamdetect`;
     if (!this.#isDragged()) this.draw();
   }
@@ -30,9 +35,9 @@ class IncidentView {
   draw() {
     const drawn = this.#members.filter(hasPoints), top = drawn.length ? AXIS : 0;
     this.#captions();
-    const caption = byId("members").querySelector(".caption")?.offsetHeight;
+    const captions = byId("members").querySelectorAll(".caption");
     const tall = Math.max(LEAST_PLOT, Math.min(MOST_PLOT, Math.round(innerHeight * 0.42 / drawn.length)));
-    const heights = this.#members.map((member) => caption + (hasPoints(member) ? tall : NO_PLOT));
+    const heights = this.#members.map((member, place) => captions[place].offsetHeight + (hasPoints(member) ? tall : NO_PLOT));
     // Through the object model, since the policy forbids style attributes.
     byId("members").style.gridTemplateRows = heights.map((height) => `${height}px`).join(" ");
     byId("members").style.paddingTop = `${top}px`;
@@ -62,13 +67,12 @@ class IncidentView {
         fillcolor: colour(member.kind === "no_data" ? "muted" : severity, 0.13), line: { width: 0 } });
       return valueTraces(member.chart, colour).map((trace) => ({ ...trace, yaxis: `y${suffix}` }));
     });
-    if (!plot(this.#box, traces, layout, (zoom) => this.#zoomTo(zoom))) return;
-    this.#box.on("plotly_hover", ({ points }) => this.#point(unstamp(points[0].data.x[points[0].pointIndex])));
-    this.#box.on("plotly_unhover", () => this.#point(null));
+    plot(this.#box, traces, layout, (zoom) => this.#zoomTo(zoom), (time) => this.#point(time));
   }
 
   #zoomTo(range) {
     this.#zoom = range;
+    this.#onChoice({ view: rangeText(range) });
     this.draw();
   }
 
@@ -92,11 +96,12 @@ class IncidentView {
 
   #captions() {
     fill(byId("members"), this.#members.map((member) => {
-      const { series, channel, event, summary, note } = member;
+      const { series, channel, event, summary, why, note } = member;
       return el("li", { "data-key": `${series} ${channel}` },
         el("div.caption",
           el("a.text", { href: link({ series, channel, event }), title: visible(series).slice(0, 1000) }, el("bdi", summary)),
-          hasPoints(member) && el("small", this.#reading(member.chart))),
+          hasPoints(member) && el("small", this.#reading(member.chart)),
+          whyLine(why)),
         !hasPoints(member) && el("p", note));
     }));
   }
@@ -104,7 +109,7 @@ class IncidentView {
   /** The value under the pointer, or else the last one. */
   #reading(chart) {
     const row = chart.time.findLastIndex((time) => time <= (this.#pointed ?? this.#incident.end ?? Infinity));
-    return row < 0 ? "" : `${reader(chart, row)("value")} at ${moment(chart.time[row]).slice(11)}`;
+    return row < 0 ? "" : `${reader(chart, row)("value")} at ${moment(chart.time[row]).slice(11)} UTC`;
   }
 }
 
@@ -116,20 +121,7 @@ function facts({ severity, start, end, lasted, scope, series_count: count }, lea
   return [
     el(`span.pill.${end === null ? severity : "muted"}`, end === null ? severity : `${severity}, closed`),
     ...(scope.length ? scope : ["the whole fleet"]).map((label) => el("bdi.label", label)),
-    el("span", `${end === null ? "Since" : "From"} ${moment(start)} UTC${end === null ? "" : `, ${lasted}`}`),
+    el("span", `${end === null ? "Since" : "From"} ${moment(start)} UTC${lasted === "open" ? "" : `, ${lasted}`}`),
     el("span", `${count.toLocaleString("en")} series${count > leading ? `, led by these ${leading}` : ""}`),
-  ];
-}
-
-function incidentList({ total, marks, empty }, current) {
-  return [
-    el("h2", "Incidents", total > 0 && el("span", total.toLocaleString("en"))),
-    empty && el("p.empty", empty),
-    el("ul", marks.map(({ id, severity, start, end, lasted, summary }) =>
-      el("li", { "data-key": id },
-        el(`a.${end === null ? severity : "muted"}`, { href: link({ incident: id }), "aria-current": id === current },
-          el("span.text", summary),
-          el("small", `${severity} · ${moment(start)} · ${lasted}`))))),
-    total > marks.length && el("p.foot", `${marks.length.toLocaleString("en")} of them are listed.`),
   ];
 }

@@ -25,7 +25,6 @@ const app = new App({
   search: (q) => ask("api/search", { q }),
   series: (series, channel) => ask("api/series", { series, channel }),
   incident: (id) => ask("api/incident", { id }),
-  nothing: "Series appear here as their first points arrive on the input topic.",
   explain(error) {
     if (!(error instanceof Unreachable)) reportError(error);
     const shown = heard ? ` What you see is from ${moment(heard)} UTC.` : "";

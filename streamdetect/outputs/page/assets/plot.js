@@ -1,21 +1,25 @@
 // What the charts of a series and of an incident are made of.
 // plotly reads strings as markup, so it is only ever given numbers, times and colours.
 
-/** Draws, and says whether that was the first time. `onZoom` gets a range of time, or null for none. */
-function plot(box, traces, layout, onZoom) {
+/** `onZoom` gets a range of time, and `onPoint` the time under the pointer; either gets null for none. */
+function plot(box, traces, layout, onZoom, onPoint) {
   const isNew = !box.on;
   Plotly.react(box, traces, layout, { displayModeBar: false, showTips: false, doubleClick: false, showAxisDragHandles: false });
-  if (!isNew) return false;
+  if (!isNew) return;
   box.on("plotly_relayout", (change) => {
     const ends = [change["xaxis.range[0]"], change["xaxis.range[1]"]];
     if (ends.every(Boolean)) onZoom(ends.map(unstamp));
   });
   box.on("plotly_doubleclick", () => onZoom(null));
-  return true;
+  let isFinger = false;  // What it has tapped stays when it is lifted.
+  box.addEventListener("pointerover", ({ pointerType }) => { isFinger = pointerType === "touch"; });
+  box.on("plotly_hover", ({ points: [{ data, pointIndex }] }) => onPoint(unstamp(data.x[pointIndex])));
+  box.on("plotly_unhover", () => isFinger || onPoint(null));
 }
 
 function onNewLook(box, redraw) {
   matchMedia("(prefers-color-scheme: dark)").addEventListener("change", redraw);
+  matchMedia("print").addEventListener("change", redraw);
   new ResizeObserver(redraw).observe(box);
 }
 
@@ -23,6 +27,8 @@ function onNewLook(box, redraw) {
 function watchDrags(box, onStart) {
   let dragging = false;
   box.addEventListener("pointerdown", () => { dragging = true; onStart(); }, true);
+  // plotly would take a swipe for a zoom. Left to the browser, it scrolls, and a tap moves the pointer.
+  box.addEventListener("touchstart", (event) => event.stopPropagation(), { capture: true, passive: true });
   for (const name of ["pointerup", "pointercancel"]) {
     addEventListener(name, () => setTimeout(() => { dragging = false; }), true);
   }
@@ -64,12 +70,18 @@ function lineTrace(x, y, line, more) {
   return y && { x, y, line, mode: "lines", hoverinfo: "skip", ...more };
 }
 
+/** The first row and the one after the last, of each run of rows that `holds`. */
+function* stretches(time, holds) {
+  for (let from = 0, to = 0; from < time.length; from = ++to) {
+    while (to < time.length && holds(to)) to++;
+    if (to > from) yield [from, to];
+  }
+}
+
 /** The band, the expected value, the value, and its anomalous points. */
 function valueTraces({ time, value, expected, lower, upper, score, threshold }, colour) {
   const x = time.map(stamp), band = { x: [], y: [] };
-  for (let from = 0, to = 0; lower && from < x.length; from = ++to) {
-    while (to < x.length && lower[to] !== null && upper[to] !== null) to++;
-    if (to === from) continue;
+  for (const [from, to] of stretches(time, (row) => lower && lower[row] !== null && upper[row] !== null)) {
     const along = x.slice(from, to);
     band.x = band.x.concat(along, along.toReversed(), null);
     band.y = band.y.concat(upper.slice(from, to), lower.slice(from, to).reverse(), null);
@@ -103,7 +115,5 @@ function fit(times, [from, to], curves) {
 function reader(data, row) {
   const width = (data.upper?.[row] ?? 0) - (data.lower?.[row] ?? 0);
   const finer = width > 0 ? Math.ceil(Math.log10(Math.abs(data.upper[row]) / width || 1)) : 0;
-  // The band of a channel that stays at 0 is as thin as arithmetic allows.
-  const shown = (value) => (data.value[row] === 0 && value && Math.abs(value) < 1e-30 ? 0 : value);
-  return (name) => number(shown(data[name][row]), Math.min(15, Math.max(4, finer + 2)));
+  return (name) => number(data[name][row], Math.min(15, Math.max(4, finer + 2)));
 }

@@ -1,27 +1,35 @@
 // The report: answers from the data in the file.
 
-const { overview, series: included, incidents } = JSON.parse(byId("data").textContent);
-const bySeries = new Map(included.map((each) => [each.entry.id, each]));
-const ABSENT = {
-  verdict: { state: "left out", tone: "muted", sentence: "This report has no series with this id: it is mistyped, or none of its points was scored, or there was no room for it.", notes: [] },
-  charts: [],
-  marks: [],
-};
+const { overview, series: included, incidents, absent, patterns } = JSON.parse(byId("data").textContent);
+const bySeries = new Map(included.map((each) => [each.id, each]));
+const MOST_FOUND = 200;
+
+/** As the daemon's own search does. */
+function find(query) {
+  const [label, separator] = [patterns.label, patterns.separator].map((pattern) => new RegExp(pattern));
+  const words = query.toLowerCase().replace(new RegExp(patterns.filler, "g"), " ").match(new RegExp(patterns.word, "g")) ?? [];
+  const parts = words.join(" ").split(separator).filter(Boolean), plain = (text) => text.replaceAll('"', "");
+  return included.flatMap(({ id, verdict: { state, tone }, charts }) => {
+    const channels = charts.map(([name]) => name), text = [id, ...channels].join(" ").toLowerCase(), own = text.split(separator);
+    if (!words.every((word) => (label.test(word) ? text.includes(word) : plain(text).includes(plain(word))))) return [];
+    const channel = channels.find((name) => words.includes(name.toLowerCase())) ?? null;
+    return { id, state, tone, figure: null, channel, rank: id === query ? -1 : parts.filter((part) => !own.includes(part)).length };
+  }).sort((a, b) => a.rank - b.rank);
+}
 
 new App({
   isLive: false,
   overview: async () => overview,
   async search(query) {
-    const plain = (text) => text.toLowerCase().replaceAll('"', ""), words = query.split(/[\s{},]+/);
-    const holds = (id, word) => (/=".*"$/.test(word) ? id.toLowerCase().includes(word.toLowerCase()) : plain(id).includes(plain(word)));
-    const entries = included.map(({ entry }) => entry)
-      .filter(({ id }) => words.every((word, place) => (word === "on" && place > 0) || holds(id, word)));
-    return { total: entries.length, entries };
+    const entries = find(query.trim());
+    return { total: entries.length, entries: entries.slice(0, MOST_FOUND), is_complete: true };
   },
   async series(id, wish) {
-    const { verdict, charts, marks } = bySeries.get(id) ?? ABSENT;
-    const [channel, chart] = charts.find(([name]) => name === wish) ?? charts[0] ?? ["", { time: [] }];
-    return { verdict, channels: charts.map(([name]) => name).sort(), channel, chart, marks };
+    const { verdict, charts, marks } = bySeries.get(id) ?? { verdict: absent, charts: [], marks: [] };
+    const channels = charts.map(([name]) => name), channel = wish ?? channels[0] ?? "";
+    const chart = charts.find(([name]) => name === channel)?.[1];
+    const missing = !chart && charts.length ? [`This report has no chart of the channel ${channel}.`] : [];
+    return { verdict: { ...verdict, notes: [...missing, ...verdict.notes] }, channels: channels.sort(), channel, chart: chart ?? { time: [] }, marks };
   },
   async incident(id) {
     const detail = incidents.find((each) => each.incident.id === id);
@@ -32,7 +40,6 @@ new App({
     if (!detail) return { incident: null, members: [], note: "This report has no incident with this id." };
     return { ...detail, members: detail.members.map(drawn) };
   },
-  nothing: "No point was scored, so there is nothing to draw.",
   explain(error) {
     reportError(error);
     return `This report cannot be shown: ${error.message}`;

@@ -25,6 +25,21 @@ function tellingLabels(ids) {
   return all.map(({ name, labels }) => labels.toSorted((a, b) => counts.get(key(name, a)) - counts.get(key(name, b))));
 }
 
+function link(parameters) {
+  const given = Object.entries(parameters).filter(([, value]) => value !== null);
+  return `?${given.map(([name, value]) => `${name}=${encodeURIComponent(value)}`).join("&")}`;
+}
+
+/** A range of time in an address. One that ends at Infinity follows the newest point. */
+function rangeText(range) {
+  return range && range.map((end) => (end === Infinity ? "" : Math.round(end))).join("_");
+}
+
+function rangeOf(text) {
+  const ends = text?.match(/^(-?\d{1,15})_(-?\d{1,15})?$/);
+  return ends ? [Number(ends[1]), Number(ends[2] ?? Infinity)] : null;
+}
+
 function number(value, digits = 4) {
   if (value === null || value === undefined) return "";
   const size = Math.abs(value);
