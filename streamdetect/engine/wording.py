@@ -19,8 +19,8 @@ _ROOM_FOR_LABELS = 120
 
 # Values that say nothing without their key.
 _UNCLEAR = re.compile(
-    r"[-+]?([\d.,]+(e[-+]?\d+)?[a-z%]{0,2}|inf|nan|0x[\da-f]+)|..?"
-    r"|true|false|yes|off|all|any|none|null|n/a|default|total|other|unknown",
+    r"[-+]?([\d.,]+(e[-+]?\d+)?[a-z%]{0,2}|inf|nan|0x[\da-f]+)|."
+    r"|true|false|yes|no|on|off|ok|all|any|none|null|n/a|default|total|other|unknown",
     re.IGNORECASE,
 )
 _ADDRESS = re.compile(r"\d+(\.\d+){3}")

@@ -93,7 +93,9 @@ def test_old_silences_give_way_to_new_pages(monkeypatch):
 def test_the_summary_says_what_is_silent_and_what_follows():
     incidents = played("a_site_goes_down")[1]
     summary = next(each.summary for each in incidents if each.scope)
-    assert re.match(r"site y has been silent for 6 min \(40 series\); \w+ on x and z is up \d+%", summary)
+    assert re.match(
+        r"site y has been silent for 6 min \(40 series\); \w+ on site=x and site=z is up \d+%", summary
+    )
     assert (incidents[-1].type, incidents[-1].reason) == ("closed", "recovered")
 
 

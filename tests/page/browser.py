@@ -1,6 +1,5 @@
 """Headless Chromium, and tabs that note whatever goes wrong in them."""
 
-import os
 import shutil
 from contextlib import closing, contextmanager
 
@@ -14,7 +13,7 @@ FLAGS = [
     "--disable-component-update",
 ]
 
-expect.set_options(timeout=int(os.environ.get("WP", 30_000)))
+expect.set_options(timeout=30_000)
 
 
 def find_chromium():

@@ -171,3 +171,10 @@ def test_print_has_every_row(tab):
     }""")
     tab.page.emulate_media(media="print")
     assert tab["#tables ul, #incidents ul, #incidents .text"].evaluate_all(IS_CUT) == []
+
+
+def test_an_event_and_an_incidents_member_say_why(tab):
+    why = tab["#tables .event"].filter(has_text="web-10").locator(".said small").text_content()
+    expect(tab["#reasons"]).to_have_text(f"Why this alert? {why}.")
+    tab["#incidents a"].filter(has_text="web-10").click()
+    expect(tab["#members .why"]).to_have_text(f"Why this alert? {why}.")

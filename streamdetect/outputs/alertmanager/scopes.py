@@ -29,7 +29,7 @@ class Scopes:
         """An incident's message lacks its members' evidence. Their events have it, if they are here."""
         if (status := self._state_reader.status) is not self._whys[0]:
             events = (*status.recent_events, *status.open_events)
-            self._whys = status, {each.id: getattr(each, "why", ()) for each in events}
+            self._whys = status, {each.id: each.why for each in events}
         return self._whys[1].get(event, ())
 
     def shared_labels(self, incident: Incident) -> dict[str, str]:

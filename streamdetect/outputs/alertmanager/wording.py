@@ -102,7 +102,7 @@ def _event_annotations(event: Event) -> dict[str, str]:
     facts = {name: getattr(event, name) for name in _FACTS}
     channels = clip(", ".join(blame.name for blame in event.channels or ()))
     worded = {name: f"{fact:.9g}" if isinstance(fact, float) else fact for name, fact in facts.items()}
-    return {"event": event.id, "channels": channels, "why": "; ".join(getattr(event, "why", ()))} | worded
+    return {"event": event.id, "channels": channels, "why": "; ".join(event.why)} | worded
 
 
 def _common(config: Config, name: str, severity: str) -> dict[str, str]:

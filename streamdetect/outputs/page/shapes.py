@@ -140,7 +140,7 @@ def mark(event: Event, until: int = 0) -> Mark:
         event.score,
         clipped(summary),
         [each.name for each in blamed if each.share >= _LEAST_SHARE * blamed[0].share],
-        list(getattr(event, "why", ())),
+        event.why,
     )
 
 
