@@ -14,6 +14,7 @@ from streamdetect.daemon.reload import reload_on_hangup
 from streamdetect.daemon.topics import Topics
 from streamdetect.engine.core import compile_kernels
 from streamdetect.incidents import collector
+from streamdetect.inputs.formats import bulk
 from streamdetect.kafka.cluster import KafkaCluster
 from streamdetect.kafka.inspect import diagnose
 from streamdetect.kafka.port import Cluster
@@ -55,6 +56,7 @@ def started(
         signal.signal(signal.SIGTERM, lambda *_: os._exit(0))
         compile_kernels(config)
         collector.compile_kernels()
+        bulk.compile_kernels()
         for number in _STOP_SIGNALS:
             signal.signal(number, ask_to_stop)
         # Each message is a tuple that lives for one poll. By default the collector would scan them all.

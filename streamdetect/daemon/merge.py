@@ -29,6 +29,7 @@ from streamdetect.daemon.rows import (
     to_rows,
 )
 from streamdetect.engine.routing import homes
+from streamdetect.inputs.spans import first_of_each
 from streamdetect.types.points import Batch, Source
 from streamdetect.types.times import SECOND
 
@@ -171,7 +172,7 @@ class Merge:
 
 def _in_order(rows: Rows, ripe: NDArray[np.bool_]) -> NDArray[np.intp]:
     """The rows that leave, by time. A series that keeps to one partition keeps its order, as in a stream."""
-    distinct, series = np.unique(rows.series, return_inverse=True)
+    distinct, series = first_of_each(rows.series)
     some_partition = np.empty(len(distinct), np.int64)
     some_partition[series] = rows.partition
     is_spread = np.zeros(len(distinct), np.bool_)

@@ -8,7 +8,6 @@ import logging
 import time
 from collections.abc import Mapping, Sequence
 from itertools import chain
-from operator import attrgetter
 from zlib import crc32
 
 import numpy as np
@@ -34,7 +33,11 @@ from streamdetect.daemon.share import Share
 from streamdetect.daemon.topics import Topics
 from streamdetect.engine.routing import homes
 from streamdetect.inputs.formats import HISTORY_HEADER, Decoded, Decoder, RegistryUnavailableError, Reject
+from streamdetect.inputs.formats.bulk import Bulk
+from streamdetect.inputs.formats.messages import SCHEMA_HEADER
+from streamdetect.inputs.spans import Spans
 from streamdetect.kafka.port import Commit, Member, Outgoing, Partition, Reader, Record
+from streamdetect.kafka.records import Polled
 from streamdetect.outputs.metrics import Metrics
 from streamdetect.types.points import Source
 from streamdetect.types.times import span_micros
@@ -42,10 +45,12 @@ from streamdetect.types.times import span_micros
 _log = logging.getLogger(__name__)
 
 _WRITE_SECONDS = 0.05  # Fewer, larger records are quicker to score.
+_BACKLOG_MESSAGES, _BACKLOG_WRITE_SECONDS = 100_000, 0.2  # Then a commit's wait costs more than it saves.
 _MEMBERS_AT_FULL_PACE = 4  # Each writes to every shard, so more of them write less often.
 _PROGRESS_SECONDS = 1.0
 _IDLE_SECONDS, _IDLE_PROGRESS_SECONDS = 30.0, 4.0
 _CHECKPOINT_SECONDS = 10.0
+_LEAST_IN_BULK = 64
 
 Fetched = Mapping[Partition, Sequence[Record]]
 
@@ -74,7 +79,7 @@ class Repartitioner:
 
     def accept(self, fetched: Fetched) -> None:
         fetched = {each: fetched[each] for each in self.share.partitions if fetched.get(each)}
-        messages = list(chain.from_iterable(fetched.values()))
+        messages = Polled([*fetched.values()])
         decoded = self._decode(messages, fetched) if messages else None
         if decoded is None:
             return
@@ -94,8 +99,8 @@ class Repartitioner:
             unfinished = self.share.checkpoints[Partition(message.topic, message.partition)].unfinished
             if not unfinished or message.offset >= unfinished.position:
                 self._dead_letters.add(message, reject)
-        if any(map(attrgetter("headers"), messages)):
-            marked = np.array([HISTORY_HEADER in dict(each.headers) for each in messages])[decoded.message]
+        if (marked := messages.with_header(HISTORY_HEADER)).any():
+            marked = marked[decoded.message]
             self._history += [rows.take(keep & marked)] if (keep & marked).any() else []
             keep &= ~marked
         if keep.any():
@@ -130,7 +135,9 @@ class Repartitioner:
                 self.share.records(self._topics),
                 now + _CHECKPOINT_SECONDS,
             )
-        self._write_at = now + self._pause
+        self._write_at = now + max(
+            self._pause, _BACKLOG_WRITE_SECONDS * (self.share.lag() > _BACKLOG_MESSAGES)
+        )
         if tells_all:
             is_idle = now - self._read_at > _IDLE_SECONDS and len(self.share.assignment.members) == 1
             self._progress_at = now + (_IDLE_PROGRESS_SECONDS if is_idle else _PROGRESS_SECONDS)
@@ -145,9 +152,14 @@ class Repartitioner:
         shards = enumerate(rows_by_number(rows.series % np.uint64(count), count))
         return {number: tuple(pack_rows(rows.take(own), envelope)) for number, own in shards if len(own)}
 
-    def _decode(self, messages: list[Record], fetched: Fetched) -> Decoded | None:
+    def _decode(self, messages: Polled, fetched: Fetched) -> Decoded | None:
+        columns = None
+        if len(messages) >= _LEAST_IN_BULK:
+            data, starts, ends = messages.values()
+            ends = np.where(messages.with_header(SCHEMA_HEADER), starts, ends)
+            columns = Bulk(Spans(data, starts, ends), messages.timestamps())
         try:
-            decoded = self._decoder.decode(messages)
+            decoded = self._decoder.decode(messages, columns)
         except RegistryUnavailableError as error:
             if not self._registry_away:
                 _log.warning("Waiting for the schema registry: %s", error)
@@ -158,12 +170,12 @@ class Repartitioner:
         self._registry_away = False
         return decoded
 
-    def _to_rows(self, decoded: Decoded, messages: list[Record], fetched: Fetched) -> tuple[Rows, int]:
+    def _to_rows(self, decoded: Decoded, messages: Polled, fetched: Fetched) -> tuple[Rows, int]:
         """Also moves the partitions on. Returns the length of the longest name too."""
         batch, message, share = decoded.batch, decoded.message, self.share
         names = list(map(self.names.__getitem__, batch.sources))
         hashes = hashes_of(names)[batch.index]
-        sent = np.fromiter(map(attrgetter("timestamp"), messages), np.int64, len(messages))
+        sent = messages.timestamps()
         sizes = [len(records) for records in fetched.values()]
         origin = np.repeat(np.arange(len(sizes)), sizes)[message]
         counts, places = np.bincount(origin, minlength=len(sizes)), [share.place[each] for each in fetched]
@@ -189,9 +201,7 @@ class Repartitioner:
             self._doubted_at = wall_clock()
         return rows, max(map(len, names), default=0)
 
-    def _not_yet_passed_on(
-        self, decoded: Decoded, messages: list[Record], fetched: Fetched
-    ) -> NDArray[np.bool_]:
+    def _not_yet_passed_on(self, decoded: Decoded, messages: Polled, fetched: Fetched) -> NDArray[np.bool_]:
         """All rows, but for the first messages after an upgrade."""
         keep, end = np.ones(len(decoded.message), np.bool_), 0
         for partition, records in fetched.items():

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from streamdetect.daemon.records import Columns, Input, pack
+from streamdetect.inputs.spans import first_of_each
 from streamdetect.types.points import MAX_CHANNELS, Batch, Kind, Labels, Source
 
 _ROWS_PER_RECORD = 16_384
@@ -119,7 +120,7 @@ def without_hashes(name: bytes) -> bytes:
 
 
 def to_columns(rows: Rows, encode: Callable[[Any], bytes] = without_hashes) -> Columns:
-    examples, index = _first_of_each(rows.source)
+    examples, index = first_of_each(rows.source)
     arrays = (column.astype(kind, copy=False).tobytes() for column, kind in zip(rows, _STORED, strict=False))
     return Columns(list(map(encode, rows.name[examples].tolist())), index.astype("<i4").tobytes(), *arrays)
 
@@ -145,12 +146,14 @@ def to_rows(columns: Columns, batch: Batch, series: NDArray[np.uint64]) -> Rows:
 
 
 def batch_of(rows: Rows) -> Batch:
-    examples, index = _first_of_each(rows.source)
+    examples, index = first_of_each(rows.source)
     return Batch(rows.name[examples].tolist(), index, rows.time, rows.value, rows.first)
 
 
 def slices(rows: Rows, most: int = _ROWS_PER_RECORD) -> Iterator[Rows]:
     """Pieces of about this many rows, which part no point's channels."""
+    if rows.size <= most:
+        return iter([rows] * bool(rows.size))
     starts = np.flatnonzero(rows.first)
     cuts = np.unique(starts[np.searchsorted(starts, np.arange(0, rows.size, most), "right") - 1]).tolist()
     return (rows.take(slice(start, end)) for start, end in pairwise([*cuts, rows.size]))
@@ -180,13 +183,3 @@ def oversized(rows: Rows, longest_name: int) -> Iterator[slice]:
             might = (end - start) * longest_name > _BYTES_PER_RECORD
             if might and len(pack(to_columns(rows.take(point)))) > _BYTES_PER_RECORD:
                 yield point
-
-
-def _first_of_each(keys: NDArray[np.uint64]) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
-    """The first row of each key, in order of arrival, and each row's place among those."""
-    distinct, group = np.unique(keys, return_inverse=True)
-    firsts = np.full(len(distinct), len(keys))
-    np.minimum.at(firsts, group, np.arange(len(keys)))
-    is_first = np.zeros(len(keys), np.bool_)
-    is_first[firsts] = True
-    return np.flatnonzero(is_first), (is_first.cumsum() - 1)[firsts[group]]

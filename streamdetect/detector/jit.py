@@ -32,6 +32,9 @@ _PLACES = (
     "engine/rings.py",
     "hindsight/whole_forest.py",
     "incidents/signals.py",
+    "inputs/formats/templates.py",
+    "inputs/spans.py",
+    "kafka/fields.py",
     "types/times.py",
 )
 SOURCES = sorted(

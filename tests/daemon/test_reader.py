@@ -85,7 +85,7 @@ def fetched(data, offset=0):
     part = ByteFetcher.PartitionRecords(
         offset, TopicPartition("t", 0), MemoryRecords(data), aborted_transactions=None, on_drain=id
     )
-    return [(each.offset, each.value) for each in part.take(1 << 30)], part.next_fetch_offset
+    return [(each.offset, each.value) for some in part.take(1 << 30) for each in some], part.next_fetch_offset
 
 
 def test_any_record_is_read_as_it_was_written(site):

@@ -42,7 +42,13 @@ def read(tmp_path):
 
 
 @pytest.fixture
-def small_blocks(monkeypatch):
+def as_if_large(monkeypatch):
+    for reader in ("delimited", "messages"):
+        monkeypatch.setattr(f"streamdetect.inputs.tables.files.{reader}.WORTHWHILE_BYTES", 0)
+
+
+@pytest.fixture
+def small_blocks(monkeypatch, as_if_large):
     """Makes a small file span many blocks, pages and batches."""
     monkeypatch.setattr("streamdetect.inputs.tables.files.inputs.BLOCK_BYTES", 256)
     monkeypatch.setattr("streamdetect.inputs.tables.files.grid.BLOCK_CELLS", 80)

@@ -15,6 +15,7 @@ TIMES = list(map(to_micros, MOMENTS))
 def blocks(request, monkeypatch):
     if request.param == "many":
         monkeypatch.setattr("streamdetect.inputs.tables.files.inputs.BLOCK_BYTES", 997)
+        request.getfixturevalue("as_if_large")
 
 
 def table(heading, row, moments=MOMENTS):

@@ -2,16 +2,20 @@
 
 import re
 from codecs import BOM_UTF8
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache
+from itertools import compress
+
+import numpy as np
 
 from streamdetect.config.input import InputConfig
-from streamdetect.inputs.formats import native, prometheus_text
+from streamdetect.inputs.formats import bulk, native, prometheus_text
 from streamdetect.inputs.formats.documents import DocumentReader
 from streamdetect.inputs.formats.limits import MAX_MESSAGE_BYTES, check_size
 from streamdetect.inputs.formats.messages import (
     Decoded,
     Record,
+    Reject,
     UnreadableError,
     quote,
     schema_id_in_header,
@@ -43,14 +47,29 @@ class Decoder:
         }
         self._reader = self._readers.get(config.format, self._documents.read_json)
 
-    def decode(self, messages: Iterable[Record]) -> Decoded:
-        """Raises only RegistryUnavailableError: a bad message becomes a reject."""
+    def decode(self, messages: Sequence[Record], columns: bulk.Bulk | None = None) -> Decoded:
+        """Raises only RegistryUnavailableError: a bad message becomes a reject.
+
+        `columns` are the same messages, and change only the speed.
+        """
+        self._rows.clear()
+        is_left, points = np.ones(len(messages), np.bool_), None
+        if columns and self._usual:
+            points = bulk.read(columns, self._rows)
+            is_left[points.message] = False
+        places = np.flatnonzero(is_left)
+        left: Iterable[Record] = map(messages.__getitem__, places.tolist())
+        if 4 * len(places) > len(messages):
+            left = compress(messages, is_left.tolist())
+        ends, rejects = self._read_each(zip(places.tolist(), left, strict=True))
+        return self._rows.collect(places, ends, rejects, points)
+
+    def _read_each(self, messages: Iterable[tuple[int, Record]]) -> tuple[list[int], list[Reject]]:
         rows, short_cut, read = self._rows, self._rows.short_cut, self._read
         ends: list[int] = []
         rejects = []
-        rows.clear()
         try_at = misses = 0
-        for place, record in enumerate(messages):
+        for place, record in messages:
             data = record.value
             if data is None:
                 pass  # A tombstone.
@@ -72,7 +91,7 @@ class Decoder:
             ends.append(len(rows.time))
         if self._avro:
             self._avro.forget_refusals()
-        return rows.collect(ends, rejects)
+        return ends, rejects
 
     def _read(self, record: Record) -> None:
         data = record.value

@@ -18,6 +18,7 @@ COMMENTS = rb"\s*+(?:#[^\n]*+\s*+)*+"  # A pattern for what may open a message o
 FIRST_WORD = COMMENTS + rb"(?:[^\\\s]++|\\.)++[ \t]++"
 
 HISTORY_HEADER = "streamdetect-history"  # Marks a message whose points teach their series and page nobody.
+SCHEMA_HEADER = "__value_schema_id"
 
 
 class Record(Protocol):
@@ -46,7 +47,7 @@ class Message(msgspec.Struct, frozen=True, gc=False):
 def schema_id_in_header(record: Record) -> bytes:
     """A producer can put the schema's id, or its GUID, in a header instead of before the body."""
     for key, value in record.headers:
-        if key == "__value_schema_id" and value and (value[0], len(value)) in ((0, 5), (1, 17)):
+        if key == SCHEMA_HEADER and value and (value[0], len(value)) in ((0, 5), (1, 17)):
             return value[1:]
     return b""
 

@@ -8,9 +8,9 @@ import msgspec
 from streamdetect.inputs.formats.advice import is_label_field, is_time_field
 from streamdetect.inputs.formats.limits import MAX_TEXT
 from streamdetect.inputs.formats.messages import Record, UnreadableError, quote, schema_id_in_header
-from streamdetect.inputs.formats.rows import Rows
+from streamdetect.inputs.formats.rows import BAD_INPUT, Rows
 from streamdetect.inputs.formats.times import read_time
-from streamdetect.inputs.formats.values import read_number
+from streamdetect.inputs.formats.values import read_number, sorted_labels
 from streamdetect.types.points import MAX_CHANNELS, Kind
 
 KEYS = frozenset({"series", "labels", "timestamp", "value", "values", "type"})
@@ -33,8 +33,13 @@ class _UsualPoint(msgspec.Struct, forbid_unknown_fields=True, gc=False):
     timestamp: int | float | str | None = None
 
 
+class _Template(_UsualPoint, forbid_unknown_fields=True, gc=False):
+    type: str = ""
+
+
 _UNSTATED = Kind.UNSTATED
 _decode_usual = msgspec.json.Decoder(_UsualPoint).decode
+_decode_template = msgspec.json.Decoder(_Template).decode
 
 
 def read_usual(data: bytes, record: Record, rows: Rows) -> bool:
@@ -50,6 +55,17 @@ def read_usual(data: bytes, record: Record, rows: Rows) -> bool:
     rows.index.append(source)
     rows.value.append(point.value)
     return True
+
+
+def learn_template(template: bytes, rows: Rows) -> int:
+    """The series of a usual message, or -1."""
+    try:
+        point = _decode_template(template)
+        rows.start_message(len(template))
+        labels, kind = sorted_labels(point.labels.items()), KINDS.get(point.type, _UNSTATED)
+        return rows.learn(template, point.series, labels, kind)
+    except BAD_INPUT:
+        return -1
 
 
 def recognises(document: dict[str, Any]) -> bool:

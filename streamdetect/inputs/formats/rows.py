@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Callable, Hashable, Sequence
 from hashlib import blake2b
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import msgspec
 import numpy as np
@@ -27,6 +27,7 @@ from streamdetect.inputs.formats.messages import (
 )
 from streamdetect.inputs.formats.values import sorted_labels
 from streamdetect.types.points import Batch, Kind, Labels, Source
+from streamdetect.types.recorded import Floats, Integers
 
 T = TypeVar("T")
 
@@ -37,6 +38,13 @@ _MOST_CACHE_BYTES = 2**30
 _LONGEST_DROPPED = 256
 _SAMPLED = 64  # Of forgotten series, one in so many leaves its hash.
 SURELY_FEW = min(MAX_POINTS, MAX_MESSAGE_TEXT // MAX_SERIES_TEXT)  # Rows that can pass no limit.
+
+
+class Points(NamedTuple):
+    message: Integers
+    source: Integers
+    time: Integers
+    value: Floats
 
 
 class Rows:
@@ -142,9 +150,13 @@ class Rows:
                     detail = f"{self.problem.detail} (given up after {MAX_BAD_POINTS:,} bad points)"
                     raise OversizeError(self.problem.reason, detail) from None
 
-    def read_message(self, place: int, read: Callable[[Record], None], record: Record) -> Reject | None:
-        start = self._start = len(self.time)
+    def start_message(self, kept_bytes: int = 0) -> int:
+        self._start, self._cached_bytes = len(self.time), self._cached_bytes + kept_bytes
         self._new_text = self._parts = self._bad_parts = 0
+        return self._start
+
+    def read_message(self, place: int, read: Callable[[Record], None], record: Record) -> Reject | None:
+        start = self.start_message()
         try:
             read(record)
             if len(self.time) - start > SURELY_FEW:
@@ -161,15 +173,21 @@ class Rows:
         kept = f" (values read from the rest of the message: {len(self.time) - start:,})"
         return Reject(place, problem.reason, problem.detail + kept * (len(self.time) > start))
 
-    def collect(self, ends: list[int], rejects: list[Reject]) -> Decoded:
-        """`ends` has the number of rows after each message."""
-        used, index = np.unique(np.array(self.index, np.int64), return_inverse=True)
-        first = np.ones(len(index), np.bool_)
+    def collect(
+        self, places: Integers, ends: list[int], rejects: list[Reject], bulk: Points | None
+    ) -> Decoded:
+        """`ends` has the number of rows after each of the messages at `places`. The others are in `bulk`."""
+        message, first = np.repeat(places, np.diff([0, *ends])), np.ones(len(self.index), np.bool_)
         first[self.further] = False
-        sources = list(map(self._sources.__getitem__, used.tolist()))
-        batch = Batch(sources, index, np.array(self.time, np.int64), np.array(self.value, np.float64), first)
-        counts = np.diff(np.array(ends, np.int64), prepend=0)
-        return Decoded(batch, np.repeat(np.arange(len(ends)), counts.astype(np.int64)), rejects)
+        index, time = np.array(self.index, np.int64), np.array(self.time, np.int64)
+        columns: list[Any] = [message, index, time, np.array(self.value, np.float64), first]
+        if bulk:
+            own, columns = columns, [*bulk, np.ones(len(bulk.time), np.bool_)]
+            if len(message):
+                order = np.argsort(np.concatenate([message, bulk.message]), kind="stable")
+                columns = [np.concatenate(pair)[order] for pair in zip(own, columns, strict=True)]
+        message, *rows = columns
+        return Decoded(compact(Batch(self._sources, *rows)), message, rejects)
 
     def clear(self) -> None:
         self._drop_from(0)
@@ -191,6 +209,18 @@ class Rows:
         del self.index[start:], self.time[start:], self.value[start:]
         while self.further and self.further[-1] >= start:
             self.further.pop()
+
+
+def compact(batch: Batch) -> Batch:
+    """Without the sources that no row uses."""
+    if len(batch.sources) > 8 * len(batch):
+        used, index = np.unique(batch.index, return_inverse=True)
+    else:
+        is_used = np.bincount(batch.index) > 0
+        used, index = np.flatnonzero(is_used), (np.cumsum(is_used) - 1)[batch.index]
+    return Batch(
+        [*map(batch.sources.__getitem__, used.tolist())], index, batch.time, batch.value, batch.first
+    )
 
 
 BAD_INPUT = (UnreadableError, msgspec.DecodeError, UnicodeError)

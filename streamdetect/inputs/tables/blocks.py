@@ -1,7 +1,7 @@
 """What every table becomes: blocks of columns, each with the type that its file or frame gave it."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from enum import Enum
@@ -13,6 +13,7 @@ from unicodedata import normalize
 import numpy as np
 from numpy.typing import NDArray
 
+from streamdetect.inputs.spans import Spans
 from streamdetect.types.errors import StreamdetectError, UsageError
 from streamdetect.types.recorded import Integers
 
@@ -64,9 +65,36 @@ def tidy(text: str) -> str:
     return text.strip(" \t\n\0")
 
 
+class Cells:
+    """Stands in for an array of `str`, whose cells are still places in a file's text."""
+
+    dtype = np.dtype(object)
+
+    def __init__(self, spans: Spans) -> None:
+        self.spans, self.size = spans, len(spans)
+
+    def __getitem__(self, rows: Any) -> Any:
+        return self.take(rows) if isinstance(rows, slice | np.ndarray) else next(iter(self.take([rows])))
+
+    def __iter__(self) -> Iterator[str]:
+        return (cell.decode(errors="surrogatepass") for cell in self.spans.tolist())
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return np.array, (self.tolist(), object)  # Or each column would store the whole text.
+
+    def take(self, rows: Any) -> "Cells":
+        return Cells(self.spans[rows])
+
+    def joined(self) -> str:
+        return self.spans.joined(b"\n").decode(errors="surrogatepass")
+
+    def tolist(self) -> list[str]:
+        return self.joined().split("\n") if self.size else []
+
+
 @dataclass(eq=False)
 class Column:
-    cells: NDArray[Any]  # Where one is missing, it may hold anything.
+    cells: NDArray[Any] | Cells  # Where one is missing, it may hold anything.
     missing: NDArray[np.bool_]
     holds_names: bool = False  # Its type says so, even if they are digits.
     is_zoned: bool = False  # Its typed times are in UTC, not on a local clock.
@@ -75,16 +103,25 @@ class Column:
     def __getitem__(self, rows: slice | NDArray[Any]) -> "Column":
         return replace(self, cells=self.cells[rows], missing=self.missing[rows])
 
-    @cached_property
-    def is_text(self) -> bool:
-        """Whether each cell is there, and is a `str`."""
+    @property
+    def present(self) -> NDArray[Any] | Cells:
+        return self.cells[~self.missing] if self.missing.any() else self.cells
+
+    def joined(self) -> str | None:
+        """The cells that are there, a line each; None unless each is a `str` of one line."""
+        if isinstance(cells := self.present, Cells):
+            return cells.joined()
         with suppress(TypeError):
-            return not self.missing.any() and bool("".join(self.cells.tolist()))
-        return False
+            text = "\n".join(cells.tolist()) if cells.dtype.kind in "OU" else ""
+            return text if text and text.count("\n") == cells.size - 1 else None
+        return None
 
     @cached_property
     def coded(self) -> tuple[list[Any], Integers]:
         """The different cells, and each row's place among them. A missing cell is ""."""
+        if isinstance(self.cells, Cells):  # Its missing cells are empty.
+            different, codes = self.cells.spans.coded()
+            return Cells(different).tolist(), codes
         if self.cells.dtype.kind in "biufmM":
             cells, places = np.unique(self.cells[~self.missing], return_inverse=True)
             codes = np.full(self.cells.size, len(cells))

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamdetect.inputs.tables import units
-from streamdetect.inputs.tables.blocks import Block, Column, Context
+from streamdetect.inputs.tables.blocks import Block, Cells, Column, Context
 from streamdetect.types.recorded import Floats
 
 # Words for "no value here". These are gaps, not faults.
@@ -31,6 +31,7 @@ _SPELLINGS = {
 }
 _TWO_NUMBERS = re.compile(r"[0-9] ++([0-9]{1,2}([^0-9]|$)|[0-9]{4})")  # Not groups of thousands.
 SHAPE = str.maketrans("23456789", "11111111")  # Cells of one shape are read alike.
+_decode_floats = msgspec.json.Decoder(list[float | None]).decode
 
 
 def is_gap(text: str) -> bool:
@@ -53,12 +54,16 @@ def unit_of(text: str) -> str | None:
     return "" if text.strip().lower() in _WORDS else parts[2] if (parts := _parts(text)) else None
 
 
-def _floats(cells: Any) -> Floats:
-    with suppress(ValueError, TypeError):  # As JSON, at three times the speed.
-        text = f",{','.join(cells)},".replace(",,", ",null,").replace(",,", ",null,")
-        if len(numbers := msgspec.json.decode(f"[{text[1:-1]}]", type=list[float | None])) == len(cells):
-            return np.fromiter(numbers, float, len(numbers))
-    return np.fromiter(map(float, ["nan" if cell == "" else cell for cell in cells]), float)
+def _floats(lines: str, has_comma: bool) -> Floats:
+    lines = lines.replace(".", "!").replace(",", ".") if has_comma else lines
+    with suppress(ValueError):  # As JSON, at three times the speed.
+        if "," not in lines:
+            text = lines.replace("\n", ",")
+            if not text or ",," in text or "," in (text[0], text[-1]):
+                text = f",{text},".replace(",,", ",null,").replace(",,", ",null,")[1:-1]
+            if len(numbers := _decode_floats(f"[{text}]")) == lines.count("\n") + 1:
+                return np.fromiter(numbers, float, len(numbers))
+    return np.fromiter(map(float, [cell or "nan" for cell in lines.split("\n")]), float)
 
 
 class Numbers:
@@ -71,9 +76,10 @@ class Numbers:
     def study(self, block: Block, channels: Sequence[int]) -> None:
         votes, unclear = Counter[str](), []
         for column in () if self._mark else map(block.columns.__getitem__, channels):
-            written = column.cells[~column.missing].tolist() if column.cells.dtype.kind in "OU" else []
-            text = "\0".join([cell for cell in written if type(cell) is str])
-            shapes = Counter(text.translate(SHAPE).split("\0") if "." in text or "," in text else ())
+            if (text := column.joined()) is None:
+                written = column.present.tolist() if column.cells.dtype.kind in "OU" else []
+                text = "\n".join([cell.replace("\n", " ") for cell in written if type(cell) is str])
+            shapes = Counter(text.translate(SHAPE).split("\n") if "." in text or "," in text else ())
             for shape, count in shapes.items():
                 readings = parts[1] if (parts := _parts(shape)) else {}
                 if len(readings) == 1:
@@ -88,7 +94,7 @@ class Numbers:
             if "," not in shape and (self._delimiter == "," or not (self._delimiter == ";" or has_whole)):
                 self._mark = "point"
                 return
-            row = [str(cell).translate(SHAPE) for cell in column.cells].index(shape)
+            row = [str(cell).replace("\n", " ").translate(SHAPE) for cell in column.cells].index(shape)
             self.doubt = (
                 f"in line {block.lines[row]}, the mark in {column.cells[row]!r} may set off decimals or "
                 f"thousands; name the decimal mark with {self._context.setting('decimal', 'point')} or comma"
@@ -96,22 +102,30 @@ class Numbers:
 
     def read(self, column: Column, references: Sequence[str]) -> tuple[Floats, NDArray[np.bool_]]:
         """In these units, with NaN for a gap; and which cells are no number. A duration is its seconds."""
-        cells, kind = column.cells, column.cells.dtype.kind
+        values, kind = np.full(column.cells.size, nan), column.cells.dtype.kind
         with suppress(ValueError, TypeError, OverflowError):
-            if kind == "m":
-                cells = cells / np.timedelta64(1, "s")
-            elif kind in "OU":
-                cells = cells[~column.missing].tolist() if column.missing.any() else cells.tolist()
-                if self._mark == "comma":
-                    cells = "\0".join(cells).replace(".", "!").replace(",", ".").split("\0")  # type: ignore
-                cells = _floats(cells)
             if kind not in "Mc":
-                values = np.full(column.cells.size, nan)
-                values[~column.missing] = cells if kind in "OU" else cells[~column.missing]
+                values[~column.missing] = self._plain(column)
                 return values, np.zeros(values.size, bool)
         factors, (written, codes) = units.conversions(references), column.coded
         numbers = [self._number(cell, factors) for cell in written]
         return np.array(numbers, float)[codes], np.array([each is None for each in numbers], bool)[codes]
+
+    def _plain(self, column: Column) -> Any:
+        """The cells that are there. Fails unless all are plain numbers."""
+        cells, has_comma = column.present, self._mark == "comma"
+        if isinstance(cells, Cells):
+            values = cells.spans.decimals("," if has_comma else ".")
+            if (is_other := np.isnan(values)).any():
+                values[is_other] = _floats(cells[is_other].joined(), has_comma)
+            return values
+        if (lines := column.joined()) is not None:
+            return _floats(lines, has_comma)
+        if cells.dtype.kind not in "OU":
+            return cells / np.timedelta64(1, "s") if cells.dtype.kind == "m" else cells
+        if has_comma:
+            raise ValueError("a point may set off thousands")
+        return np.fromiter(map(float, ["nan" if cell == "" else cell for cell in cells.tolist()]), float)
 
     def _number(self, cell: Any, factors: dict[str, float]) -> float | None:
         if not (isinstance(cell, np.datetime64 | complex) or (self._mark == "comma" and "." in str(cell))):

@@ -4,6 +4,7 @@ import logging
 import re
 from collections import Counter
 from collections.abc import Iterable
+from itertools import chain
 
 import numpy as np
 from numpy.typing import NDArray
@@ -90,7 +91,7 @@ class TableReader:
             )
         starts = np.cumsum([0, *map(len, series)])
         return Batch(
-            [source for sources in series for source in sources],
+            [*chain.from_iterable(series)],
             (starts[places[good], None] + np.arange(width)).ravel(),
             np.repeat(times[good], width),
             values.ravel(),

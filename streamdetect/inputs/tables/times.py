@@ -5,7 +5,6 @@ import re
 from contextlib import suppress
 from datetime import datetime
 from functools import lru_cache
-from typing import Any
 from zoneinfo import ZoneInfo
 
 import msgspec
@@ -15,7 +14,7 @@ from numpy.typing import NDArray
 from streamdetect.config.files import FilesConfig
 from streamdetect.inputs.formats.times import NO_TIME, epoch_micros, epoch_micros_array
 from streamdetect.inputs.tables import dates
-from streamdetect.inputs.tables.blocks import Block, Column, Context, distinct
+from streamdetect.inputs.tables.blocks import Block, Cells, Column, Context, distinct
 from streamdetect.inputs.tables.header import Header, without_midnight
 from streamdetect.inputs.tables.zones import RepeatedHours, to_utc, zone_like, zone_named, zone_of_heading
 from streamdetect.types.recorded import Integers
@@ -144,14 +143,15 @@ class Times:
         """The times, and which of them are on a local clock."""
         column = self.column(block)
         if column.cells.dtype.kind == "M":
-            times, is_local = column.cells.astype("M8[us]").view(np.int64), not column.is_zoned
+            times, is_local = np.asarray(column.cells, "M8[us]").view(np.int64), not column.is_zoned
         elif self._format == "epoch" and (epochs := _epochs(column)) is not None:
             times, is_local = epochs, False
         else:
             texts, places, since = _by_hour(column) if self._format == "text" else _unsplit(column)
-            pairs = np.array([*map(self._parse, texts)], np.int64).reshape(-1, 2)[places]
-            is_read = (pairs[:, 0] != NO_TIME) & (since >= 0)
-            return np.where(is_read, pairs[:, 0] + since, NO_TIME), is_read & (pairs[:, 1] > 0)
+            pairs = np.array([*map(self._parse, texts)], np.int64).reshape(-1, 2)
+            times = pairs[:, 0][places]
+            is_read = (times != NO_TIME) & (since >= 0)
+            return np.where(is_read, times + since, NO_TIME), is_read & (pairs[:, 1] > 0)[places]
         times = np.where(column.missing, NO_TIME, times)
         return times, (times != NO_TIME) & is_local
 
@@ -208,16 +208,13 @@ class Times:
 @lru_cache(maxsize=1)  # A block is studied, and then read.
 def _by_hour(column: Column) -> tuple[list[str], Integers, Integers]:
     """The few whole hours, each row's place among them, and its microseconds since (-1 if spoilt)."""
-    cells, lengths = _runs(
-        column.cells if column.is_text else np.array(column.texts, object)[column.coded[1]]
-    )
-    written = cells.tolist()
+    written, rows_of = column.texts, column.coded[1]
     if (
         not "".join(written).isascii()
         or not 0 < (width := max(map(len, written), default=0)) <= dates.LONGEST
     ):
         return _unsplit(column)
-    texts, since = np.array(written, f"S{width}"), np.zeros(cells.size, np.int64)
+    texts, since = np.array(written, f"S{width}"), np.zeros(len(written), np.int64)
     letters = texts.view(np.uint8).reshape(-1, width)
     shapes, kinds = _coded(np.frombuffer(texts.tobytes().translate(_ZEROS), texts.dtype))
     for kind, shape in enumerate(shapes[:_MOST_SHAPES]):
@@ -231,34 +228,33 @@ def _by_hour(column: Column) -> tuple[list[str], Integers, Integers]:
             some[:, places] = ord("0")
             texts[rows] = some.view(texts.dtype).ravel()
     hours, codes = _coded(texts)
-    return hours, np.repeat(codes, lengths), np.repeat(since, lengths)
+    return hours, codes[rows_of], since[rows_of]
 
 
 def _unsplit(column: Column) -> tuple[list[str], Integers, Integers]:
     return column.texts, column.coded[1], np.zeros(column.cells.size, np.int64)
 
 
-def _runs(cells: NDArray[Any]) -> tuple[NDArray[Any], Integers]:
-    """The first cell and the length of each run of equal ones."""
-    starts = np.flatnonzero(np.append(True, cells[1:] != cells[:-1])[: cells.size])
-    return cells[starts], np.diff(starts, append=cells.size)
-
-
 def _coded(texts: NDArray[np.bytes_]) -> tuple[list[str], Integers]:
-    firsts, lengths = _runs(texts)
-    different, codes = Column(firsts, np.zeros(firsts.size, bool)).coded
-    return [text.decode() for text in different], np.repeat(codes, lengths)
+    starts = np.flatnonzero(np.append(True, texts[1:] != texts[:-1]))  # Of runs of equal ones.
+    different, codes = Column(texts[starts], np.zeros(starts.size, bool)).coded
+    return [text.decode() for text in different], np.repeat(codes, np.diff(starts, append=texts.size))
 
 
 def _epochs(column: Column) -> Integers | None:
     """At once, if all are plain numbers. A float cannot hold nanoseconds, nor an integer a fraction."""
     kind = column.cells.dtype.kind
     if kind in "iuf":
-        return epoch_micros_array(column.cells.astype(float if kind == "f" else np.int64))
-    text = f"[{','.join(column.cells.tolist())}]" if column.is_text else ""
+        return epoch_micros_array(np.asarray(column.cells).astype(float if kind == "f" else np.int64))
+    rows: slice | Integers = slice(None)
+    if isinstance(column.cells, Cells):  # Many series share each time.
+        different, rows = column.cells.spans.coded()
+        column = Column(Cells(different), np.zeros(len(different), np.bool_))
+    lines = not column.missing.any() and column.joined()
+    text = "[" + lines.replace("\n", ",") + "]" if lines and "," not in lines else ""
     for parse, wanted in ((int, list[int]), (float, list[float])):
         with suppress(ValueError, OverflowError):
             numbers = np.fromiter(msgspec.json.decode(text, type=wanted), parse)
             if numbers.size == column.cells.size and (parse is int or not (numbers > 2**53).any()):
-                return epoch_micros_array(numbers)
+                return epoch_micros_array(numbers)[rows]
     return None

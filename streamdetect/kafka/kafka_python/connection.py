@@ -3,11 +3,13 @@
 import logging
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from types import SimpleNamespace
 from typing import Any
 
 from kafka import OffsetAndMetadata, TopicPartition, errors
 from kafka.net.compat import KafkaNetClient
 from kafka.net.sasl.oauth import AbstractTokenProvider
+from kafka.net.transport import KafkaTCPTransport
 
 from streamdetect.config.daemon import KafkaConfig
 from streamdetect.kafka.client import CLIENT_ID, CONNECT_SECONDS, REQUEST_SECONDS
@@ -20,6 +22,18 @@ from streamdetect.types.errors import StreamdetectError
 
 # The client logs every retry as an error. We report each failure once, in our own words.
 logging.getLogger("kafka").propagate = False
+
+_RECEIVE_BYTES = 256 << 10
+_receive = KafkaTCPTransport._sock_recv
+
+
+def _receive_in_large_pieces(transport: Any) -> Any:
+    """The client asks for 4 KB at a time, and each time waits for the interpreter's lock again."""
+    socket = SimpleNamespace(recv=lambda _: transport._sock.recv(_RECEIVE_BYTES))
+    return _receive(SimpleNamespace(_sock=socket))
+
+
+KafkaTCPTransport._sock_recv = _receive_in_large_pieces
 
 
 @contextmanager

@@ -9,10 +9,12 @@ from kafka import errors
 from kafka.consumer.fetcher import Fetcher
 from kafka.record.legacy_records import LegacyRecordBatch
 
-from streamdetect.kafka.kafka_python.batches import HEADER, Header, unpack
-from streamdetect.kafka.port import Partition, Stored
+from streamdetect.kafka.fields import OFFSET
+from streamdetect.kafka.kafka_python.batches import HEADER, Header, Piece, lone_record, parse, unpack
+from streamdetect.kafka.port import Partition
+from streamdetect.kafka.records import Records
 
-_RECORD_BYTES = 100  # What even an empty record takes in memory.
+_RECORD_BYTES = 56  # What even an empty record takes in memory.
 _PAUSED_FETCHES = 256
 _LENGTH_END, _MAGIC, _CRC_END = 12, 16, 21  # Places in a batch.
 _TRANSACTIONAL, _CONTROL = 0x10, 0x20
@@ -35,7 +37,8 @@ class _Fetched:
         self._partition, self._on_drain = Partition(*topic_partition), on_drain
         self._aborted = deque(sorted((t.first_offset, t.producer_id) for t in aborted_transactions or ()))
         self._aborting: set[int] = set()
-        self._pieces: Iterator[tuple[list[Stored], int]] | None = self._committed(bytes(records._buffer))
+        self._passed = fetch_offset  # The end of the last batch that is unpacked or left out.
+        self._pieces: Iterator[Piece] | None = self._committed(bytes(records._buffer))
 
     def __bool__(self) -> bool:
         return self._pieces is not None
@@ -45,25 +48,32 @@ class _Fetched:
             self._pieces = None
             self._on_drain(self)
 
-    def take(self, room: int) -> list[Stored]:
-        taken: list[Stored] = []
-        full = self.bytes_read + room
-        for records, size in self._pieces or ():
-            if records and records[0].offset < self.next_fetch_offset:  # A fetch begins with a whole batch.
-                records = [record for record in records if record.offset >= self.next_fetch_offset]
-            if records:
-                taken += records
-                self.next_fetch_offset = records[-1].offset + 1
-                self.bytes_read += size + _RECORD_BYTES * len(records)
-                if self.bytes_read >= full:
-                    return taken
-        self.drain()
+    def take(self, room: int) -> list[Records]:
+        """All in one item, if there are any."""
+        taken: list[Records] = []
+        while self and not taken:
+            pieces, size = [], 0
+            for piece in self._pieces or ():
+                pieces.append(piece)
+                if (size := size + len(piece.data) + _RECORD_BYTES * piece.records) >= room:
+                    break
+            else:
+                self.drain()
+            if pieces:
+                records = parse(self._partition, pieces)
+                if not (is_new := records.table[OFFSET] >= self.next_fetch_offset).all():
+                    records = records[is_new]  # A fetch begins with a whole batch.
+                if records:
+                    taken, self.next_fetch_offset = [records], int(records.table[OFFSET, -1]) + 1
+                    self.bytes_read += size
+            self.next_fetch_offset = max(self.next_fetch_offset, self._passed)
         return taken
 
-    def _committed(self, data: bytes) -> Iterator[tuple[list[Stored], int]]:
+    def _committed(self, data: bytes) -> Iterator[Piece]:
         for batch in self._checked(data):
             if batch[_MAGIC] < 2:
-                yield self._old_format(batch)
+                for each in LegacyRecordBatch(batch, batch[_MAGIC]):
+                    yield lone_record(each.offset, each.timestamp or -1, each.key, each.value)
                 continue
             header = Header._make(HEADER.unpack_from(batch))
             self.leader_epoch, end = header.leader_epoch, header.first_offset + header.last_delta + 1
@@ -72,8 +82,8 @@ class _Fetched:
             if header.attributes & _CONTROL:
                 self._aborting.discard(header.producer_id)
             elif not (header.attributes & _TRANSACTIONAL and header.producer_id in self._aborting):
-                yield from unpack(self._partition, header, batch[HEADER.size :])
-            self.next_fetch_offset = max(self.next_fetch_offset, end)
+                yield from unpack(header, batch[HEADER.size :])
+            self._passed = end
 
     def _checked(self, data: bytes) -> list[bytes]:
         """The whole batches before any damaged one, which fails the fetch that begins with it."""
@@ -92,20 +102,13 @@ class _Fetched:
             batches.append(batch)
         return batches
 
-    def _old_format(self, batch: bytes) -> tuple[list[Stored], int]:
-        records = [
-            Stored(*self._partition, each.offset, each.timestamp or -1, each.key, each.value, ())
-            for each in LegacyRecordBatch(batch, batch[_MAGIC])
-        ]
-        return records, sum(len(record.value or b"") for record in records)
-
 
 def _is_intact(batch: bytes) -> bool:
     if len(batch) < _CRC_END:
         return False
     if batch[_MAGIC] < 2:
         return bool(LegacyRecordBatch(batch, batch[_MAGIC]).validate_crc())
-    return crc32c(batch[_CRC_END:]) == int.from_bytes(batch[_MAGIC + 1 : _CRC_END])
+    return crc32c(memoryview(batch)[_CRC_END:]) == int.from_bytes(batch[_MAGIC + 1 : _CRC_END])
 
 
 class ByteFetcher(Fetcher):  # type: ignore[misc]
@@ -119,6 +122,18 @@ class ByteFetcher(Fetcher):  # type: ignore[misc]
             while len(paused) > _PAUSED_FETCHES:
                 del paused[next(iter(paused))]
         return super().fetched_records(*arguments, **options)
+
+    def send_fetches(self) -> Any:
+        """A call waits for the client's thread, so none is made while all brokers have a fetch to answer."""
+        leaders = set(
+            map(self._manager.cluster.leader_for_partition, self._subscriptions.fetchable_partitions())
+        )
+        is_waiting = not any(fetch.is_done for fetch in list(self._fetch_futures))
+        return (
+            []
+            if is_waiting and leaders <= self._nodes_with_pending_fetch_requests
+            else super().send_fetches()
+        )
 
     def _append(self, drained: Any, part: _Fetched, room: int, update_offsets: bool) -> int:
         before = part.bytes_read

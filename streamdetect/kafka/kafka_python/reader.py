@@ -1,11 +1,13 @@
 """The Reader port, for both clients: librdkafka cannot be told how much it may unpack."""
 
 from collections.abc import Collection, Mapping, Sequence
+from itertools import chain
 
 from kafka import KafkaConsumer, TopicPartition
 
 from streamdetect.config.daemon import KafkaConfig
 from streamdetect.kafka.client import POLL_BYTES
+from streamdetect.kafka.kafka_python.batches import compile_kernels
 from streamdetect.kafka.kafka_python.connection import open_client, translated
 from streamdetect.kafka.kafka_python.fetcher import ByteFetcher
 from streamdetect.kafka.port import Partition, Record
@@ -18,6 +20,7 @@ _LEAST_BYTES = 32 << 10
 
 class KafkaReader:
     def __init__(self, config: KafkaConfig, patience: float) -> None:
+        compile_kernels()
         self._consumer = open_client(
             KafkaConsumer,
             config,
@@ -55,7 +58,8 @@ class KafkaReader:
         room = min(max(_ROUND_BYTES // max(len(self._positions), 1), _LEAST_BYTES), POLL_BYTES)
         with translated("read"):
             polled = self._consumer.poll(timeout_ms=seconds * 1000, max_records=room)
-        fetched = {Partition(*partition): records for partition, records in polled.items()}
+        # A partition has one fetch at a time, so hardly ever a second item.
+        fetched = {Partition(*each): [*chain(*own)] if own[1:] else own[0] for each, own in polled.items()}
         self._positions.update((partition, records[-1].offset + 1) for partition, records in fetched.items())
         return fetched
 

@@ -12,6 +12,8 @@ import numpy as np
 
 from streamdetect.config.files import FilesConfig
 from streamdetect.inputs.formats.limits import MAX_MESSAGE_BYTES
+from streamdetect.inputs.spans import WORTHWHILE_BYTES, Spans
+from streamdetect.inputs.tables.blocks import Cells
 from streamdetect.inputs.tables.files.grid import HEAD_LINES, Piece, Rows, pieces
 from streamdetect.inputs.tables.files.inputs import BLOCK_BYTES, Input, Lines
 from streamdetect.inputs.tables.header import Header, find_header
@@ -95,12 +97,12 @@ def _rows(text: Iterable[Lines], delimiter: str, reject: Callable[[str, int, str
 
 
 def _plain_rows(text: str, first: int, delimiter: str) -> Rows:
-    """Without quotes, at three times the speed."""
-    codes = np.frombuffer(text.encode(errors="ignore").translate(None, _other_bytes(delimiter)), np.uint8)
-    ends = np.flatnonzero(codes == ord("\n")) + 1
-    widths, cells = np.diff(ends, prepend=0), text.replace("\n", delimiter).split(delimiter)
-    return Rows(np.fromiter(cells, object, len(cells)), ends - widths, widths, first + np.arange(len(ends)))
-
-
-def _other_bytes(delimiter: str) -> bytes:
-    return bytes(set(range(256)) - {ord(delimiter), ord("\n")})
+    """Without quotes, at several times the speed."""
+    data = text.encode(errors="surrogatepass")
+    spans = Spans.split(data + b"\n", f"{delimiter}\n".encode())
+    ends = np.flatnonzero(np.frombuffer(data, np.uint8)[spans.ends[:-1]] == ord("\n")) + 1
+    widths, lines = np.diff(ends, prepend=0), first + np.arange(len(ends))
+    if len(data) >= WORTHWHILE_BYTES:
+        return Rows(Cells(spans), ends - widths, widths, lines)
+    cells = text.replace("\n", delimiter).split(delimiter)
+    return Rows(np.fromiter(cells, object, len(cells)), ends - widths, widths, lines)

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamdetect.config.files import FilesConfig
-from streamdetect.inputs.tables.blocks import MAX_COLUMNS, Block, Column, Context, text_of, tidy
+from streamdetect.inputs.tables.blocks import MAX_COLUMNS, Block, Cells, Column, Context, text_of, tidy
 from streamdetect.inputs.tables.header import Header, is_time, later_header, without_midnight
 from streamdetect.types.recorded import Integers
 
@@ -20,7 +20,7 @@ _LOOK_AHEAD = 10
 
 @dataclass(frozen=True)
 class Rows:
-    cells: NDArray[Any]  # Those of all rows, one after another, and then an empty one.
+    cells: NDArray[Any] | Cells  # Those of all rows, one after another, and then an empty one.
     starts: Integers
     widths: Integers
     lines: Integers
@@ -65,8 +65,9 @@ def pieces(context: Context, header: Header, rows: Iterable[Rows], config: Files
     for more in rows:
         block = held + more if held else more
         is_filled = block.widths > 1
-        is_filled[~is_filled] = block[~is_filled].column(0).cells != ""
-        block = block[is_filled]
+        if not is_filled.all():
+            is_filled[~is_filled] = [cell != "" for cell in block[~is_filled].column(0).cells]
+            block = block[is_filled]
         start, held, odd = 0, None, _odd_rows(block, header)
         is_odd = set(odd)
         for row in odd:
@@ -102,10 +103,14 @@ def _spell(cell: Any) -> str:
 def _odd_rows(rows: Rows, header: Header) -> list[int]:
     """Those that may be no data, found without a look at each row."""
     cells = rows.column(header.time).cells
-    initials = cells.astype("U1")
-    unsure = np.flatnonzero((initials < "0") | (initials > "9")).tolist()
-    known = {cell: is_time(tidy(text_of(cell))) for cell in {*cells[unsure]}}
-    return [row for row in unsure if not known[cells[row]]]
+    if isinstance(cells, Cells):
+        initials = np.frombuffer(cells.spans.data, np.uint8)[cells.spans.starts]
+    else:
+        initials = cells.astype("U1").view(np.uint32)
+    unsure = np.flatnonzero((initials < ord("0")) | (initials > ord("9")))
+    written = cells[unsure].tolist()
+    known = {cell: is_time(tidy(text_of(cell))) for cell in {*written}}
+    return [row for row, cell in zip(unsure.tolist(), written, strict=True) if not known[cell]]
 
 
 def _blocks(context: Context, header: Header, number: int, rows: Rows) -> Iterator[Piece]:

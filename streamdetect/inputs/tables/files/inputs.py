@@ -13,6 +13,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import cast
 
+import numpy as np
+
 from streamdetect.inputs.formats.limits import MAX_MESSAGE_BYTES
 from streamdetect.types.errors import StreamdetectError
 
@@ -21,7 +23,7 @@ OnProgress = Callable[[str, int, int], None]  # The work, how much is done, and 
 Units = dict[str, tuple[str, ...]]  # What earlier files' columns were read in, by heading.
 
 STANDARD_INPUT = "-"
-BLOCK_BYTES = 1 << 20
+BLOCK_BYTES = 4 << 20
 
 
 @dataclass(frozen=True)
@@ -83,7 +85,9 @@ class Input:
             text, rest = text[:end], text[end:]
             if text:
                 yield Lines(number, text)
-                number += text.count("\n")
+                number += int(
+                    np.count_nonzero(np.frombuffer(text.encode(errors="ignore"), "u1") == ord("\n"))
+                )
             if len(rest) > MAX_MESSAGE_BYTES:
                 self.reject(
                     "line_too_long", number, f"it is over {MAX_MESSAGE_BYTES >> 20} MiB; write a point a line"

@@ -1,13 +1,18 @@
 """Text messages, one a line, decoded just as the daemon decodes a topic's."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
+from typing import Any
+
+import numpy as np
 
 from streamdetect.config.input import InputConfig
 from streamdetect.inputs.formats import Decoder, Message
+from streamdetect.inputs.formats.bulk import Bulk
 from streamdetect.inputs.formats.prometheus_text import TYPE, kind_of
+from streamdetect.inputs.spans import WORTHWHILE_BYTES, Spans
 from streamdetect.inputs.tables.files.inputs import BLOCK_BYTES, Input, Lines
 from streamdetect.types.points import Batch, Source
 
@@ -16,6 +21,25 @@ _CONTENT = re.compile(r"(?m)^[ \t]*+[^#\s].*")
 _EPOCH_NOT_LAST = re.compile(r"\s*(1\d{9}\S*\s+\S+\s|\S+\s+1\d{9}\S*\s+(?!1\d{9}|-1\b))\s*\S+\s*")
 _SAMPLE_LINES = 20
 _TELLING_LINES = 5
+
+
+class _Messages(Sequence[Message]):
+    """Made on request. A blank line or a comment is a tombstone."""
+
+    def __init__(self, lines: Spans, topic: str) -> None:
+        self._lines, self._topic = lines, topic
+
+    def __len__(self) -> int:
+        return len(self._lines)
+
+    def __getitem__(self, place: Any) -> Any:
+        return self._message(self._lines.data[self._lines.starts[place] : self._lines.ends[place]])
+
+    def __iter__(self) -> Iterator[Message]:
+        return map(self._message, self._lines.data.split(b"\n")[:-1])
+
+    def _message(self, line: bytes) -> Message:
+        return Message(line if line.strip() and line[:1] != b"#" else None, None, None, self._topic)
 
 
 def opening(text: Iterator[Lines], config: InputConfig) -> Lines | None:
@@ -48,11 +72,12 @@ def read_messages(source: Input, text: Iterable[Lines], config: InputConfig) -> 
             if not types and TYPE.search(lines.text):
                 decoder = Decoder(config.model_copy(update={"format": "prometheus_text"}))
             types |= dict(TYPE.findall(lines.text))
-        written = _bytes(lines.text).split(b"\n")
-        places = [place for place, line in enumerate(written) if line.strip() and line[:1] != b"#"]
-        decoded = decoder.decode([Message(written[place], topic=source.name) for place in places])
+        written = Spans.split(_bytes(lines.text), b"\n")
+        is_large = len(written.data) >= WORTHWHILE_BYTES
+        columns = Bulk(written, np.full(len(written), -1)) if is_large else None
+        decoded = decoder.decode(_Messages(written, source.name), columns)
         for reject in decoded.rejects:
-            source.reject(reject.reason, lines.first + places[reject.message], reject.detail)
+            source.reject(reject.reason, lines.first + reject.message, reject.detail)
         sources = [
             Source(s.name, s.labels, "", kind_of(s.name, types)) for s in decoded.batch.sources if types
         ]

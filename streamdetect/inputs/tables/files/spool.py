@@ -8,6 +8,7 @@ from typing import IO
 import numpy as np
 from numpy.typing import NDArray
 
+from streamdetect.inputs.formats.rows import compact
 from streamdetect.types.points import Batch, Source
 
 _ROW = np.dtype([("time", "i8"), ("value", "f8"), ("index", "i4"), ("first", "?")])
@@ -38,7 +39,9 @@ class Spool:
         recording = Recording(path)
         for batch in batches:
             if len(batch):
-                self._store(batch[np.argsort(batch.time, kind="stable")], recording)
+                self._store(
+                    batch if _rises(batch.time) else batch[batch.time.argsort(kind="stable")], recording
+                )
         return recording
 
     def _place(self, batch: Batch, recording: Recording) -> NDArray[np.int64]:
@@ -74,12 +77,13 @@ class Spool:
         while next_page < len(pages):
             # At least as many rows as are waiting, so that sorting those again stays a fixed share.
             count = max(_BATCH_PAGES, len(rows) // _PAGE_ROWS)
-            spans = pages[next_page : next_page + count, 1:].tolist()
+            spans = _without_seams(pages[next_page : next_page + count, 1:])
             next_page += count
             rows = np.frombuffer(b"".join([rows.tobytes(), *(self._load(*span) for span in spans)]), _ROW)
             places = np.concatenate([places, *(np.arange(*span) for span in spans)])
-            order = np.lexsort((places, rows["time"]))
-            rows, places = rows.take(order), places[order]
+            if not (_rises(places) and _rises(rows["time"])):
+                order = np.lexsort((places, rows["time"]))
+                rows, places = rows.take(order), places[order]
             ready = len(rows)
             if next_page < len(pages):  # Rows after that page's first must wait for it.
                 time, place, _ = pages[next_page]
@@ -96,8 +100,11 @@ class Spool:
         return self._file.read((end - start) * _ROW.itemsize)
 
 
-def compact(batch: Batch) -> Batch:
-    """Without the sources that no row uses."""
-    used = np.bincount(batch.index) > 0
-    sources = [*map(batch.sources.__getitem__, np.flatnonzero(used).tolist())]
-    return Batch(sources, (np.cumsum(used) - 1)[batch.index], batch.time, batch.value, batch.first)
+def _rises(numbers: NDArray[np.int64]) -> bool:
+    return bool(np.all(numbers[1:] >= numbers[:-1]))
+
+
+def _without_seams(spans: NDArray[np.int64]) -> list[list[int]]:
+    """Starts and ends, with those that adjoin as one."""
+    breaks = spans[1:, 0] != spans[:-1, 1]
+    return np.stack([spans[np.append(True, breaks), 0], spans[np.append(breaks, True), 1]], 1).tolist()  # type: ignore[no-any-return]

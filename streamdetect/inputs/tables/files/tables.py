@@ -10,11 +10,11 @@ from tempfile import SpooledTemporaryFile
 import numpy as np
 
 from streamdetect.config.files import FilesConfig
+from streamdetect.inputs.formats.rows import compact
 from streamdetect.inputs.tables.blocks import Block
 from streamdetect.inputs.tables.files.grid import Piece
 from streamdetect.inputs.tables.files.inputs import Input
 from streamdetect.inputs.tables.files.overlap import Overlap, labelled
-from streamdetect.inputs.tables.files.spool import compact
 from streamdetect.inputs.tables.header import Header
 from streamdetect.inputs.tables.reader import TableReader
 from streamdetect.inputs.tables.zones import zone_of_heading

@@ -114,7 +114,7 @@ def _first(column: Column) -> Any:
 
 def _as_times(column: Column) -> Column:
     """Python's objects for times get a type. Text and numbers are left to the table's reader."""
-    check_precision(column.cells)
+    check_precision(np.asarray(column.cells))
     if isinstance(_first(column), str):
         blank = np.array([not text.strip() for text in column.texts], bool)[column.coded[1]]
         return Column(column.cells, column.missing | blank) if blank.any() else column
