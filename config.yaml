@@ -395,7 +395,7 @@ rules: []
 #     members: true  # With `by`: score the series that are added up as well.
 #   gaps_as_zero: false  # A missing step or an empty bucket counts as 0.
 #   no_data: auto  # Silence that opens a `no_data` event: `auto`, `off` or a duration.
-#   maintenance:  # Times that neither alert nor are learned.
+#   maintenance:  # Times that neither alert nor are learned. A rule with nothing else hides no later one.
 #     start:  # A date and time, or a time of day, in `detector.timezone`.
 #     end:  # The same; the end itself is not included.
 #     days: []  # Days on which a recurring one starts; empty is all.

@@ -8,7 +8,7 @@ from difflib import get_close_matches
 from typing import Literal, NamedTuple
 
 from streamdetect.config import Config
-from streamdetect.daemon.topics import Topics, plan_topics
+from streamdetect.daemon.topics import Topics, plan_feedback_topic, plan_topics
 from streamdetect.engine.preprocessing import counters
 from streamdetect.engine.rulebook import Rulebook, channel_kind
 from streamdetect.inputs.formats import Decoder, RegistryUnavailableError
@@ -66,9 +66,10 @@ def _examine(config: Config) -> Iterator[Finding]:
             if address not in brokers.answering:
                 yield Finding("note", "broker", f"broker {number} at {address} is stopped; the others go on")
         yield from (Finding("note", "broker", cause) for cause in brokers.unused)
-        access = inspector.access([*config.input.topics, *(spec.name for spec in own.specs())])
+        access = inspector.access([*config.input.topics, *(spec.name for spec in own.specs()), own.feedback])
         yield from _own_topics(config, own, cluster)
         yield from _rights(config, own, access, inspector)
+        yield from _feedback_topic(config, own.feedback, access[own.feedback], cluster)
         for name in config.input.topics:
             if _lacks(access[name], "READ"):
                 continue
@@ -106,6 +107,24 @@ def _own_topics(config: Config, own: Topics, cluster: Cluster) -> Iterator[Findi
     names = ", ".join(spec.name for spec in plan.specs or own.specs())
     yield Finding("ok", "topics", f"`run` will create {names}" if plan.specs else names)
     yield from (Finding("note", "topics", note) for note in plan.notes)
+
+
+def _feedback_topic(config: Config, name: str, access: Access, cluster: Cluster) -> Iterator[Finding]:
+    """Never a failure, as `run` goes on without it."""
+    without = "`run` will go on without feedback and silences, as"
+    try:
+        missing = plan_feedback_topic(cluster, config).specs
+    except StreamdetectError as error:
+        cause, *commands = str(error).split("\n")
+        yield Finding("note", "feedback", f"{without} {cause}")
+        yield from (Finding("", "", line) for line in commands)
+        return
+    if _lacks(access, "READ"):
+        yield Finding("note", "feedback", f"{without} this user lacks Read on the topic {name}")
+    elif _lacks(access, "WRITE"):
+        yield Finding("ok", "feedback", f"{name}; to give feedback and silences, this user would need Write")
+    else:
+        yield Finding("ok", "feedback", f"`run` will create {name}" if missing else name)
 
 
 def _rights(

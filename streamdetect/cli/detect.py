@@ -2,7 +2,7 @@
 
 import sys
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import fields
 from itertools import compress
@@ -21,6 +21,7 @@ from streamdetect.inputs.tables.files.paths import check_output
 from streamdetect.outputs import scores
 from streamdetect.outputs.problems import ProblemLog
 from streamdetect.outputs.terminal import EventPrinter, printable
+from streamdetect.types.answers import Answer
 from streamdetect.types.errors import StreamdetectError
 from streamdetect.types.events import Event
 from streamdetect.types.points import Batch, Scores
@@ -36,12 +37,14 @@ def detect(
     scores_path: Path | None,
     report_path: Path | None,
     incidents: bool = False,
+    answers: Sequence[Answer] = (),
 ) -> None:
     if scores_path:
         check_output("--scores", scores_path, origin.paths, scores.HEADING)
     problems, printer, opened = ProblemLog(), EventPrinter(format, sys.stdout, incidents), Counter[str]()
     engine, rulebook = Engine(config), Rulebook(config.rules, config.detector.sensitivity)
     idle_rules, expired_young = set(range(len(config.rules))), set[str]()
+    engine.schedule(answers)
     pages = 0
 
     def publish(events: list[Event]) -> None:

@@ -34,7 +34,7 @@ class Section(BaseModel):
         return {key: value for key, value in given.items() if value is not None or key not in defaulted}
 
 
-def _parse_duration(written: object) -> timedelta:
+def parse_duration(written: object) -> timedelta:
     if isinstance(written, timedelta):
         return written
     text = "0s" if written in (0, "0") else str(written).strip()
@@ -61,5 +61,5 @@ def _check_zone(name: str) -> str:
     return name
 
 
-Duration = Annotated[timedelta, BeforeValidator(_parse_duration), PlainSerializer(format_duration)]
+Duration = Annotated[timedelta, BeforeValidator(parse_duration), PlainSerializer(format_duration)]
 ZoneName = Annotated[str, AfterValidator(_check_zone)]

@@ -17,8 +17,10 @@ class Match(Section):
     name: str = Field("*", description="Pattern for the series' name; `*`, `?` and `[abc]` are wildcards.")
     labels: dict[str, str] = Field({}, description="Patterns that these labels must all match.")
 
-    def covers_labels(self, labels: dict[str, str]) -> bool:
-        return all(key in labels and fnmatchcase(labels[key], wanted) for key, wanted in self.labels.items())
+    def covers(self, name: str, labels: dict[str, str]) -> bool:
+        return fnmatchcase(name, self.name) and all(
+            key in labels and fnmatchcase(labels[key], wanted) for key, wanted in self.labels.items()
+        )
 
 
 class Aggregate(Section):
@@ -109,7 +111,14 @@ class Rule(Section):
     no_data: Literal["auto", "off"] | Duration = Field(
         "auto", description="Silence that opens a `no_data` event: `auto`, `off` or a duration."
     )
-    maintenance: tuple[Maintenance, ...] = Field((), description="Times that neither alert nor are learned.")
+    maintenance: tuple[Maintenance, ...] = Field(
+        (),
+        description="Times that neither alert nor are learned. A rule with nothing else hides no later one.",
+    )
+
+    @property
+    def is_only_maintenance(self) -> bool:
+        return self.model_dump(exclude_defaults=True, exclude={"match"}).keys() == {"maintenance"}
 
     @property
     def combines(self) -> bool:

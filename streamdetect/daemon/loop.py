@@ -116,6 +116,7 @@ class Daemon:
         through = min(
             (shard.merge.passed_on_through or self._began for shard in shards.values()), default=None
         )
+        silences = engines[0].inspector.silences() if engines else []  # Every shard has all.
         phase = self._phase(worker)
         if phase == "joining the group" and self.status.phase in ("running", "restoring"):
             _log.warning("Scoring waits for the group to finish its rebalance")
@@ -136,6 +137,9 @@ class Daemon:
             runs_incidents=bool(stage),
             open_incidents=list(stage.open.values()) if stage else (),
             recent_incidents=stage.recent if stage else (),
+            silences=[each for each in silences if each.is_on(wall_clock())],
+            feedback=engines[0].inspector.feedback() if engines else (),
+            answers_problem=worker.relay.problem,
             inherited=ChainMap(*(task.inherited for task in worker.tasks.values())),
         )
         self.metrics.show(status)

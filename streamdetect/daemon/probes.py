@@ -1,4 +1,4 @@
-"""What was on the input, and when. Waiting and silence are measured against this, never the present."""
+"""What was on the input, and when. Waiting and no_data are measured against this, never the present."""
 
 from typing import NamedTuple
 

@@ -8,6 +8,7 @@ from streamdetect.daemon import format_1
 from streamdetect.daemon.keying import Keying
 from streamdetect.incidents.evidence import Evidence
 from streamdetect.types import envelope
+from streamdetect.types.answers import Answer, Deviation
 
 FORMAT = 2
 _MAGIC = b"sd"
@@ -49,7 +50,7 @@ class Input(msgspec.Struct, tag=True):
     wait: int | None  # How long a point waits for earlier ones; None where the input is one partition.
     columns: Columns
     progress: Progress | None = None
-    after_outage: bool = False  # The broker or the machine was away, so the silence so far means nothing.
+    after_outage: bool = False  # The broker or the machine was away, so a pause so far means nothing.
     is_history: bool = False  # Its points teach, and raise nothing.
 
 
@@ -68,7 +69,24 @@ class Model(msgspec.Struct, tag=True):
     piece: bytes
 
 
-class Report(msgspec.Struct):
+class Answers(msgspec.Struct, tag=True):
+    """Feedback and silences, each under a key by which a further copy is known."""
+
+    now: int
+    answers: dict[str, Answer]
+
+
+class Receipt(msgspec.Struct, omit_defaults=True):
+    """What an answer did on one shard. Only the commands read it."""
+
+    key: str  # That of the answer; with `spans`, the silence's id.
+    series: int = 0
+    closed: int = 0
+    deviations: list[Deviation] = []
+    spans: dict[str, tuple[int, int]] = {}
+
+
+class Report(msgspec.Struct, tag=True):
     """From a shard to the incident stage."""
 
     shard: int
@@ -92,12 +110,13 @@ class Merging(msgspec.Struct):
     keying: Keying = msgspec.field(default_factory=Keying)
 
 
-class Silences(msgspec.Struct):
+class SavedNoData(msgspec.Struct):
     """The first part of a snapshot."""
 
     first_start: int = 0
     newest: dict[str, int] = {}  # The newest point of each series known only from before `first_start`.
     swept: int = 0
+    hidden: set[str] = set()  # Those of them whose no_data was kept off the output.
 
 
 class Manifest(msgspec.Struct):

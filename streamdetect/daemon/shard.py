@@ -11,23 +11,24 @@ import numpy as np
 
 from streamdetect.config import Config
 from streamdetect.daemon import format_1
+from streamdetect.daemon.answering import Answering
 from streamdetect.daemon.merge import Merge
-from streamdetect.daemon.records import FORMAT, Columns, Input, Model, Replaced, Report, pack, unpack
+from streamdetect.daemon.no_data import NoData
+from streamdetect.daemon.records import FORMAT, Answers, Columns, Input, Model, Replaced, Report, pack, unpack
 from streamdetect.daemon.rows import hash_of, to_batch, without_hashes
-from streamdetect.daemon.silence import Silence
 from streamdetect.daemon.task import Applied, Processor
 from streamdetect.daemon.topics import Topics
 from streamdetect.engine.core import Engine
 from streamdetect.incidents.collector import Collector
-from streamdetect.kafka.port import Outgoing, Record
+from streamdetect.kafka.port import Outgoing, Partition, Record
 from streamdetect.outputs.metrics import Metrics
 from streamdetect.types.events import Event
 from streamdetect.types.points import Batch
 from streamdetect.types.times import to_micros
 
-_Entry = Input | Replaced | Model | format_1.Points | format_1.Tick | format_1.Excuse
+_Entry = Input | Answers | Replaced | Model | format_1.Points | format_1.Tick | format_1.Excuse
 _ENTRIES: msgspec.msgpack.Decoder[_Entry] = msgspec.msgpack.Decoder(_Entry)
-_PARTS = msgspec.msgpack.Decoder(tuple[list[bytes], dict[bytes, list[bytes]]])
+_PARTS = msgspec.msgpack.Decoder(tuple[list[bytes], dict[bytes, list[bytes]], set[str]])
 _PIECE_BYTES = 512 << 10
 # A snapshot is worth its cost once replaying the points since the last one would take much longer.
 _POINTS_PER_SERIES = 400
@@ -36,7 +37,7 @@ _POINTS_PER_RECORD = 50  # What reading one costs.
 
 
 class _Collector(Collector):
-    """Hears nothing of the silences that are kept off the output."""
+    """Hears nothing of the no_data that is kept off the output."""
 
     def __init__(
         self, engine: Engine, shards: int, saved: list[bytes], hides: Callable[[Event], bool]
@@ -60,10 +61,11 @@ class Shard(Processor[Event]):
         super().__init__()
         own: list[bytes | None] = list(parts[: 3 if written_in > 1 else 1])
         self.engine = engine = Engine.restore(config, parts[len(own) :]) if parts else Engine(config)
-        silence, merge, collector = (*own, None, None, None)[:3]
-        self.silence, self.merge = Silence(engine, silence), Merge(config, topics.partitions, merge)
-        saved, self._arriving = unpack(collector, _PARTS) if collector else ([], {})
-        self._collector = _Collector(engine, topics.partitions, saved, self.silence.hides)
+        no_data, merge, collector = (*own, None, None, None)[:3]
+        self.no_data, self.merge = NoData(engine, no_data), Merge(config, topics.partitions, merge)
+        saved, self._arriving, heeded = unpack(collector, _PARTS) if collector else ([], {}, set[str]())
+        self._answering = Answering(engine, Partition(topics.changelog, number), heeded)
+        self._collector = _Collector(engine, topics.partitions, saved, self.no_data.hides)
         self.exact = not (engine.config_changed or engine.migrated)
         self.may_have_strays = not self.exact  # Series that belong to another shard now.
         self._topics, self._number = topics, number
@@ -74,6 +76,9 @@ class Shard(Processor[Event]):
         entry, read_through = unpack(record.value, _ENTRIES), self.merge.read_through
         if isinstance(entry, Input):
             applied = self._score(entry, record.offset)
+            applied.onward += self._answering.spans(entry.now)
+        elif isinstance(entry, Answers):
+            applied = Applied(*self._answering.take(entry))
         elif isinstance(entry, Replaced):
             applied = Applied(
                 [e for id, time in entry.series.items() for e in self.engine.retire([id], time)]
@@ -92,13 +97,17 @@ class Shard(Processor[Event]):
 
     def start_snapshot(self) -> Iterator[bytes]:
         self._snapshot_points = self.engine.points
-        own = [self.silence.save(), self.merge.save(), pack((self._collector.save(), self._arriving))]
+        own = [
+            self.no_data.save(),
+            self.merge.save(),
+            pack((self._collector.save(), self._arriving, self._answering.heeded)),
+        ]
         return chain(own, self.engine.start_snapshot())
 
     def reconcile(self, published: dict[str, Event], now: int) -> tuple[list[Event], bool]:
         replayed = self.engine.open_events()
-        # Hidden silences stay open in the engine, or it would find them again.
-        kept = {event.id: event for event in replayed if self.silence.hides(event)} | published
+        # Hidden no_data stays open in the engine, or it would find it again.
+        kept = {event.id: event for event in replayed if self.no_data.hides(event)} | published
         return self.engine.reconcile(list(kept.values()), now), {
             event.id for event in replayed
         } != kept.keys()
@@ -158,27 +167,28 @@ class Shard(Processor[Event]):
         if entry.is_history:
             batch = to_batch(entry.columns, self.merge.sources)
             return Applied(self.engine.teach(batch, entry.now), written=entry.now)
-        events, batches = [], []
+        events, batches, read_through = [], [], self.merge.read_through
         if entry.after_outage:
-            self.silence.excuse(entry.now)
+            self.no_data.excuse(entry.now)
         for batch, sent in self.merge.add(entry, offset):
-            events += self.engine.step(batch, entry.now)
-            self.silence.note(batch, sent, entry.first_start)
+            for part, arrived in self._answering.by_arrival(batch, sent, read_through, entry.now):
+                events += self.engine.step(part, entry.now, arrived)
+            self.no_data.note(batch, sent, entry.first_start)
             batches.append(batch)
-        events += self.silence.sweep(self.merge.complete_through)
+        events += self.no_data.sweep(self.merge.complete_through)
         return self._applied(events, batches, entry.now, entry.publish_from)
 
     def _score_format_1(self, entry: format_1.Points | format_1.Tick | format_1.Excuse) -> Applied[Event]:
         if isinstance(entry, format_1.Tick):
-            return self._applied(self.silence.sweep(entry.now), [], entry.now, entry.publish_from)
+            return self._applied(self.no_data.sweep(entry.now), [], entry.now, entry.publish_from)
         if isinstance(entry, format_1.Excuse):
-            self.silence.excuse(entry.now)
+            self.no_data.excuse(entry.now)
             return Applied()
         sources, self.may_have_strays = list(map(without_hashes, entry.sources)), True
         columns = Columns(sources, entry.index, entry.time, entry.value, entry.first)
         events = self.engine.step(batch := to_batch(columns, self.merge.sources), entry.now)
         is_old = np.isin(batch.index, np.frombuffer(entry.history, "<i4"))
-        self.silence.note(batch, np.where(is_old, 0, entry.now // 1000), entry.first_start)
+        self.no_data.note(batch, np.where(is_old, 0, entry.now // 1000), entry.first_start)
         return self._applied(events, [batch], entry.now, entry.publish_from)
 
     def _applied(

@@ -107,7 +107,7 @@ class Share:
         for partition in sorted(set(blocked) - set(self.blocked)):
             _log.warning(
                 "A producer has left a transaction open on %s. What follows it there cannot be read, and no "
-                "silence is reported, until it ends; `kafka-transactions.sh find-hanging` names its producer",
+                "no_data is reported, until it ends; `kafka-transactions.sh find-hanging` names its producer",
                 partition,
             )
         for partition in sorted(set(self.blocked) - set(blocked)):

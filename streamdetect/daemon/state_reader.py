@@ -42,7 +42,7 @@ class ShardReader:
         if not (shard := self._shard_of(series)):
             return False
         with shard.lock:
-            return shard.silence.was_dead(series, pause)
+            return shard.no_data.was_dead(series, pause)
 
     def recent_points(self, series: str, channel: str = "") -> Scores:
         if not (shard := self._shard_of(series)):

@@ -64,6 +64,7 @@ class Topics:
     checkpoints: str  # How far the input has been copied to `points`.
     evidence: str  # From the shards to the incident stage.
     dead_letters: str
+    feedback: str  # And silences. It is not among `specs`, as the daemon can do without it.
     partitions: int
     points_id: str = ""
     evidence_id: str = ""
@@ -71,7 +72,10 @@ class Topics:
     @classmethod
     def named_by(cls, config: Config) -> "Topics":
         group = config.kafka.group_id
-        own = [f"{group}-{suffix}" for suffix in ("points", "ledger", "state", "intake", "evidence", "dlq")]
+        own = [
+            f"{group}-{suffix}"
+            for suffix in ("points", "ledger", "state", "intake", "evidence", "dlq", "feedback")
+        ]
         written = [
             config.output.topic,
             config.output.incidents_topic or f"{config.output.topic}-incidents",
@@ -82,11 +86,12 @@ class Topics:
             raise UsageError(
                 f"{clashes[0]} would have two uses; change input.topic, output.topic or kafka.group_id"
             )
-        events, incidents, points, changelog, state, checkpoints, evidence, dead_letters = written
-        partitions = config.state.partitions
-        return cls(
-            events, incidents, points, changelog, state, checkpoints, evidence, dead_letters, partitions
-        )
+        events, incidents, points, changelog, state, checkpoints, evidence, dead_letters, feedback = written
+        own_topics = points, changelog, state, checkpoints, evidence, dead_letters, feedback
+        return cls(events, incidents, *own_topics, config.state.partitions)
+
+    def to_all_shards(self, record: bytes) -> list[Outgoing]:
+        return [Outgoing(self.points, None, record, number) for number in range(self.partitions)]
 
     def storage(self, log: Partition) -> Storage:
         changelog, state = Partition(self.changelog, log.partition), Partition(self.state, log.partition)
@@ -142,6 +147,15 @@ def plan_topics(cluster: Cluster, config: Config) -> Plan:
     notes = [note for spec in specs if spec.name in found for note in verify(cluster, spec, config.kafka)]
     plan = plan_creation(cluster, [spec for spec in specs if spec.name not in found], config.kafka)
     return Plan(plan.specs, notes + plan.notes)
+
+
+def plan_feedback_topic(cluster: Cluster, config: Config) -> Plan:
+    """Each message has a key of its own, so compaction keeps them all."""
+    spec = TopicSpec(Topics.named_by(config).feedback, 1, {"cleanup.policy": "compact"})
+    with suppress(TopicDeniedError):
+        if cluster.topics([spec.name]):
+            return Plan([], [])
+    return plan_creation(cluster, [spec], config.kafka)
 
 
 def _shard_count(topics: Topics, found: Mapping[str, Topic]) -> int:

@@ -11,6 +11,7 @@ from streamdetect.config import Config
 from streamdetect.daemon.assignment import Assignment, member_name, refuse_foreign, refuse_foreign_group
 from streamdetect.daemon.clock import wall_clock
 from streamdetect.daemon.incident_stage import IncidentStage
+from streamdetect.daemon.relay import Relay
 from streamdetect.daemon.repartitioner import Repartitioner
 from streamdetect.daemon.restore import Restorer
 from streamdetect.daemon.shard import Shard
@@ -56,6 +57,9 @@ class Worker:
             # Apart, or a backlog on the input would crowd out the records that are to be scored.
             self._input = stack.enter_context(closing(cluster.reader(patience=0.1)))
             archive = stack.enter_context(closing(cluster.reader(patience=0.005)))
+            self.relay = Relay(
+                config, cluster, self.topics, stack.enter_context(closing(cluster.reader(patience=0.005)))
+            )
             self._name = member_name(config)
             self.member = cluster.join(self.topics.points, self._name)
             stack.callback(lambda: self.member.close())
@@ -125,7 +129,10 @@ class Worker:
                 self._read()
             self._gather()
             if self.repartitioner:
-                points = self.repartitioner.write(self.after_outage, last=self.stopping)
+                answers = list(self.relay.records())
+                points = self.repartitioner.write(self.after_outage, last=self.stopping or bool(answers))
+                if points:
+                    points.changes[:0] = answers
         self._commit(lease, points)
         if self.stopping:
             self._drop_repartitioner()
@@ -163,6 +170,7 @@ class Worker:
     def _probe(self) -> None:
         asked_at, names = wall_clock(), self._config.input.topics
         inputs = self._cluster.topics(names)
+        self.relay.read()
         if inputs != self.inputs:
             self._follow_inputs(inputs)
         if not 0 <= asked_at - self._asked_at < _ASLEEP:  # The machine slept, or its clock was set.
@@ -317,6 +325,8 @@ class Worker:
             self.member.commit(whole, lease)
         self._metrics.commits.inc()
         self._verified = lease
+        if points:
+            self.relay.waiting = []
         self.after_outage, self._expects_points = self.after_outage and not points, True
         for log in list(self._pending):
             self._confirm(log)

@@ -25,7 +25,9 @@ from streamdetect.detector.jit import Record, helper
     CHANNELS,  # How many.
     TADGAN,
     RIVER,
-) = range(19)
+    CALLED_REAL,
+    BEYOND_FINE,
+) = range(21)
 MOST = 3
 
 WHY = np.dtype(

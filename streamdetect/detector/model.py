@@ -152,7 +152,7 @@ def _forecast(model: Record, row: Record, value: float) -> None:
     ahead, state = model["forecaster"], model["shift"]
     shifted_for = float(row["time"] - state["since"]) if state["points"] else 0.0
     gap = forecaster.look_ahead(ahead, row, shifted_for)
-    if gap > RECENT and not state["points"] and peaks.covers(model["peaks"], value, 1.0):
+    if gap > RECENT and not state["points"] and peaks.may_be_usual(model["peaks"], value, row["hold"]):
         features.rest(model["averages"], value)  # The last values say nothing about the next.
         lines.pin(ahead["lines"][lines.TREND], value)
         ahead["jobs"]["average"] = value

@@ -5,7 +5,16 @@ Blocks start short and double as the memory fills. A whole shift is one block, s
 
 import numpy as np
 
-from streamdetect.detector.constants import BLOCK_POINTS, BLOCK_TIME, BLOCKS, FLOOR, GATE, QUICK, RECENT
+from streamdetect.detector.constants import (
+    BLOCK_POINTS,
+    BLOCK_TIME,
+    BLOCKS,
+    FLOOR,
+    GATE,
+    QUICK,
+    RECENT,
+    SHIFT,
+)
 from streamdetect.detector.features import COUNT, LEVEL, RESIDUAL, SEASONAL, SIDED, SMOOTHNESS
 from streamdetect.detector.jit import Record, Records, helper
 from streamdetect.types.times import DAY
@@ -131,3 +140,10 @@ def covers(peaks: Record, value: float, leeway: float) -> bool:
     """Whether a value lies among those remembered, with their range widened by a factor."""
     top, distance = peaks["ranks"][TOP], (value - peaks["centre"]) / leeway
     return bool(-top[SIDED + LEVEL] <= distance <= top[LEVEL])
+
+
+@helper
+def may_be_usual(peaks: Record, value: float, strict: bool) -> bool:
+    """Whether it is among the remembered values; if `strict`, leaving out those of past incidents."""
+    usual, distance = peaks["ranks"][QUARTILE], (value - peaks["centre"]) / SHIFT
+    return covers(peaks, value, 1.0) and bool(not strict or -usual[SIDED + LEVEL] <= distance <= usual[LEVEL])

@@ -8,13 +8,15 @@ import numpy as np
 
 from streamdetect.config import Config
 from streamdetect.detector.rows import NEVER
-from streamdetect.engine import moving, recovery, silence, teaching
+from streamdetect.engine import moving, no_data, recovery, teaching
+from streamdetect.engine.feedback import giving
 from streamdetect.engine.inspection import Inspector
 from streamdetect.engine.loading import load
 from streamdetect.engine.observer import Observer
 from streamdetect.engine.pipeline import Output, Pipeline
 from streamdetect.engine.saving import Saver
 from streamdetect.engine.state import State
+from streamdetect.types.answers import Feedback, Silence
 from streamdetect.types.events import Event, Reason
 from streamdetect.types.points import Batch, Scores, Source
 from streamdetect.types.times import SECOND
@@ -39,8 +41,12 @@ class Engine:
         self._observers.append(observer)
         observer.attach(self._state)
 
-    def step(self, batch: Batch, now: int | None = None) -> list[Event]:
-        """Score a batch. `now` is when it arrived, and times silences alone; None is the data's clock."""
+    def step(self, batch: Batch, now: int | None = None, sent: int | None = None) -> list[Event]:
+        """Score a batch. `now` is when it arrived, and times no_data alone; None is the data's clock.
+
+        If it has waited on its way, `sent` is the time that counts for silences that go by arrival.
+        """
+        self._state.windows.arrived = sent or now or -NEVER
         return self._step(batch, now, Output([]))
 
     def score(
@@ -65,16 +71,40 @@ class Engine:
         On the data's clock it does not: anomalies must not depend on how far other series have been read.
         For that reason a silent series' anomaly closes there only if all input is `in_order` of time.
         """
-        out = Output([], scores)
+        out, state = Output([], scores), self._state
         if now is not None:
-            teaching.sweep(self._state, now)
+            teaching.sweep(state, now)
+            state.windows.advance(now)
         if now is not None or self._preprocessor.anything_due:
-            silence.sweep(self._pipeline, now, in_order, out)
+            no_data.sweep(self._pipeline, now, in_order, out)
+        if state.windows.silences:
+            out.events.extend(no_data.close_silenced(self._pipeline, now))
+        if state.feedback.scheduled:
+            out.events.extend(giving.catch_up(self._pipeline, at_end=False))
         return out.events
+
+    def silence(self, silence: Silence, by_arrival: bool = False) -> None:
+        """Mute the points that are dated within it, or those that arrive within it. Or change its end."""
+        self._state.windows.add(silence, by_arrival)
+        self._preprocessor.nothing_due_before(-NEVER)
+
+    def feedback(self, feedback: Feedback, now: int | None = None) -> tuple[list[Event], Feedback]:
+        """It holds from now on. Returns closings, and the feedback for `schedule` to do the same with."""
+        feedback = giving.completed(self._state, feedback, now)
+        return giving.give(self._pipeline, feedback, now), feedback
+
+    def schedule(self, answers: Iterable[Feedback | Silence]) -> None:
+        """Each takes hold when the points reach its times."""
+        for answer in answers:
+            if isinstance(answer, Silence):
+                self.silence(answer)
+            else:
+                giving.schedule(self._state, answer)
 
     def finish(self) -> list[Event]:
         """End a file. The next one has a clock of its own, on which nothing has been silent yet."""
         events = self._identify_and_score(None, [], None, Output([]))
+        events += giving.catch_up(self._pipeline, at_end=True)
         self._pipeline.fill_gaps(self._index.slots(), None, Output(events))
         self._preprocessor.nothing_due_before(-NEVER)
         events += self.sweep(in_order=True)
@@ -108,9 +138,9 @@ class Engine:
         self._preprocessor.nothing_due_before(-NEVER)
         return moving.take_over(self._pipeline, part)
 
-    def excuse_silence(self, now: int) -> None:
+    def excuse_no_data(self, now: int) -> None:
         """Give every series its full timeout again: we could not have heard it."""
-        silence.excuse(self._state, now)
+        no_data.excuse(self._state, now)
 
     def snapshot(self) -> list[bytes]:
         return list(self.start_snapshot())
@@ -156,7 +186,7 @@ class Engine:
 
     @property
     def clock(self) -> int:
-        """The time that the data has reached, which times silences where no wall time is given."""
+        """The time that the data has reached, which times no_data where no wall time is given."""
         return self._preprocessor.clock
 
     def open_events(self) -> list[Event]:
@@ -192,6 +222,8 @@ class Engine:
         if (
             unknown
             or state.sums.is_used
+            or state.feedback.scheduled
+            or state.feedback.real_pauses
             or (state.waiting_slots and teaching.may_wait(state, channels).any())
         ):
             return self._identify_and_score(batch, unknown, now, out)
@@ -203,8 +235,9 @@ class Engine:
     ) -> list[Event]:
         pipeline = self._pipeline
         for identified in pipeline.identify(batch, unknown, now, out):
-            for part in teaching.around_lessons(pipeline, identified, now, out):
-                pipeline.score(part, pipeline.enrol(part, now, out), now, out)
+            for piece in giving.around_feedback(pipeline, identified, now, out):
+                for part in teaching.around_lessons(pipeline, piece, now, out):
+                    pipeline.score(part, pipeline.enrol(part, now, out), now, out)
         return out.events
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from streamdetect.config.rules import Rule
+from streamdetect.types.answers import Feedback, Silence
 from streamdetect.types.points import Source
 
 State = Literal["warming", "watched", "silent", "ignored", "over_limit"]
@@ -25,4 +26,6 @@ class SeriesFacts:
     rate: bool = False
     pending: bool = False  # Anomalous, but waiting out the rule's min_duration.
     in_maintenance: bool = False
+    silences: Sequence[Silence] = ()  # Those that are on.
+    feedback: Sequence[Feedback] = ()  # With this series' deviations only.
     skipped: Mapping[str, int] = field(default_factory=dict)

@@ -8,13 +8,13 @@ from streamdetect.detector.constants import WARM_UP
 from streamdetect.detector.rows import NEVER, NEWCOMER_POINTS
 from streamdetect.detector.tracker import PENDING
 from streamdetect.engine import rings
-from streamdetect.engine.calendar import maintenance_left
 from streamdetect.engine.facts import SeriesFacts
 from streamdetect.engine.open_events import to_score
 from streamdetect.engine.preprocessing import counters
 from streamdetect.engine.preprocessing.admission import SKIP_CAUSES
 from streamdetect.engine.preprocessing.extremes import expanded
 from streamdetect.engine.state import State
+from streamdetect.types.answers import Deviation, Feedback, Silence
 from streamdetect.types.points import Scores, Source
 
 
@@ -44,7 +44,8 @@ class Inspector:
         timing, track, own = index.timings.records[slot], index.tracks[slot], list(index.channels_of[slot])
         channels, step = index.channels.records[own], int(timing["step"])
         newest = int(timing["newest"]) if timing["points"] else None
-        moment = np.array([now if timing["silent"] or newest is None else newest])
+        moment = now if timing["silent"] or newest is None else newest
+        windows, standing = self._state.windows, self._state.feedback
         return SeriesFacts(
             source,
             "silent" if timing["silent"] else "watched" if track["warm"] else "warming",
@@ -58,15 +59,39 @@ class Inspector:
             silence_timeout=int(timing["timeout"]) if timing["timeout"] < NEVER else None,
             rate=any(map(counters.is_rate, channels)),
             pending=bool(track["phase"] == PENDING),
-            in_maintenance=bool(
-                maintenance_left(rule.maintenance, moment, self._state.config.detector.timezone)[0]
-            ),
+            in_maintenance=bool(windows.maintenance_left(slot, moment)),
+            silences=[each.silence for each in windows.on(slot, now)],
+            feedback=list(standing.by_series.get(series, {}).values()),
             skipped={
                 cause: n
                 for cause, n in zip(SKIP_CAUSES, index.skips["by_cause"][slot].tolist(), strict=False)
                 if n
             },
         )
+
+    def silences(self, spans: bool = False) -> list[Silence]:
+        """Also those that have just ended."""
+        return [
+            each.with_spans() if spans else each.silence for each in self._state.windows.silences.values()
+        ]
+
+    def silenced(self, silence: str) -> int:
+        """How many series it covers."""
+        return int(self._state.windows.silences[silence].spans(self._index.slots())["covered"].sum())
+
+    def feedback(self) -> list[Feedback]:
+        """All that stands, without its deviations."""
+        return list(self._state.feedback.given.values())
+
+    def deviations(self, event: str) -> dict[str, list[Deviation]]:
+        """Those of the recent events whose ids begin so."""
+        history = self._state.feedback.history
+        found = ((series, own[0].event) for series, known in history.events.items() for own in known)
+        return {id: history.find(series, id) for series, id in found if id and id.startswith(event)}
+
+    def in_full(self, deviation: Deviation) -> list[Deviation]:
+        """Those of all channels in its event, if that is a recent one."""
+        return self._state.feedback.history.find(deviation.series, deviation.event) or [deviation]
 
     def recent_points(self, series: str, channel: str = "") -> Scores:
         """The latest points of one channel. Asking makes it keep more of them."""

@@ -45,7 +45,9 @@ def load(state: State, parts: Iterable[bytes]) -> tuple[bool, bool]:
     if header.has_pupils:
         state.pupils = State(state.config)
         load(state.pupils, pupils)
-    state.tidied = header.tidied
+    state.tidied, state.feedback = header.tidied, header.feedback or state.feedback
+    for silence, by_arrival in header.silences:
+        state.windows.add(silence, by_arrival)
     stored = state.processes if header.drop_labels == state.config.input.drop_labels else Processes(())
     for each in extras:
         _load_extras(state, each, stored, _sums(rules) == _sums(state.config.rules))

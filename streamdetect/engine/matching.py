@@ -1,4 +1,4 @@
-"""Finds the first of many matches that covers a series, without trying them all.
+"""Finds which of many matches cover a series, without trying them all.
 
 Each match is filed under one piece of plain text that a series must have in its name or a label: of all
 its pieces, the one that the fewest other matches share.
@@ -7,7 +7,7 @@ its pieces, the one that the fewest other matches share.
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from fnmatch import fnmatchcase
+from heapq import merge
 from typing import Literal, NamedTuple
 
 from streamdetect.config.rules import Match
@@ -26,7 +26,7 @@ class _Clue(NamedTuple):
 
 class Matcher:
     def __init__(self, matches: Sequence[Match]) -> None:
-        self._matches = matches
+        self._matches, self.tried = matches, 0
         # By label, then by where a text stands and how long it is, then by the text.
         self._filed: dict[str | None, dict[tuple[_Where, int], dict[str, list[int]]]] = {}
         clues = [list(_clues(match)) for match in matches]
@@ -36,20 +36,14 @@ class Matcher:
             shelf = self._filed.setdefault(label, {}).setdefault((where, len(text) * (where != "whole")), {})
             shelf.setdefault(text, []).append(number)
 
-    def first(self, source: Source) -> int:
-        """The place of the first match that covers the series, or the number of matches if none does."""
-        best = len(self._matches)
-        if not best:
-            return 0
-        labels = dict(source.labels)
-        for numbers in self._candidates(source):
-            for number in numbers:
-                if number >= best:
-                    break
-                match = self._matches[number]
-                if fnmatchcase(source.name, match.name) and match.covers_labels(labels):
-                    best = number
-        return best
+    def covering(self, source: Source) -> Iterator[int]:
+        """The places of the matches that cover the series, in order."""
+        if self._matches:
+            labels = dict(source.labels)
+            for number in merge(*self._candidates(source)):
+                self.tried += 1
+                if self._matches[number].covers(source.name, labels):
+                    yield number
 
     def _candidates(self, source: Source) -> Iterator[list[int]]:
         for label, text in ((None, source.name), *source.labels):

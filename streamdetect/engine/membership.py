@@ -42,7 +42,7 @@ class Membership:
         labels = dict(source.labels)
         for number, (match, aggregate) in self.rules.items():
             for divides, side in ((False, match), (True, aggregate.over)):
-                if side and fnmatchcase(source.name, side.name) and side.covers_labels(labels):
+                if side and side.covers(source.name, labels):
                     own = {key: text for key, text in match.labels.items() if key not in (aggregate.by or ())}
                     own |= {key: labels[key] for key in aggregate.by or () if key in labels}
                     own |= {CHANNEL_LABEL: source.channel} if source.channel else {}

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from streamdetect.detector import tracker
 from streamdetect.detector.packing import unpack
-from streamdetect.engine import loading, silence
+from streamdetect.engine import loading, no_data
 from streamdetect.engine.membership import Membership
 from streamdetect.engine.pipeline import Pipeline
 from streamdetect.engine.preprocessing.timing import TIMING
@@ -28,7 +28,7 @@ def hand_over(
     if not leaving:
         return [], []
     slots = np.array(list(leaving))
-    silence.excuse(state, now, slots)
+    no_data.excuse(state, now, slots)
     index.tracks["phase"][slots] = tracker.QUIET
     saver, closings, parcels = Saver(state, whole=False), list[Event](), []
     detector = state.config.detector.model_dump_json()

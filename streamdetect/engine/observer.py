@@ -5,7 +5,7 @@ from typing import Protocol
 
 from streamdetect.detector.jit import Records
 from streamdetect.engine.state import State
-from streamdetect.types.events import Event
+from streamdetect.types.events import Event, Reason
 
 
 class Observer(Protocol):
@@ -20,11 +20,17 @@ class Observer(Protocol):
     def removing(self, slot: int) -> None:
         """This series is about to be forgotten. Its closings have been announced."""
 
-    def scored(self, rows: Records, verdicts: Records, outcomes: Records) -> None:
-        """A verdict for each row and an outcome for each point, grouped by series."""
+    def scored(self, rows: Records, verdicts: Records, outcomes: Records, likes: Records) -> None:
+        """A verdict for each row and an outcome for each point, grouped by series.
+
+        `likes` says which rows are like something that feedback has called FINE or REAL.
+        """
+
+    def muted(self, slot: int, reason: Reason, time: int) -> None:
+        """Whatever was wrong with this series up to this time is to be let go. Later points come later."""
 
     def announced(self, events: Sequence[Event], now: int | None) -> None:
         """Messages on series that are still in the index, after the points that led to them.
 
-        `now` is the wall time by which silences were timed, or None for the data's clock.
+        `now` is the wall time by which no_data was timed, or None for the data's clock.
         """

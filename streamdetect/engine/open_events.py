@@ -88,7 +88,7 @@ class OpenEvents:
         ahead = (float(peak["limit"]), int(peak["time_left"])) if peak["time_left"] else None
         return self.record(replace(event, summary=summarise(event, bool(peak["rate"]), ahead)))
 
-    def silence(self, source: Source, newest: int, heard: int, time: int, step: int) -> Event:
+    def no_data(self, source: Source, newest: int, heard: int, time: int, step: int) -> Event:
         """`step` is 0 for a series that has no regular one."""
         event = Event(
             id=event_id(source.series, "no_data", newest),
@@ -103,12 +103,12 @@ class OpenEvents:
             score=1.0,
             severity="warning",
             summary="",
-            why=why.of_silence(time - heard, step),
+            why=why.of_no_data(time - heard, step),
             channels=UNSET,
         )
         return self.record(replace(event, summary=summarise(event)))
 
-    def end_silence(self, series: str, time: int) -> Iterator[Event]:
+    def end_no_data(self, series: str, time: int) -> Iterator[Event]:
         if last := self.latest.get((series, "no_data")):
             event = last.closed("recovered", to_datetime(time))
             yield self.record(replace(event, summary=summarise(event)))
@@ -120,7 +120,10 @@ class OpenEvents:
             end, summary = max(to_datetime(newest), last.start), f"Closed (fell silent): {last.summary}"
             yield self.record(replace(event, end=end, summary=summary))
 
+    def close(self, series: str, kind: EventKind, reason: Reason, time: int) -> Iterator[Event]:
+        if last := self.latest.get((series, kind)):
+            yield self.record(last.closed(reason, to_datetime(time)))
+
     def close_all(self, series: str, reason: Reason, time: int) -> Iterator[Event]:
         for kind in KINDS:
-            if last := self.latest.get((series, kind)):
-                yield self.record(last.closed(reason, to_datetime(time)))
+            yield from self.close(series, kind, reason, time)

@@ -12,15 +12,15 @@ from streamdetect.detector import tracker
 from streamdetect.detector.jit import Record, Records
 from streamdetect.detector.rows import NEVER
 from streamdetect.engine import eviction
-from streamdetect.engine.calendar import maintenance_left
 from streamdetect.engine.observer import Observer
 from streamdetect.engine.open_events import to_score
 from streamdetect.engine.preprocessing import admission, extremes
 from streamdetect.engine.state import State
-from streamdetect.types.events import Blame, Event, Reason
+from streamdetect.types.events import Blame, Event, EventKind, Reason
 from streamdetect.types.points import Batch, Scores, Source
 
 _NO_NOTICES = np.zeros(0, admission.NOTICE)
+_SILENCED = -1  # A notice of a series' first point in a silence.
 
 
 class Output(NamedTuple):
@@ -93,20 +93,41 @@ class Pipeline:
             observer.added(list(islice(reversed(identity), len(identity) - known)))
 
     def announce(self, events: list[Event], now: int | None) -> list[Event]:
-        for observer in self._observers if events else ():
-            observer.announced(events, now)
+        if events:
+            self.state.feedback.history.note_messages(events)
+            for observer in self._observers:
+                observer.announced(events, now)
         return events
 
-    def silence_due(self, slot: int, heard: int, timeout: int) -> int:
-        """When a silence is noticed: after maintenance, the series gets its full timeout again."""
-        windows = self.state.rulebook.rules[self._index.timings.records["rule"][slot]].maintenance
-        due = heard + timeout
-        for _ in range(16 if windows else 0):  # Bounded, as windows may cover all time.
-            left = int(maintenance_left(windows, np.array([due]), self.state.config.detector.timezone)[0])
-            if not left:
-                return due
-            due += left + timeout
-        return NEVER if windows else due
+    def close(self, slot: int, kind: EventKind, reason: Reason, time: int, now: int | None) -> list[Event]:
+        """Close an open event at someone's word. After a silence, a pause that goes on is a new event."""
+        series, timing = self._index.identity[slot].series, self._index.timings.records[slot]
+        if kind == "anomaly":
+            self._index.tracks["phase"][slot] = tracker.QUIET
+            self.note_muted(slot, reason, time)
+        else:
+            closed = self.state.feedback.closed_pause(series, int(timing["newest"]))
+            closed.events, closed.until = closed.events + 1, time if reason == "silenced" else NEVER
+            self.state.feedback.closed[series], timing["silent"] = closed, reason != "silenced"
+            self.state.preprocessor.nothing_due_before(-NEVER)
+        return self.announce(list(self._open_events.close(series, kind, reason, time)), now)
+
+    def note_muted(self, slot: int, reason: Reason, time: int) -> None:
+        for observer in self._observers:
+            observer.muted(slot, reason, time)
+
+    def open_no_data(self, slot: int, newest: int, heard: int, time: int, step: int) -> Event:
+        source = self._index.identity[slot]
+        earlier = self.state.feedback.closed_pause(source.series, newest).events
+        return self._open_events.no_data(source, newest + earlier, heard, time, step)
+
+    def no_data_due(self, slot: int, newest: int, heard: int, timeout: int) -> int:
+        due = self.state.feedback.no_data_due(self._index.identity[slot].series, newest, heard, timeout)
+        return self.state.windows.due(slot, due, timeout, silences=True)
+
+    def pause_due(self, slot: int, heard: int, patience: int) -> int:
+        """When a pause ends an anomaly. A silence would close it anyway, so only maintenance delays that."""
+        return self.state.windows.due(slot, heard + patience, patience, silences=False)
 
     def _judge(
         self, rows: Records, notices: Records, times: Records | None, now: int | None, out: Output
@@ -115,18 +136,41 @@ class Pipeline:
         state = self.state
         if state.savers:
             state.protect(rows["series"])
-        verdicts, authors = state.ensemble.score(rows)
+        if state.feedback.by_series and rows.size:
+            rules = self._index.timings.records["rule"][rows["series"]]
+            thresholds = state.rulebook.policies["strictness"][rules]
+            verdicts, authors, likes = state.feedback.score(
+                self._index, thresholds, rows, state.ensemble.score
+            )
+        else:
+            (verdicts, authors), likes = state.ensemble.score(rows), np.zeros(rows.size, np.int8)
         if notices.size:
             notices = notices[[not self._is_excused(notice) for notice in notices]]
+        if state.windows.begun:
+            notices = np.append(notices, self._begin_silences())
         outcomes, changes = self._track(rows, verdicts, notices)
         self.points += outcomes.size
         state.recent.record(rows, verdicts, outcomes, self._index.channels.records.size)
         for observer in self._observers:
-            observer.scored(rows, verdicts, outcomes)
+            observer.scored(rows, verdicts, outcomes, likes)
         if out.scores is not None and rows.size:
             out.scores.append(self._scores(rows, verdicts, outcomes, out.every_channel))
-        if not (changes.size or notices.size):
-            return
+        if changes.size or notices.size:
+            out.events.extend(self.announce(self._messages(rows, authors, changes, notices, times), now))
+        if np.count_nonzero(outcomes["open"]):
+            state.feedback.history.note_rows(self._index, rows, verdicts, outcomes)
+
+    def _begin_silences(self) -> Records:
+        begun, self.state.windows.begun = self.state.windows.begun, []
+        for _, slot, time in begun:
+            self.note_muted(slot, "silenced", time)
+        notices = np.zeros(len(begun), admission.NOTICE)
+        notices[["origin", "series", "time"]], notices["what"] = begun, _SILENCED
+        return notices
+
+    def _messages(
+        self, rows: Records, authors: Records, changes: Records, notices: Records, times: Records | None
+    ) -> list[Event]:
         events: list[Event] = []
         news = [(int(notice["origin"]), False, notice) for notice in notices]
         news += [(int(rows["origin"][change["row"]]), True, change) for change in changes]
@@ -136,13 +180,13 @@ class Pipeline:
                 events += self._on_change(item, rows[item["row"]], authors[item["row"]], sent)
             else:
                 events += self._on_notice(item)
-        out.events.extend(self.announce(events, now))
+        return events
 
     def _is_excused(self, notice: Record) -> bool:
         _, slot, what, time, newest, heard, timeout, _ = notice.item()
-        if what not in (admission.PAUSED, admission.FELL_SILENT):
-            return False
-        return bool(self.silence_due(slot, newest if what == admission.PAUSED else heard, timeout) >= time)
+        if what == admission.PAUSED:
+            return bool(self.pause_due(slot, newest, timeout) >= time)
+        return bool(what == admission.FELL_SILENT and self.no_data_due(slot, newest, heard, timeout) >= time)
 
     def _track(self, rows: Records, verdicts: Records, notices: Records) -> tuple[Records, Records]:
         """The outcomes and the changes. A series' anomaly ends at a pause, so the tracker stops at each."""
@@ -188,17 +232,17 @@ class Pipeline:
         _, slot, what, time, newest, heard, timeout, step = notice.item()
         source = self._index.identity[slot]
         if what == admission.RETURNED:
-            yield from self._open_events.end_silence(source.series, time)
+            yield from self._open_events.end_no_data(source.series, time)
         elif what == admission.EXPIRED:
             yield from self._open_events.close_all(source.series, "expired", time)
         elif what == admission.PAUSED:
             yield from self._open_events.cut_short(
-                source.series, newest, self.silence_due(slot, newest, timeout)
+                source.series, newest, self.pause_due(slot, newest, timeout)
             )
+        elif what == _SILENCED:
+            yield from self._open_events.close(source.series, "anomaly", "silenced", time)
         else:
-            yield self._open_events.silence(
-                source, newest, heard, self.silence_due(slot, heard, timeout), step
-            )
+            yield self.open_no_data(slot, newest, heard, self.no_data_due(slot, newest, heard, timeout), step)
 
     def _scores(self, rows: Records, verdicts: Records, outcomes: Records, every_channel: bool) -> Scores:
         if every_channel:
@@ -221,7 +265,7 @@ class Pipeline:
 
 def _pauses(rows: Records, notices: Records) -> list[tuple[int, int]]:
     """For each pause in order, the first row after it and its series."""
-    ends = notices[(notices["what"] == admission.PAUSED) | (notices["what"] == admission.EXPIRED)]
+    ends = notices[np.isin(notices["what"], (admission.PAUSED, admission.EXPIRED, _SILENCED))]
     places = np.searchsorted(
         rows["series"].astype(np.int64) << 32 | rows["origin"], ends["series"] << 32 | ends["origin"]
     )

@@ -30,7 +30,7 @@ def reconcile(published: Iterable[Event], state: State, reason: Reason, now: int
             event = replace(event, series=own.series, labels=own.labels)
         source = Source(event.name, tuple(sorted(event.labels.items())))
         slot, was_replayed = index.slot_of.get(event.series), (event.series, "anomaly") in replayed
-        if event.kind == "no_data" and _minds_silence(state, source):
+        if event.kind == "no_data" and _minds_no_data(state, source):
             slot = index.add_series(source)
             timing = index.timings.records[slot]
             timing["silent"], timing["heard"] = True, min(to_micros(event.start), now)
@@ -45,7 +45,7 @@ def reconcile(published: Iterable[Event], state: State, reason: Reason, now: int
     return closings
 
 
-def _minds_silence(state: State, source: Source) -> bool:
+def _minds_no_data(state: State, source: Source) -> bool:
     timeout = state.rulebook.policies["no_data"][state.rulebook.find(source)]
     return bool(state.index.wanted(source) and timeout != NEVER and not state.processes.drops_from(source))
 

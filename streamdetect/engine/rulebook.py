@@ -38,19 +38,36 @@ class Rulebook:
             if rule.aggregate and rule.aggregate.interval:
                 policy["interval"] = span_micros(rule.aggregate.interval)
                 policy["method"] = METHODS.index("mean" if rule.combines else rule.aggregate.method)
-        self.with_maintenance = [number for number, rule in enumerate(self.rules) if rule.maintenance]
+        self.has_maintenance = any(rule.maintenance for rule in rules)
         self.fills_gaps = any(rule.gaps_as_zero for rule in rules)
         self.membership = Membership(rules)
         self._plain = [number for number, rule in enumerate((*rules, Rule())) if not rule.combines]
-        self._first = Matcher([rule.match for rule in rules if not rule.combines]).first
+        self._covering = Matcher([rule.match for rule in rules if not rule.combines]).covering
+        self._only_maintenance = {number for number, rule in enumerate(rules) if rule.is_only_maintenance}
 
     def find(self, source: Source) -> int:
-        """A rule that combines series is that of the result, and leaves its members to the other rules."""
-        maker = self.membership.maker(source)
-        return self._plain[self._first(source)] if maker is None else maker
+        return self._applying(source)[-1]
+
+    def maintenance_of(self, source: Source) -> tuple[int, ...]:
+        return tuple(number for number in self._applying(source) if self.rules[number].maintenance)
 
     def all_used_by(self, source: Source) -> set[int]:
-        return {self.find(source), *(share.rule for share in self.membership.shares(source))}
+        return {*self._applying(source), *(share.rule for share in self.membership.shares(source))}
+
+    def _applying(self, source: Source) -> list[int]:
+        """The series' rule, after those before it that only give it maintenance.
+
+        A rule that combines series is that of the result, and leaves its members to the other rules.
+        """
+        maker, found = self.membership.maker(source), []
+        for number in map(self._plain.__getitem__, self._covering(source)):
+            if maker is not None and number > maker:
+                break
+            if number in self._only_maintenance:
+                found.append(number)
+            elif maker is None:
+                return [*found, number]
+        return [*found, self._plain[-1] if maker is None else maker]
 
     def assign(self, source: Source) -> int:
         """The place in `rules` by which a new series is scored."""

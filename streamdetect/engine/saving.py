@@ -59,6 +59,8 @@ class Saver(Iterator[bytes]):
             bool(state.pupils),
             state.tidied,
             state.preprocessor.saved_clock(),
+            state.feedback,
+            [(each.with_spans(), each.by_arrival) for each in state.windows.silences.values()],
         )
         self._ready.appendleft(seal(header))
 

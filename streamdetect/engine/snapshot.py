@@ -9,11 +9,13 @@ from typing import Any, TypeVar
 
 import msgspec
 
+from streamdetect.engine.feedback.standing import Standing
 from streamdetect.engine.migrations import MIGRATIONS, OLDEST, Upgrade
 from streamdetect.engine.processes import Family, FamilyKey
 from streamdetect.engine.state import Lesson
 from streamdetect.engine.sums import SavedSums
 from streamdetect.types import envelope
+from streamdetect.types.answers import Silence
 from streamdetect.types.errors import DamagedStateError
 from streamdetect.types.events import Event
 from streamdetect.types.points import Source
@@ -32,6 +34,8 @@ class Header(msgspec.Struct):
     has_pupils: bool = False
     tidied: int = 0
     clock: tuple[int, int, int] | None = None
+    feedback: Standing | None = None
+    silences: list[tuple[Silence, bool]] = []  # Each with whether it goes by arrival.
 
 
 class Extras(msgspec.Struct):

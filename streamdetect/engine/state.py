@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from streamdetect.config import Config
 from streamdetect.engine.ensemble import Ensemble
+from streamdetect.engine.feedback.standing import Standing
 from streamdetect.engine.open_events import OpenEvents
 from streamdetect.engine.preprocessing.preprocessor import Preprocessor
 from streamdetect.engine.processes import Processes
@@ -40,6 +41,7 @@ class State:
         self.sums = Sums(self.rulebook, config.series.max_per_partition)
         self.index = SeriesIndex(self.rulebook, config.series.max_per_partition)
         self.preprocessor = Preprocessor(config, self.rulebook, self.index)
+        self.windows, self.feedback = self.preprocessor.windows, Standing()
         self.recent = RecentPoints()
         self.ensemble = Ensemble(config.detector, self.rulebook, self.index, self.recent)
         self.open_events = OpenEvents()
@@ -66,5 +68,7 @@ class State:
         for channel in self.index.channels_of[slot]:
             self.ensemble.forget(channel)
             self.recent.forget(channel)
+        self.windows.forget(slot)
+        self.feedback.forget(self.index.identity[slot].series)
         self.index.remove(slot)
         self.waiting_slots.discard(slot)

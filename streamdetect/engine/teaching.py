@@ -14,7 +14,7 @@ from streamdetect.detector.jit import Record, Records
 from streamdetect.detector.model import MODEL
 from streamdetect.detector.packing import unpack
 from streamdetect.detector.rows import NEVER, ROW
-from streamdetect.engine import rings, silence
+from streamdetect.engine import no_data, rings
 from streamdetect.engine.calendar import local_times
 from streamdetect.engine.newcomers import MODEL_AGE
 from streamdetect.engine.pipeline import Output, Pipeline
@@ -269,6 +269,6 @@ def sweep(state: State, now: int) -> None:
         state.waiting_slots = {
             state.index.slot_of[each] for each in state.waiting if each in state.index.slot_of
         }
-    silence.tidy(pupils, now)
+    no_data.tidy(pupils, now)
     if not (index.slot_of or pupils.sums.has_members):
         state.pupils = None

@@ -15,6 +15,8 @@ _FIXED = {
     causes.APART: "no longer follows the channel that it usually moves with",
     causes.STOP: "has fallen to 0, as it seldom or never does",
     causes.CRASH_LOOP: "the counter resets again and again",
+    causes.CALLED_REAL: "like an earlier one that someone called real",
+    causes.BEYOND_FINE: "larger or longer than the one that someone called fine",
     causes.TADGAN: "its latest points are unlike those that the TadGAN model was trained on",
     causes.RIVER: "river's model finds it unlike the recent points",
 }
@@ -29,7 +31,7 @@ def of_peak(peak: Record) -> list[str]:
     return phrases
 
 
-def of_silence(waited: int, step: int) -> list[str]:
+def of_no_data(waited: int, step: int) -> list[str]:
     usually = [f"it usually reports every {_span(step * 1.02).removeprefix('1 ')}"] if step else []
     return [f"no point for {_span(waited)}", *usually]
 

@@ -3,17 +3,19 @@
 from collections.abc import Iterable
 
 import msgspec
+import numpy as np
 
 from streamdetect.incidents.census import Census, Label
 from streamdetect.incidents.evidence import SILENT, Report
+from streamdetect.types.answers import Deviation
 from streamdetect.types.events import Reason
 from streamdetect.types.incidents import Incident
 from streamdetect.types.points import Source
-from streamdetect.types.times import DAY, HOUR, MINUTE
+from streamdetect.types.times import DAY, EARLIEST, HOUR, LATEST, MINUTE
 
 SEVERAL = 3  # So many hosts or services that fail together have one cause.
 MOST_MEMBERS = 2048  # Besides those of the census, from which the rest are estimated.
-_LONGEST_SILENCE = 30 * DAY  # In case its end is never reported.
+_LONGEST_NO_DATA = 30 * DAY  # In case its end is never reported.
 
 
 def calm(step: int) -> int:
@@ -64,6 +66,28 @@ class Affected(msgspec.Struct, gc=False):
     def symptom(self) -> tuple[str, int]:
         return self.source.name, 0 if self.silent else self.peak.side
 
+    def deviation(self, is_open: bool) -> Deviation:
+        """A shard knows better if it still remembers the event."""
+        peak, lasted = (
+            self.peak,
+            max((self.until if self.silent and self.reason == "recovered" else self.last) - self.start, 0),
+        )
+        distance = float(np.nan_to_num(peak.value - peak.expected))
+        return Deviation(
+            self.source.series,
+            self.source.channel,
+            "no_data" if self.silent else "anomaly",
+            f"{self.event:016x}" if self.event else None,
+            min(max(peak.time - peak.lasted, EARLIEST), LATEST),
+            lasted,
+            ongoing=is_open and not self.over,
+            usual=float(np.nan_to_num(self.usual)),
+            up=max(distance, 0.0),
+            down=max(-distance, 0.0),
+            time_left=peak.time_left,
+            score=peak.score,
+        )
+
     def leave(self, now: int) -> None:
         self.left, self.until = True, min(self.until, now)
 
@@ -78,7 +102,7 @@ class Affected(msgspec.Struct, gc=False):
         elif 2 * abs(report.value - self.usual) < abs(self.peak.value - self.usual):
             self.novel_until = 0
         if report.kind == SILENT:
-            self.until, self.reason = now + _LONGEST_SILENCE, "expired"
+            self.until, self.reason = now + _LONGEST_NO_DATA, "expired"
         elif report.open or report.novel:
             self.until = max(now + patience(report.step), self.novel_until)
             self.reason = "recovered" if report.open or not report.weight else "new_normal"
@@ -121,7 +145,10 @@ class Case(msgspec.Struct, dict=True):
     def is_wide(self) -> bool:
         return len(self.entities) >= SEVERAL
 
-    def is_old_silence(self, now: int) -> bool:
+    def deviations(self, is_open: bool) -> list[Deviation]:
+        return [member.deviation(is_open) for member in self.members.values() if not member.left]
+
+    def is_old_no_data(self, now: int) -> bool:
         settled = max(self.alarming_until, self.grew + calm(self.step))
         return bool(self.message and self.silent_since is not None and now > settled)
 

@@ -13,6 +13,7 @@ from streamdetect.engine.core import Engine
 from streamdetect.engine.state import State
 from streamdetect.incidents import saving, signals
 from streamdetect.incidents.evidence import (
+    ANSWERED,
     ENDED,
     LEVEL,
     REASONS,
@@ -25,7 +26,7 @@ from streamdetect.incidents.evidence import (
     series_key,
 )
 from streamdetect.incidents.thinning import Thinner, least_weight, sample_cutoff
-from streamdetect.types.events import Event
+from streamdetect.types.events import Event, Reason
 from streamdetect.types.points import Batch, Source
 from streamdetect.types.times import HOUR, SECOND, to_micros
 
@@ -57,7 +58,7 @@ class Collector:
 
     Its state follows from the engine's calls and its own. `saved` is what `save` gave at the moment of the
     engine's snapshot; damage raises DamagedStateError. Without it, the engine's series count as old ones.
-    An engine that times silences by the data's clock needs `data_clock`, and a sweep before each `take`.
+    An engine that times no_data by the data's clock needs `data_clock`, and a sweep before each `take`.
     """
 
     def __init__(
@@ -137,7 +138,7 @@ class Collector:
             self._gone[key, channel], self._channels[channel] = self._index.source_of[channel], 0
         self._series[slot] = 0
 
-    def scored(self, rows: Records, verdicts: Records, outcomes: Records) -> None:
+    def scored(self, rows: Records, verdicts: Records, outcomes: Records, likes: Records) -> None:
         assert self._state
         progress, index = self._progress, self._index
         if outcomes.size:
@@ -149,9 +150,13 @@ class Collector:
         count = signals.follow_levels(rows, self._series, self._channels, cutoff, pasts, self._scratch)
         self._keep(LEVEL, count)
         tables = index.timings.records, self._state.rulebook.policies, self._series
-        count = signals.weigh(rows, verdicts, outcomes, *tables, pasts, progress.points, self._scratch)
+        count = signals.weigh(rows, verdicts, outcomes, *tables, pasts, likes, progress.points, self._scratch)
         self._latest = self._keep(SIGNAL, count)
         self._latest_slots = index.channels.records["series"][self._latest["source"]]
+
+    def muted(self, slot: int, reason: Reason, time: int) -> None:
+        self._series["muted"][slot] = time
+        self._notices.append(self._notice(slot, ENDED, time, reason))
 
     def announced(self, events: Sequence[Event], now: int | None) -> None:
         timings = self._index.timings.records
@@ -159,27 +164,30 @@ class Collector:
             if event.kind == "anomaly" and event.type != "closed":
                 self._note_event(event)
                 continue
+            if event.kind == "anomaly" and event.reason in REASONS[ANSWERED:]:  # `muted` has told.
+                continue
             slot, time = self._index.slot_of[event.series], to_micros(event.time)
             by_point = event.kind == "anomaly" and event.reason in ("recovered", "new_normal")
             if not (by_point or self._data_clock):  # The wall timed it, so count on from the series' clock.
                 time = int(timings["newest"][slot]) + max(time - int(timings["heard"][slot]), 0)
-            # A series that was adopted after lost state has no channel yet.
-            channel = next(iter(self._index.channels_of[slot]), -1 - slot)
-            report = Report(time=time, key=int(self._series["key"][slot]), source=channel)
-            if event.type == "closed":
-                report.kind = ENDED if event.kind == "anomaly" else RETURNED
-                report.reason = REASONS.index(event.reason if event.reason in REASONS else "expired")
-            else:
+            report = self._notice(slot, ENDED if event.kind == "anomaly" else RETURNED, time, event.reason)
+            if event.type != "closed":
                 report.kind, report.event = SILENT, int(event.id, 16)
                 report.lasted = to_micros(event.time) - to_micros(event.start)
                 report.step, report.age = max(report.lasted // 5, 1), int(timings["points"][slot])
-                if channel >= 0:
-                    own = self._channels[channel]
+                if report.source >= 0:
+                    own = self._channels[report.source]
                     report.level, report.spread = float(own["level"]), float(own["spread"])
                     report.lower, report.upper = float(own["lows"].min()), float(own["highs"].max())
                 self._series["untold"][slot] = False
             if report.kind != RETURNED or not self._series["untold"][slot]:
                 self._notices.append(report)
+
+    def _notice(self, slot: int, kind: int, time: int, reason: Reason | None) -> Report:
+        # A series that was adopted after lost state has no channel yet.
+        channel = next(iter(self._index.channels_of[slot]), -1 - slot)
+        number = REASONS.index(reason if reason in REASONS else "expired") if reason else 0
+        return Report(kind, time, int(self._series["key"][slot]), channel, reason=number)
 
     def _keep(self, kind: int, count: int) -> Records:
         if not count:

@@ -12,6 +12,7 @@ from streamdetect.incidents.evidence import LEVEL, SIGNAL, Evidence, Report
 from streamdetect.incidents.fleet import Fleet
 from streamdetect.incidents.merge import Merge, Release, Shard
 from streamdetect.incidents.thinning import Thinner, by_second
+from streamdetect.types.answers import Deviation
 from streamdetect.types.incidents import Incident
 from streamdetect.types.times import HOUR
 
@@ -50,6 +51,9 @@ class Correlator:
     def open_incidents(self) -> list[Incident]:
         """The latest message of each."""
         return [case.message for case in self._state.fleet.incidents.cases if case.message]
+
+    def deviations(self, incident: str) -> dict[str, list[Deviation]]:
+        return self._state.fleet.incidents.deviations(incident)
 
     def reconcile(self, published: Iterable[Incident], now: int) -> list[Incident]:
         """Make the open incidents those that readers have seen. Returns closings for any that cannot go on.

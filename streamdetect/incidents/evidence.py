@@ -10,7 +10,8 @@ from streamdetect.types.points import Source
 
 # The kinds of report, in the order in which those of one series and one moment apply.
 SILENT, RETURNED, LEVEL, SIGNAL, ENDED = range(5)
-REASONS: tuple[Reason, ...] = ("recovered", "new_normal", "expired", "replaced")
+REASONS: tuple[Reason, ...] = ("recovered", "new_normal", "expired", "replaced", "feedback", "silenced")
+ANSWERED = REASONS.index("feedback")  # From here on, a person has ended it.
 KEYS = 1 << 62
 
 
@@ -21,7 +22,7 @@ class Report(msgspec.Struct, omit_defaults=True, gc=False):
     source: int = 0  # Its place in the evidence's `sources`.
     step: int = 0
     age: int = 0  # In points.
-    lasted: int = 0  # Since the deviation or the silence began.
+    lasted: int = 0  # Since the deviation or the pause began.
     event: int = 0  # The id of its open event.
     reason: int = 0  # Why that closed; a place in REASONS.
     hold: int = 0  # Points for which the weight counts.
@@ -42,6 +43,7 @@ class Report(msgspec.Struct, omit_defaults=True, gc=False):
     over: bool = False  # The weight is an earlier point's, and this one is about usual.
     novel: bool = False  # Its level is far outside the range of its past.
     critical: bool = False
+    real: bool = False  # It is like something that feedback has called real.
 
     @property
     def side(self) -> int:
@@ -64,7 +66,7 @@ class Evidence(msgspec.Struct, frozen=True, omit_defaults=True):
     reports: bytes = b""  # Packed, with their layout.
     sources: list[Source] = []
     clock: int | None = None  # The data time that most of the shard's series have reached.
-    timed: int | None = None  # What its slowest series have reached, or else the clock that times silences.
+    timed: int | None = None  # What its slowest series have reached, or else the clock that times no_data.
     series: int = 0  # How many the shard has,
     reporting: int = 0  # and how many of them the clock stands for.
     step: int = 0  # Their usual one.

@@ -19,7 +19,7 @@ from streamdetect.incidents.open_incidents import OpenIncidents
 from streamdetect.types.points import Source
 from streamdetect.types.times import HOUR, SECOND
 
-PLAIN = 4.0  # The weight of a silence, or of a series that is much worse than its peers.
+PLAIN = 4.0  # The weight of no_data, or of a series that is much worse than its peers.
 _SETTLE = 8 * SECOND  # In an application, effects can show a few seconds before their cause.
 _MOSTLY = 0.8  # Of a finding's weight.
 
@@ -47,7 +47,7 @@ class Finder:
                 self._in_group(alarm)
         for signal in signals:
             report = signal.report
-            certain = report.open and (self.few or report.time_left > 0)
+            certain = report.open and (self.few or report.time_left > 0 or report.real)
             if not ((not self.few and self.groups.lasts(signal, self.census)) or certain):
                 continue
             # An earlier point of the same moment may have begun its incident.
@@ -67,7 +67,7 @@ class Finder:
             if case := self.incidents.case_of.get(report.key):
                 member = case.members[report.key]
                 if member.peak.kind == LEVEL and source == member.source and report.value < member.peak.upper:
-                    self.incidents.end(report.key, "recovered", self.now, silence=False)
+                    self.incidents.end(report.key, "recovered", self.now, no_data=False)
             elif usual := newcomers.worse(report, source, self.census):
                 found[self.census.entity(source)].append(_above_peers(report, source, usual, self.now))
         for entity, members in sorted(found.items(), key=lambda item: -len(item[1])):

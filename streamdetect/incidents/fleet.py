@@ -7,13 +7,13 @@ from msgspec.structs import replace
 
 from streamdetect.incidents.cases import Affected
 from streamdetect.incidents.census import ANYWHERE, Census, Entry
-from streamdetect.incidents.evidence import ENDED, LEVEL, REASONS, SIGNAL, SILENT, Report
+from streamdetect.incidents.evidence import ANSWERED, ENDED, LEVEL, REASONS, SIGNAL, SILENT, Report
 from streamdetect.incidents.findings import PLAIN, Finder, Urgency
 from streamdetect.incidents.groups import Groups, Signal
 from streamdetect.incidents.newcomers import OLDER, Newcomers
+from streamdetect.incidents.no_data import NoData
 from streamdetect.incidents.open_incidents import OpenIncidents
 from streamdetect.incidents.signals import YOUNG_AGES
-from streamdetect.incidents.silences import Silences
 from streamdetect.incidents.thinning import least_weight
 from streamdetect.types.incidents import Incident
 from streamdetect.types.points import Source
@@ -27,7 +27,7 @@ class Fleet(msgspec.Struct, dict=True):
     census: Census = msgspec.field(default_factory=Census)
     groups: Groups = msgspec.field(default_factory=Groups)
     newcomers: Newcomers = msgspec.field(default_factory=Newcomers)
-    silences: Silences = msgspec.field(default_factory=Silences)
+    no_data: NoData = msgspec.field(default_factory=NoData)
     incidents: OpenIncidents = msgspec.field(default_factory=OpenIncidents)
     now: int | None = None  # On a steady clock, which never goes back,
     skew: int = 0  # and is this far ahead of data time.
@@ -41,14 +41,14 @@ class Fleet(msgspec.Struct, dict=True):
 
     @property
     def few(self) -> bool:
-        return max(self.census.total + len(self.silences.silent), self.unseen) <= FEW
+        return max(self.census.total + len(self.no_data.silent), self.unseen) <= FEW
 
     def advance(self, until: int) -> None:
         """Decide what falls due before this time, each thing at its own."""
-        while self.now is not None and (due := min(self.incidents.due, self.silences.due)) < until:
+        while self.now is not None and (due := min(self.incidents.due, self.no_data.due)) < until:
             now = self.now = max(self.now, due)
-            if self.silences.due <= now:
-                self._decide_silences(now)
+            if self.no_data.due <= now:
+                self._decide_no_data(now)
             self._publish(now)
 
     def take(self, time: int, reports: Iterable[tuple[Report, Source]]) -> None:
@@ -73,7 +73,7 @@ class Fleet(msgspec.Struct, dict=True):
                     signals.append(signal)
             elif report.kind == SILENT:
                 self.groups.remove(report.key)
-                self.silences.add(replace(report, weight=PLAIN), source, self.census, now)
+                self.no_data.add(replace(report, weight=PLAIN), source, self.census, now)
             else:
                 self._note_end(report, now)
         if signals:
@@ -94,15 +94,19 @@ class Fleet(msgspec.Struct, dict=True):
         self.groups.advance(now)
         if now - self.tidied >= _TIDY_EVERY:
             self.newcomers.tidy(now)
-            self.silences.tidy(now)
+            self.no_data.tidy(now)
             if now // HOUR > self.tidied // HOUR:
-                self.census.tidy(now, len(self.silences.silent))
+                self.census.tidy(now, len(self.no_data.silent))
             self.tidied = now
 
     def _is_back(self, report: Report, now: int) -> bool:
         """A series that has got used to an incident is surprised by its end, which must not page."""
         usual, until = self.incidents.before.get(report.key, (0.0, 0))
-        return now < until and not self.few and 3 * abs(report.value - usual) < abs(report.expected - usual)
+        return (
+            now < until
+            and not (self.few or report.real)
+            and 3 * abs(report.value - usual) < abs(report.expected - usual)
+        )
 
     def _note_level(self, report: Report, source: Source, now: int) -> bool:
         """True for a newcomer."""
@@ -121,26 +125,30 @@ class Fleet(msgspec.Struct, dict=True):
         if entry.born == self.began:
             return False
         if report.key not in self.newcomers.young:
-            self.silences.expect_successor(now)
+            self.no_data.expect_successor(now)
         self.newcomers.note(report, source, entry.born)
         return True
 
     def _note_end(self, report: Report, now: int) -> None:
         reason = REASONS[report.reason]
-        if report.kind != ENDED and (silent := self.silences.remove(report.key)) and reason == "recovered":
+        if report.kind != ENDED and (silent := self.no_data.remove(report.key)) and reason == "recovered":
             silent.entry.seen = now
             self.census.add(report.key, silent.entry)
             if (case := self.incidents.case_of.get(report.key)) and not self.few:
                 case.alarming_until = max(case.alarming_until, now + 3 * silent.entry.step)
-        self.incidents.end(report.key, reason, now, silence=report.kind != ENDED)
+        if report.reason >= ANSWERED:
+            self.groups.remove(report.key)
+            self.incidents.dismiss(report.key, reason, now)
+        else:
+            self.incidents.end(report.key, reason, now, no_data=report.kind != ENDED)
 
-    def _decide_silences(self, now: int) -> None:
+    def _decide_no_data(self, now: int) -> None:
         self.groups.advance(now)
-        for key in self.silences.replaced(self.newcomers, self.census, now):
-            if silent := self.silences.remove(key):
+        for key in self.no_data.replaced(self.newcomers, self.census, now):
+            if silent := self.no_data.remove(key):
                 self.replaced[silent.entry.source.series] = now - self.skew
-                self.incidents.end(key, "replaced", now, silence=True)
-        silent_series, places = self.silences.outage(self.census, self.groups.crowd, self.few)
+                self.incidents.end(key, "replaced", now, no_data=True)
+        silent_series, places = self.no_data.outage(self.census, self.groups.crowd, self.few)
         for members in _by_start(
             Affected.of(replace(each.report, lasted=now - each.entry.seen), each.entry.source, now)
             for each in silent_series

@@ -21,7 +21,7 @@ class Link(IntEnum):
 
 def link(finding: Case, case: Case, groups: Groups, census: Census, now: int) -> Link:
     if finding.silent_since is not None:
-        return _link_silence(finding, case, census, now)
+        return _link_no_data(finding, case, census, now)
     if case.silent_since is not None and _explains(case, finding, census):
         return Link.SAME
     step = max(finding.step, case.step)
@@ -78,23 +78,23 @@ def is_small(finding: Case, census: Census) -> bool:
 def related(finding: Case, case: Case, census: Census, now: int) -> Link:
     """Among a few series, only a label in common and the same time make two events one incident."""
     if finding.silent_since is not None:
-        return _link_silence(finding, case, census, now)
+        return _link_no_data(finding, case, census, now)
     shared = set(finding.leader.source.labels) & set(case.leader.source.labels)
     entities = {census.entity(each.leader.source) for each in (finding, case)}
     together = now - case.grew <= 6 * max(finding.step, case.step)
     return Link.SAME if shared and len(entities) == 1 and together else Link.NONE
 
 
-def _link_silence(finding: Case, case: Case, census: Census, now: int) -> Link:
+def _link_no_data(finding: Case, case: Case, census: Census, now: int) -> Link:
     assert finding.silent_since is not None
     if case.silent_since is not None:
         same = abs(finding.silent_since - case.silent_since) <= 2 * max(finding.step, case.step)
-        return Link.SAME if same or _silence_spreads(finding, case, census, now) else Link.NONE
+        return Link.SAME if same or _no_data_spreads(finding, case, census, now) else Link.NONE
     failed_first = case.lead in finding.members and case.leader.last >= finding.start - calm(case.step)
     return Link.SAME if failed_first or _explains(finding, case, census) else Link.NONE
 
 
-def _silence_spreads(finding: Case, case: Case, census: Census, now: int) -> bool:
+def _no_data_spreads(finding: Case, case: Case, census: Census, now: int) -> bool:
     """Soon after, the rest of a host falls silent, or more of the same names in the same place.
 
     The fleet as a whole is no such place while some of it reports: after many series have retired, a host
@@ -107,17 +107,17 @@ def _silence_spreads(finding: Case, case: Case, census: Census, now: int) -> boo
     return census.entity(finding.leader.source) in shared or bool(shared and alike)
 
 
-def _explains(silence: Case, other: Case, census: Census) -> bool:
+def _explains(no_data: Case, other: Case, census: Census) -> bool:
     """Whether series like the silent ones went off as those fell silent or came back."""
-    assert silence.silent_since is not None
-    step = max(silence.step, other.step)
-    if not silence.silent_since - 2 * step <= other.leader.start <= silence.silent_since + 8 * step:
-        back = silence.members.get(other.lead)
+    assert no_data.silent_since is not None
+    step = max(no_data.step, other.step)
+    if not no_data.silent_since - 2 * step <= other.leader.start <= no_data.silent_since + 8 * step:
+        back = no_data.members.get(other.lead)
         return bool(back and other.start <= back.until + 3 * step)
     source = other.leader.source
-    if (source.name, 0) not in silence.symptoms:
+    if (source.name, 0) not in no_data.symptoms:
         return False
-    if not other.places.isdisjoint({ANYWHERE, *silence.leader.source.labels}):
+    if not other.places.isdisjoint({ANYWHERE, *no_data.leader.source.labels}):
         return True
     return other.is_wide or census.values[census.entity(source)[0]] < SEVERAL
 

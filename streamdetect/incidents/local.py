@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from streamdetect.engine.core import Engine
 from streamdetect.incidents.collector import Collector
 from streamdetect.incidents.correlator import Correlator, Decisions
+from streamdetect.types.answers import Deviation, Feedback, checked_id, only_one
 from streamdetect.types.events import Event
 from streamdetect.types.incidents import Incident
 
@@ -60,6 +61,26 @@ class LocalStage:
         for series, time in decisions.replaced.items():
             events += self._engine.retire([series], time)
         return events
+
+
+def identify(
+    feedback: Feedback, engine: Engine, stage: LocalStage | None, told: Iterable[Event] = ()
+) -> Feedback:
+    """With the whole id and the deviations of what its id, or the start of one, names.
+
+    `told` are messages, which must do for events that the engine has forgotten.
+    """
+    id, found = checked_id(feedback.id), dict[str, Feedback]()
+    for each in engine.inspector.feedback():
+        if each.id.startswith(id):
+            found[each.id] = each
+    events = {each.id: [Deviation.of(each)] for each in told if each.id.startswith(id)}
+    for whole, deviations in (events | engine.inspector.deviations(id)).items():
+        found[whole] = replace(feedback, id=whole, of="event", deviations=deviations)
+    for whole, members in stage.correlator.deviations(id).items() if stage else ():
+        deviations = [each for member in members for each in engine.inspector.in_full(member)]
+        found[whole] = replace(feedback, id=whole, of="incident", deviations=deviations)
+    return replace(only_one(found, id, "recent event or incident"), verdict=feedback.verdict)
 
 
 def _replaced(event: Event) -> Event:

@@ -11,13 +11,16 @@ from streamdetect.incidents.census import ANYWHERE, Census
 from streamdetect.incidents.evidence import SIGNAL, SILENT, Report, series_key
 from streamdetect.incidents.groups import LASTING_FLOOR, Groups
 from streamdetect.incidents.linking import Link
+from streamdetect.types.answers import Deviation
 from streamdetect.types.events import Reason
 from streamdetect.types.incidents import Incident
 from streamdetect.types.points import Source
 from streamdetect.types.times import DAY, MINUTE, to_micros
 
-# Beyond so many, old silences close. Without any, a finding joins the newest: nobody could tell them apart.
+# Beyond so many, old ones of no_data close. Without any, a finding joins the newest:
+# nobody could tell them apart.
 MOST_OPEN = 100
+_MOST_CLOSED_MEMBERS = 10_000
 _GROWTH = 1.2  # Of an incident's weight, after which its message is reconsidered.
 
 
@@ -26,6 +29,8 @@ class OpenIncidents(msgspec.Struct, dict=True):
     before: dict[
         int, tuple[float, int]
     ] = {}  # Of lasting members of closed ones: the old level, and until when.
+
+    closed: dict[str, list[Deviation]] = {}  # Of the members of the latest ones, for feedback.
 
     def __post_init__(self) -> None:
         self.case_of = {
@@ -50,15 +55,33 @@ class OpenIncidents(msgspec.Struct, dict=True):
         case.note(report, source, now)
         return True
 
-    def end(self, key: int, reason: Reason, now: int, silence: bool) -> None:
-        """A member's event has closed. What ends by silence or return waits a little for what follows."""
+    def end(self, key: int, reason: Reason, now: int, no_data: bool) -> None:
+        """A member's event has closed. What ends by a pause or return waits a little for what follows."""
         case = self.case_of.get(key)
-        if case and (member := case.members[key]).until > now and (silence or not member.silent):
-            member.until = now if silence else max(now, member.novel_until)
+        if case and (member := case.members[key]).until > now and (no_data or not member.silent):
+            member.until = now if no_data else max(now, member.novel_until)
             member.reason, case.adopted = reason, False
-            if reason == "expired" and not silence:
+            if reason == "expired" and not no_data:
                 member.until += 2 * max(member.peak.step, MINUTE)
             case.due = min(case.due, now)
+
+    def dismiss(self, key: int, reason: Reason, now: int) -> None:
+        """A member was called fine, or silenced. Without its leader, only others' events hold an incident."""
+        if case := self.case_of.get(key):
+            member = case.members[key]
+            member.until, member.novel_until, member.reason = min(member.until, now), 0, reason
+            if case.leader.reason == reason:
+                case.alarming_until = min(case.alarming_until, now)
+            case.adopted, case.due = False, min(case.due, now)
+
+    def deviations(self, incident: str) -> dict[str, list[Deviation]]:
+        """Those of the members of the open and the recent incidents whose ids begin so."""
+        still_open = {
+            case.message.id: case.deviations(is_open=True)
+            for case in self.cases
+            if case.message and case.message.id.startswith(incident)
+        }
+        return {id: own for id, own in self.closed.items() if id.startswith(incident)} | still_open
 
     def home(
         self, finding: Case, groups: Groups, census: Census, now: int, few: bool
@@ -80,7 +103,7 @@ class OpenIncidents(msgspec.Struct, dict=True):
     ) -> None:
         """To `case`, or as a new incident."""
         if not case:
-            if sum(not each.is_old_silence(finding.grew) for each in self.cases) < MOST_OPEN:
+            if sum(not each.is_old_no_data(finding.grew) for each in self.cases) < MOST_OPEN:
                 self.cases.append(Case(start=finding.start, due=finding.due, announce_at=finding.announce_at))
             case = self.cases[-1]
         if grows:
@@ -128,7 +151,7 @@ class OpenIncidents(msgspec.Struct, dict=True):
                 self._forget(case, now)
                 yield wording.closing(case, census, now, skew)
         if (excess := len(self.cases) - MOST_OPEN) > 0:
-            for case in [case for case in self.cases if case.is_old_silence(now)][:excess]:
+            for case in [case for case in self.cases if case.is_old_no_data(now)][:excess]:
                 for member in case.members.values():
                     member.reason = "expired"
                 self._forget(case, now)
@@ -170,6 +193,10 @@ class OpenIncidents(msgspec.Struct, dict=True):
                 self.before.setdefault(key, (member.usual, now + 7 * DAY))
         kept = [item for item in self.before.items() if item[1][1] > now]
         self.before = dict(kept[-MOST_MEMBERS:])
+        if case.message:
+            self.closed[case.message.id] = case.deviations(is_open=False)
+            while sum(map(len, self.closed.values())) > _MOST_CLOSED_MEMBERS and len(self.closed) > 1:
+                del self.closed[next(iter(self.closed))]
 
 
 def _gist(incident: Incident) -> tuple[object, ...]:

@@ -23,6 +23,7 @@ SERIES = np.dtype(
         ("heard", "i8"),  # How many points the engine had scored after its last one.
         ("since", "i8"),  # When the present deviation began.
         ("event", "u8"),  # The id of its open anomaly event.
+        ("muted", "i8"),  # Its first point after this time begins afresh; 0 for none.
         ("drift", "f4"),  # A short average of residuals,
         ("variance", "f4"),  # and the usual square of that.
         ("zeros", "f4"),  # The share of its usual values that are 0.
@@ -37,7 +38,7 @@ SERIES = np.dtype(
         ("open", "?"),
         ("over", "?"),
         ("critical", "?"),
-        ("untold", "?"),  # Its silence was left out of the evidence, so its end is too.
+        ("untold", "?"),  # Its no_data was left out of the evidence, so its end is too.
     ],
     align=True,
 )
@@ -79,10 +80,14 @@ def weigh(
     policies: Records,
     states: Records,
     pasts: Records,
+    likes: Records,
     scored: int,
     reports: Records,
 ) -> int:
-    """Report the points that change a series' weight, and return how many. `reports` must be zeroed."""
+    """Report the points that change a series' weight, and return how many. `reports` must be zeroed.
+
+    `likes` is below 0 for a row that is like something fine, and above for one that is like something real.
+    """
     count = 0
     for i in range(outcomes.size):
         outcome = outcomes[i]
@@ -91,25 +96,32 @@ def weigh(
         state["heard"] = scored
         if math.isnan(outcome["surprise"]):
             continue
+        if state["muted"] != 0 and row["decided"] > state["muted"]:
+            state["muted"], state["open"] = 0, False
+            state["run"] = state["left"] = state["far"] = 0
+            state["lasting"] = state["sent_lasting"] = state["held"] = state["drift"] = 0.0
+        like = likes[outcome["lead"]]
         policy, past = policies[timings[row["series"]]["rule"]], pasts[outcome["lead"]]
         weight, size = _weight(state, row, verdict, outcome, policy)
         side = 1 if row["value"] >= verdict["expected"] else -1
         state["jumped"] = max(state["jumped"] * (state["run"] > 0), past["jump"] * side)
-        if past["familiar"] and 1.5 * state["jumped"] < abs(row["value"] - verdict["expected"]):
+        familiar = past["familiar"] and like <= 0
+        if familiar and 1.5 * state["jumped"] < abs(row["value"] - verdict["expected"]):
             weight = min(weight, 1.0)  # The series goes on as it often has; it is the forecast that has left.
-        if past["familiar"] and state["run"] == LONG_HOLD:
+        if familiar and state["run"] == LONG_HOLD:
             weight = 0.0  # It has had its time to page.
         novelty = past["novelty"]
         # The forecast follows a slow leak, so only the level itself shows it.
-        novel = novelty != 0 and _is_wanted(policy, row["value"], row["value"] - novelty)
+        novel = novelty != 0 and like >= 0 and _is_wanted(policy, row["value"], row["value"] - novelty)
         weight = max(weight, _NOVEL / math.sqrt(policy["strictness"])) if novel else weight
-        if weight < LEAST_WEIGHT or (policy["min_duration"] > 0 and not outcome["open"]):
+        if weight < LEAST_WEIGHT or like < 0 or (policy["min_duration"] > 0 and not outcome["open"]):
             weight = 0.0
         # Sixteenths add up exactly, in any order.
         if _is_news(state, row, math.floor(16 * weight) / 16, outcome["open"]):
             report = reports[count]
             _describe(report, state, row, verdict)
             report["size"], report["score"], report["novel"] = size, 1 - 2.0 ** -outcome["surprise"], novel
+            report["real"] = like > 0
             if novel and not outcome["open"]:
                 report["expected"] = report["lower"] = report["upper"] = row["value"] - novelty
             count += 1

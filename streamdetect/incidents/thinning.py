@@ -12,13 +12,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamdetect.detector.jit import Records
-from streamdetect.incidents.evidence import ENDED, KEYS, LEVEL, RETURNED, SIGNAL, SILENT
+from streamdetect.incidents.evidence import ANSWERED, ENDED, KEYS, LEVEL, RETURNED, SIGNAL, SILENT
 from streamdetect.incidents.signals import LEAST_WEIGHT, YOUNG_AGES
 from streamdetect.types.times import SECOND
 
 SAMPLE = 8192  # The most series in the census.
 MOST_SIGNALS = 1024  # In a second.
-MOST_CHANGES = 16_384  # Silences in a minute, and as many reports on young series.
+MOST_CHANGES = 16_384  # Of no_data in a minute, and as many reports on young series.
 _SECONDS_KEPT = 128
 
 
@@ -64,19 +64,19 @@ class Quota(msgspec.Struct):
 
 class Thinner(msgspec.Struct):
     signals: Quota = msgspec.field(default_factory=Quota)
-    silences: Quota = msgspec.field(default_factory=Quota)
+    no_data: Quota = msgspec.field(default_factory=Quota)
     young: Quota = msgspec.field(default_factory=Quota)
 
     def within_quota(self, reports: Records, shards: int = 1) -> NDArray[np.bool_]:
         """`reports` are in time order."""
         kind, key, time = reports["kind"], reports["key"], reports["time"]
-        passes: NDArray[np.bool_] = kind == RETURNED
-        if (own := np.flatnonzero((kind == SIGNAL) | (kind == ENDED))).size:
+        passes: NDArray[np.bool_] = (kind == RETURNED) | (reports["reason"] >= ANSWERED)
+        if (own := np.flatnonzero(((kind == SIGNAL) | (kind == ENDED)) & ~passes)).size:
             weight = np.where(kind[own] == ENDED, 4.0, reports["weight"][own])
             ranks = (key[own] >> 16) - ((16 * weight).astype(np.int64) << 46)
             passes[own] = self.signals.admit(time[own], ranks, _share(MOST_SIGNALS, shards), False)
         young = (kind == LEVEL) & (reports["age"] <= YOUNG_AGES[-1])
-        for quota, chosen in ((self.silences, kind == SILENT), (self.young, young)):
+        for quota, chosen in ((self.no_data, kind == SILENT), (self.young, young)):
             if (own := np.flatnonzero(chosen)).size:
                 passes[own] = quota.admit(time[own], key[own], _share(MOST_CHANGES, shards), True)
         return passes

@@ -3,29 +3,32 @@
 import logging
 from collections import Counter
 from collections.abc import Mapping
-from datetime import UTC, date, datetime
+from datetime import UTC, date, datetime, timedelta
 from itertools import pairwise
 from operator import attrgetter
 from pathlib import Path
-from typing import Any, Self, TypeAlias
+from typing import Any, Self, TypeAlias, get_args
 
 import numpy as np
+from msgspec.structs import replace
 from numpy.typing import ArrayLike
 
 from streamdetect.config import Config
 from streamdetect.disk import write_whole
 from streamdetect.engine.core import Engine
-from streamdetect.incidents.local import LocalStage
+from streamdetect.engine.windows import new_silence
+from streamdetect.incidents.local import LocalStage, identify
 from streamdetect.inputs.formats.times import NO_TIME
 from streamdetect.inputs.tables.frames import COLUMN_KEYS, cells
 from streamdetect.inputs.tables.frames.arrays import Points, check_channel_count, checked_labels, read_arrays
 from streamdetect.library import state
 from streamdetect.library.results import in_time_order
+from streamdetect.types.answers import Feedback, Silence, Verdict
 from streamdetect.types.errors import UsageError
 from streamdetect.types.events import Event
 from streamdetect.types.incidents import Incident
 from streamdetect.types.points import Batch, Scores
-from streamdetect.types.times import EARLIEST, to_micros
+from streamdetect.types.times import EARLIEST, to_datetime, to_micros
 
 _log = logging.getLogger(__name__)
 
@@ -130,6 +133,36 @@ class Detector:
         events, self._replaced = self._replaced + self._engine.sweep(self._checked, self._scores), []
         return events
 
+    def feedback(self, target: Event | Incident | str, verdict: Verdict) -> list[Event]:
+        """Say that an event or an incident was "fine" or "real", or "undo" that. Gives closings.
+
+        `target` is one of its messages, or its id.
+        """
+        if verdict not in get_args(Verdict):
+            raise UsageError(f'the verdict is "fine", "real" or "undo", not {verdict!r}')
+        told = [target] if isinstance(target, Event) else []
+        id = target if isinstance(target, str) else target.id
+        return self._engine.feedback(identify(Feedback(id, verdict), self._engine, self._stage, told))[0]
+
+    def silence(
+        self, matcher: str, duration: timedelta | str, start: Timestamp = None, comment: str = ""
+    ) -> Silence:
+        """Mute the points of these series that are dated within `duration`, such as "2h", from `start`.
+
+        By default that is just after the newest point, or the present if there has been none.
+        """
+        time = self._present() if start is None else cells.time_of(start)
+        silence = new_silence(matcher, to_datetime(time), duration, comment)
+        self._engine.silence(silence)
+        return silence
+
+    def end_silence(self, silence: Silence | str) -> None:
+        """End a silence, given as it is or by its id, just after the newest point."""
+        id = silence if isinstance(silence, str) else silence.id
+        if not (found := next((each for each in self._engine.inspector.silences() if each.id == id), None)):
+            raise UsageError(f"there is no silence {id!r}; pass what `silence` returned")
+        self._engine.silence(replace(found, end=min(found.end, to_datetime(self._present()))))
+
     def take_incidents(self) -> list[Incident]:
         """The messages on incidents since the last call. Call it once all series have had their points."""
         self._replaced += self._incident_stage().catch_up(self._checked)
@@ -194,6 +227,10 @@ class Detector:
     def __setstate__(self, saved: dict[str, Any]) -> None:
         vars(self).update(saved)
         self._engine, self._stage = state.decode(saved["_engine"], saved["_stage"])
+
+    def _present(self) -> int:
+        newest = (self._engine.newest(series) for series in self._engine.inspector.series())
+        return max(filter(None, [*newest, self._checked]), default=cells.time_of(datetime.now(UTC))) + 1
 
     def _incident_stage(self) -> LocalStage:
         if not self._stage:

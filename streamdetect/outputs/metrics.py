@@ -93,6 +93,8 @@ class Metrics(Output):
         self._series = gauge("series", "Series on this instance.", "state")
         self._open = gauge("open_events", "Events that are open.")
         self._open_incidents = gauge("open_incidents", "Incidents that are open.", "severity")
+        self._silences = gauge("silences", "Silences that are on; the same on every instance.")
+        self._feedback = gauge("feedback", "Feedback that stands; the same on every instance.", "verdict")
         self._runs_incidents = gauge("runs_incidents", "1 on the instance that runs the incident stage.")
         self._partitions = gauge("partitions", "Partitions that this instance is scoring.")
         self._all_partitions = gauge("group_partitions", "Partitions that the whole group has to score.")
@@ -120,6 +122,9 @@ class Metrics(Output):
             self._open_incidents.labels(severity).set(
                 sum(i.severity == severity for i in status.open_incidents)
             )
+        self._silences.set(len(status.silences))
+        for verdict in ("fine", "real"):
+            self._feedback.labels(verdict).set(sum(each.verdict == verdict for each in status.feedback))
         self._runs_incidents.set(status.runs_incidents)
         self._partitions.set(len(status.partitions))
         self._all_partitions.set(status.of_partitions)

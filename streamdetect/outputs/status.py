@@ -9,6 +9,7 @@ from typing import Protocol
 
 from streamdetect.config import Config
 from streamdetect.engine.facts import SeriesFacts
+from streamdetect.types.answers import Feedback, Silence
 from streamdetect.types.events import Event
 from streamdetect.types.incidents import Incident
 from streamdetect.types.points import Scores, Source
@@ -34,6 +35,9 @@ class Status:
     runs_incidents: bool = False  # One instance of a group does, and only it has the next two.
     open_incidents: Sequence[Incident] = ()
     recent_incidents: Sequence[Incident] = ()
+    silences: Sequence[Silence] = ()  # Those that are on.
+    feedback: Sequence[Feedback] = ()  # All that stands, without its deviations.
+    answers_problem: str | None = None  # Why feedback and silences cannot be read.
     inherited: Container[str] = ()  # Ids of those that came with a partition, from its earlier owner.
     taken: float = field(default_factory=time.monotonic)
 
@@ -58,6 +62,8 @@ class Status:
         if self.series["silent"]:
             facts.append(f"{self.series['silent']:,} silent")
         facts.append(f"{len(self.open_events):,} events open")
+        if self.silences:
+            facts.append(f"silences on: {len(self.silences):,}")
         if self.unread:
             facts.append(f"{self.unread:,} messages behind")
         return ", ".join(facts)

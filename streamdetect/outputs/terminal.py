@@ -29,7 +29,7 @@ class EventPrinter(Output):
     """Writes the events, or else the incidents, as "table" or "jsonl", and flushes them at once."""
 
     def __init__(self, format: str, stream: TextIO, incidents: bool = False) -> None:
-        self._render = _table_row if format == "table" else _json_line
+        self._render = _table_row if format == "table" else json_line
         self._encoding = stream.encoding or "utf-8"
         self._heading = f"{_INCIDENT_HEADING if incidents else _HEADING}\n" if format == "table" else ""
         self._stream, self._kind = stream, Incident if incidents else Event
@@ -51,7 +51,7 @@ def _table_row(event: Message, encoding: str) -> str:
     return printable(row).encode(encoding, "backslashreplace").decode(encoding)
 
 
-def _json_line(event: Message, encoding: str) -> str:
+def json_line(event: msgspec.Struct, encoding: str) -> str:
     line = msgspec.json.encode(event).decode()
     # JSON allows raw C1 controls and line separators, which terminals and splitlines() act on.
     if line.isprintable() and (line.isascii() or encoding.lower() == "utf-8"):

@@ -1,12 +1,11 @@
 """Which series match `metrics.watch`. Each is matched once, and a scrape does a bounded share of that."""
 
-import re
 from collections import deque
-from collections.abc import Callable, Mapping, Sequence
-from fnmatch import translate
-from functools import lru_cache
+from collections.abc import Mapping, Sequence
+from itertools import count
 
 from streamdetect.config.rules import Match
+from streamdetect.engine.matching import Matcher
 from streamdetect.types.points import Source
 
 _MOST_TRIALS = 200_000  # Of one pattern on one series, in one scrape.
@@ -15,12 +14,10 @@ _MOST_TRIALS = 200_000  # Of one pattern on one series, in one scrape.
 class Watchlist:
     def __init__(self, patterns: Sequence[Match]) -> None:
         self.patterns = patterns
-        self._names: list[Callable[[str], object]] = [re.compile(translate(p.name)).match for p in patterns]
-        self._for_name = lru_cache(4096)(self._named)
+        self._matcher = Matcher(patterns)
         self._known: Mapping[str, Source] = {}
         self._untried: deque[str] = deque()
         self._matched: dict[str, None] = {}
-        self._trials = 0
 
     def find(self, known: Mapping[str, Source]) -> list[str]:
         """The matching ids, in an order that lasts from scrape to scrape."""
@@ -28,18 +25,11 @@ class Watchlist:
             self._untried.extend(series for series in known if series not in self._known)
             self._matched = {series: None for series in self._matched if series in known}
             self._known = known
-        self._trials = 0
-        while self._untried and self._trials < _MOST_TRIALS:
+        tried = self._matcher.tried
+        for looked in count():
+            if not self._untried or looked + self._matcher.tried - tried >= _MOST_TRIALS:
+                break
             series = self._untried.popleft()
-            if series in known and self._covers(known[series]):
+            if series in known and next(self._matcher.covering(known[series]), None) is not None:
                 self._matched[series] = None
         return list(self._matched)
-
-    def _covers(self, source: Source) -> bool:
-        patterns, labels = self._for_name(source.name), dict(source.labels)
-        self._trials += 1 + len(patterns)
-        return any(pattern.covers_labels(labels) for pattern in patterns)
-
-    def _named(self, name: str) -> list[Match]:
-        self._trials += len(self.patterns)
-        return [pattern for pattern, matches in zip(self.patterns, self._names, strict=True) if matches(name)]

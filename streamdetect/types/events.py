@@ -9,7 +9,15 @@ import msgspec
 EventKind = Literal["anomaly", "no_data"]
 Direction = Literal["up", "down", "pattern"]
 Reason = Literal[
-    "recovered", "new_normal", "expired", "replaced", "state_lost", "config_changed", "repartitioned"
+    "recovered",
+    "new_normal",
+    "expired",
+    "replaced",
+    "state_lost",
+    "config_changed",
+    "repartitioned",
+    "feedback",
+    "silenced",
 ]
 
 

@@ -20,6 +20,10 @@ def to_datetime(micros: int) -> datetime:
     return _EPOCH + timedelta(microseconds=micros)
 
 
+def in_utc(moment: datetime) -> datetime:
+    return to_datetime(to_micros(moment))
+
+
 def span_micros(span: timedelta) -> int:
     return span // _TICK
 

@@ -4,7 +4,18 @@ import json
 from itertools import count
 
 from streamdetect.config import Config
-from streamdetect.daemon import assignment, clock, loop, repartitioner, restore, share, task, upkeep, worker
+from streamdetect.daemon import (
+    assignment,
+    clock,
+    loop,
+    relay,
+    repartitioner,
+    restore,
+    share,
+    task,
+    upkeep,
+    worker,
+)
 from streamdetect.kafka import memory
 from streamdetect.kafka.port import BrokerError, Lease, Outgoing, Partition, TopicSpec
 from tests.daemon import traffic
@@ -70,7 +81,19 @@ class Group(memory.MemoryCluster):
 class Rig:
     def __init__(self, monkeypatch, partitions=1, instances=1, **settings):
         self.clock = Clock()
-        for module in (memory, assignment, clock, loop, repartitioner, restore, share, task, upkeep, worker):
+        for module in (
+            memory,
+            assignment,
+            clock,
+            loop,
+            relay,
+            repartitioner,
+            restore,
+            share,
+            task,
+            upkeep,
+            worker,
+        ):
             monkeypatch.setattr(module, "time", self.clock)
         self.config = Config.model_validate({"state": {"partitions": 2}} | settings)
         self.cluster = Group()

@@ -26,7 +26,7 @@ def stopped(site):
 
 
 def damage(site, suffix, of_incidents=False):
-    pieces = {record.key for record in site.read(f"{site.group}-{suffix}")}
+    pieces = {record.key: record.value for record in site.read(f"{site.group}-{suffix}")}
     site.cluster.publish(
         Outgoing(f"{site.group}-{suffix}", key, value[:-1] + bytes([value[-1] ^ 1]), 0)
         for key, value in pieces.items()

@@ -81,7 +81,7 @@ def test_our_own_outage_makes_no_zeros():
     batch, back = orders(gap=0)
     detector, stop = engine(rules=counted()), int(batch.time[back - 1])
     detector.step(batch[:back], stop)
-    detector.excuse_silence(stop + HOUR)
+    detector.excuse_no_data(stop + HOUR)
     assert detector.sweep(stop + HOUR + 20 * SECOND) + detector.step(batch[back:], stop + 61 * MINUTE) == []
     assert not detector.skipped
 

@@ -5,7 +5,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from streamdetect.config.rules import Match
-from streamdetect.engine import matching
 from streamdetect.engine.matching import Matcher
 from streamdetect.types.points import Source
 
@@ -30,17 +29,19 @@ def test_it_finds_what_trying_each_in_turn_finds(matches, sources):
     matcher = Matcher(matches)
     for source in sources:
         covering = [number for number, match in enumerate(matches) if covers(match, source)]
-        assert matcher.first(source) == min(covering, default=len(matches))
+        assert list(matcher.covering(source)) == covering
 
 
 @pytest.mark.parametrize("pattern", ["web-{}.eu", "web-{}.*", "*-{}.eu", "*-{}.*", "w[a-e]b-{}.??"])
 @pytest.mark.parametrize("in_name", [True, False])
-def test_one_of_a_thousand_is_tried(pattern, in_name, monkeypatch):
+def test_one_of_a_thousand_is_tried(pattern, in_name):
     def match(text):
         return Match(name=text) if in_name else Match(name="cpu", labels={"env": "live", "host": text})
 
-    matcher, tried = Matcher([match(pattern.format(number)) for number in range(1_000)]), []
-    monkeypatch.setattr(matching, "fnmatchcase", lambda *pair: tried.append(pair) or fnmatchcase(*pair))
+    matcher = Matcher([match(pattern.format(number)) for number in range(1_000)])
     host = "web-731.eu"
-    assert matcher.first(Source(host) if in_name else Source("cpu", (("env", "live"), ("host", host)))) == 731
-    assert len(tried) == 1
+    assert (
+        next(matcher.covering(Source(host) if in_name else Source("cpu", (("env", "live"), ("host", host)))))
+        == 731
+    )
+    assert matcher.tried == 1

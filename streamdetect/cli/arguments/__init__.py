@@ -3,9 +3,9 @@
 from argparse import ArgumentParser
 from collections.abc import Callable
 
-from streamdetect.cli.arguments import check, daemon, detect, hindsight
+from streamdetect.cli.arguments import check, daemon, detect, feedback, hindsight
 
 
 def add_commands(add_command: Callable[[str, str], ArgumentParser]) -> None:
-    for group in (daemon, detect, hindsight, check):
+    for group in (daemon, feedback, detect, hindsight, check):
         group.add_commands(add_command)

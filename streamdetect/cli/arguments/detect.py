@@ -19,13 +19,22 @@ def add_commands(add_command: Callable[[str, str], ArgumentParser]) -> None:
     detect.add_argument("--format", choices=("table", "jsonl"), default="table", help="default: table")
     detect.add_argument("--scores", type=Path, metavar="OUT.csv", help="also write each point's score")
     detect.add_argument("--report", type=Path, metavar="OUT.html", help="also write a page of charts")
+    detect.add_argument(
+        "--feedback",
+        type=Path,
+        action="append",
+        default=[],
+        metavar="FILE",
+        help="feedback and silences to heed",
+    )
     detect.set_defaults(command=_detect)
 
 
 def _detect(arguments: Namespace, config: "Config") -> None:
     from streamdetect.cli.detect import detect
+    from streamdetect.cli.feedback_file import read_answers
     from streamdetect.cli.origin import Origin
 
-    detect(
-        Origin(arguments), config, arguments.format, arguments.scores, arguments.report, arguments.incidents
-    )
+    origin = Origin(arguments)
+    answers = read_answers(arguments.feedback, origin, config)
+    detect(origin, config, arguments.format, arguments.scores, arguments.report, arguments.incidents, answers)

@@ -8,11 +8,12 @@ from numpy.typing import NDArray
 from streamdetect.config import Config
 from streamdetect.detector.jit import Records
 from streamdetect.detector.rows import NEVER, ROW, by_series, number
-from streamdetect.engine.calendar import local_times, maintenance_left
+from streamdetect.engine.calendar import local_times
 from streamdetect.engine.preprocessing import admission, buckets, gaps
 from streamdetect.engine.preprocessing.timing import SHORTEST_SILENCE
 from streamdetect.engine.rulebook import Rulebook
 from streamdetect.engine.series_index import SeriesIndex
+from streamdetect.engine.windows import Windows
 from streamdetect.types.points import Batch
 from streamdetect.types.times import span_micros
 
@@ -20,6 +21,7 @@ from streamdetect.types.times import span_micros
 class Preprocessor:
     def __init__(self, config: Config, rulebook: Rulebook, index: SeriesIndex) -> None:
         self._zone, self._rulebook, self._index = config.detector.timezone, rulebook, index
+        self.windows = Windows(rulebook, index, self._zone)
         self._state = np.zeros(1, admission.PROGRESS)
         self._state["expire_after"] = span_micros(config.series.expire_after)
         self._clock, self._due = self._state["clock"], self._state["due"]
@@ -95,10 +97,13 @@ class Preprocessor:
 
     def _prepared(self, rows: Records) -> Records:
         index = self._index
+        self.windows.note(rows)
         if len(index.buckets):
             rows = self._regularised(rows)
-        if self._rulebook.with_maintenance:
-            rows = self._outside_maintenance(rows)
+        if self._rulebook.has_maintenance or self.windows.silences:
+            muted = self.windows.muted(rows)
+            self._count_skipped(rows["series"][muted], admission.MAINTENANCE)
+            rows = rows[~muted]
         rows = by_series(rows, index.timings.records.size)
         rows["local"] = local_times(rows["time"] - rows["skew"], self._zone)
         number(rows, index.channels.records)
@@ -119,16 +124,6 @@ class Preprocessor:
         rows["first"][:1] = True
         rows["first"][1:] = (np.diff(rows["origin"]) != 0) | (np.diff(rows["time"]) != 0)
         return rows
-
-    def _outside_maintenance(self, rows: Records) -> Records:
-        numbers = self._index.timings.records["rule"][rows["series"]]
-        muted = np.zeros(rows.size, bool)
-        for rule in np.intersect1d(numbers, self._rulebook.with_maintenance).tolist():
-            own = numbers == rule
-            times = rows["time"][own] - rows["skew"][own]
-            muted[own] = maintenance_left(self._rulebook.rules[rule].maintenance, times, self._zone) > 0
-        self._count_skipped(rows["series"][muted], admission.MAINTENANCE)
-        return rows[~muted]
 
     def _count_skipped(self, series: Records, cause: int) -> None:
         if series.size:

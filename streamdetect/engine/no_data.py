@@ -31,7 +31,7 @@ def sweep(pipeline: Pipeline, now: int | None, in_order: bool, out: Output) -> N
     if now is None and not in_order:  # Only a series that is about to be forgotten has surely ended.
         patience[waited <= retention] = NEVER
     if np.count_nonzero(waited > np.minimum(timeout, patience)):
-        events = _open_silences(pipeline, slots, timeout, clock, now)
+        events = _open_no_data(pipeline, slots, timeout, clock, now)
         out.events.extend(pipeline.announce(events + _end_anomalies(pipeline, slots, patience, clock), now))
 
     expiry = heard + retention
@@ -52,6 +52,16 @@ def sweep(pipeline: Pipeline, now: int | None, in_order: bool, out: Output) -> N
         out.events.extend(pipeline.drop(slot, "expired", now or due, now))
 
 
+def close_silenced(pipeline: Pipeline, now: int | None) -> list[Event]:
+    """An anomaly closes at its series' first point in a silence. These series have none."""
+    state, events = pipeline.state, []
+    for series in [series for series, kind in state.open_events.latest if kind == "no_data"]:
+        slot = state.index.slot_of[series]
+        if muting := next(state.windows.on(slot, now or state.preprocessor.clock), None):
+            events += pipeline.close(slot, "no_data", "silenced", muting.start, now)
+    return events
+
+
 def tidy(state: State, clock: int) -> None:
     """Once an hour, forget the processes and the members of sums that have ended."""
     if clock // HOUR != state.tidied:
@@ -70,7 +80,7 @@ def excuse(state: State, now: int, slots: Records | slice = slice(None)) -> None
     state.preprocessor.nothing_due_before(-NEVER)
 
 
-def _open_silences(
+def _open_no_data(
     pipeline: Pipeline, slots: Records, timeout: Records, clock: int, now: int | None
 ) -> list[Event]:
     index, events = pipeline.state.index, []
@@ -78,10 +88,10 @@ def _open_silences(
     for i in np.flatnonzero((clock - timings["heard"][slots] > timeout) & ~timings["silent"][slots]).tolist():
         slot = int(slots[i])
         heard, newest = int(timings["heard"][slot]), int(timings["newest"][slot])
-        if (due := pipeline.silence_due(slot, heard, int(timeout[i]))) < clock:
+        if (due := pipeline.no_data_due(slot, newest, heard, int(timeout[i]))) < clock:
             timings["silent"][slot] = True
-            source, step = index.identity[slot], int(timings["step"][slot] * timings["regular"][slot])
-            events.append(pipeline.state.open_events.silence(source, newest, heard, now or due, step))
+            step = int(timings["step"][slot] * timings["regular"][slot])
+            events.append(pipeline.open_no_data(slot, newest, heard, now or due, step))
     return events
 
 
@@ -94,9 +104,9 @@ def _end_anomalies(pipeline: Pipeline, slots: Records, patience: Records, clock:
     overdue = clock - heard > patience[active]
     for i, since in zip(active[overdue].tolist(), heard[overdue].tolist(), strict=True):
         slot, waited = int(slots[i]), int(patience[i])
-        if pipeline.silence_due(slot, since, waited) < clock:
+        if pipeline.pause_due(slot, since, waited) < clock:
             phases[slot], newest = tracker.QUIET, int(timings["newest"][slot])
-            due = pipeline.silence_due(slot, newest, waited)
+            due = pipeline.pause_due(slot, newest, waited)
             events += pipeline.state.open_events.cut_short(
                 index.identity[slot].series, newest, due if due < NEVER else newest + waited
             )

@@ -69,7 +69,7 @@ def test_live_silence_follows_arrival_not_the_timestamps():
 def test_a_backlog_with_gaps_and_our_own_outage_are_no_silence():
     detector, now = engine(), START + 30 * DAY
     assert detector.step(series(noise(200), np.delete(minutes(300), slice(100, 200))), now) == []
-    detector.excuse_silence(now + HOUR)
+    detector.excuse_no_data(now + HOUR)
     assert detector.sweep(now + HOUR + 4 * MINUTE) == []
     assert len(detector.sweep(now + HOUR + 6 * MINUTE)) == 1
 
@@ -130,7 +130,7 @@ def test_regular_restarts_do_not_keep_a_dead_series_alive():
     detector = engine()
     detector.step(series(noise(10)), START)
     for day in range(1, 9):
-        detector.excuse_silence(START + day * DAY)
+        detector.excuse_no_data(START + day * DAY)
         detector.sweep(START + day * DAY)
     assert sum(detector.census().values()) == 0
 
@@ -215,7 +215,7 @@ def test_a_return_reports_no_silence_that_has_an_excuse(excuse):
     detector, back = engine(rules=rules), START + 152 * MINUTE
     live(detector, series(noise(100)))
     if excuse == "excused":
-        detector.excuse_silence(back - MINUTE)
+        detector.excuse_no_data(back - MINUTE)
     assert detector.step(series([50], [START + 100 * MINUTE if excuse == "delayed" else back]), back) == []
 
 

@@ -1,4 +1,4 @@
-"""When a shard looks for silent series, and which silences it does not report."""
+"""When a shard looks for silent series, and which no_data it does not report."""
 
 from datetime import timedelta
 
@@ -6,21 +6,21 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from streamdetect.daemon.records import Silences, pack, unpack
+from streamdetect.daemon.records import SavedNoData, pack, unpack
 from streamdetect.engine.core import Engine
 from streamdetect.types.events import Event
 from streamdetect.types.points import Batch
 from streamdetect.types.times import SECOND, span_micros
 
-_SILENCES = msgspec.msgpack.Decoder(Silences)
+_SAVED = msgspec.msgpack.Decoder(SavedNoData)
 # After a longer pause than a restart takes, the broker and the producers may have been down too.
 _LONGEST_PAUSE = 300 * SECOND
 
 
-class Silence:
+class NoData:
     def __init__(self, engine: Engine, saved: bytes | None = None) -> None:
         self._engine = engine
-        self._state = Silences() if saved is None else unpack(saved, _SILENCES)
+        self._state = SavedNoData() if saved is None else unpack(saved, _SAVED)
 
     def sweep(self, complete_through: int) -> list[Event]:
         state = self._state
@@ -33,7 +33,7 @@ class Silence:
         return [event for event in self._engine.sweep(complete_through) if not self.hides(event)]
 
     def excuse(self, now: int) -> None:
-        self._engine.excuse_silence(now)
+        self._engine.excuse_no_data(now)
         self._state.swept = 0
 
     def note(self, batch: Batch, sent: NDArray[np.int64], first_start: int) -> None:
@@ -50,9 +50,15 @@ class Silence:
                 self._state.newest[series] = newest
 
     def hides(self, event: Event) -> bool:
-        """Whether this is a silence that was already too long at the group's first start."""
-        is_silence = (event.kind, event.type) == ("no_data", "opened")
-        return is_silence and self.was_dead(event.series, event.time - event.start)
+        """Whether this is no_data that was already too long at the group's first start."""
+        if (event.kind, event.type) != ("no_data", "opened"):
+            return False
+        hidden = self._state.hidden  # After a silence, the same pause is found again, and is longer.
+        if was_dead := self.was_dead(
+            event.series, timedelta(0) if event.series in hidden else event.time - event.start
+        ):
+            hidden.add(event.series)
+        return was_dead
 
     def was_dead(self, series: str, pause: timedelta) -> bool:
         """Whether it had paused for longer than this at the first start, and has sent nothing since."""
@@ -63,4 +69,5 @@ class Silence:
     def save(self) -> bytes:
         state = self._state
         state.newest = {s: time for s, time in state.newest.items() if self._engine.newest(s) == time}
+        state.hidden.intersection_update(state.newest)
         return pack(state)

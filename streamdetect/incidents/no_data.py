@@ -23,7 +23,7 @@ class Silent(msgspec.Struct, gc=False):
     reported: bool = False  # It is in an incident.
 
 
-class Silences(msgspec.Struct):
+class NoData(msgspec.Struct):
     silent: dict[int, Silent] = {}
     recent: dict[int, None] = {}  # Those for which a successor, or the rest of their host, may still come.
     retired: dict[Label, int] = {}  # Such as the name of a replaced pod, with when to forget it.

@@ -1,0 +1,133 @@
+"""Silences, their matchers, and maintenance."""
+
+import copy
+from datetime import timedelta
+
+import pytest
+
+from streamdetect import Detector, UsageError
+from streamdetect.engine.selector import Selector
+from streamdetect.engine.windows import new_silence
+from streamdetect.types.points import Source
+from streamdetect.types.times import MINUTE, to_datetime
+from tests.points import START, by_time, detect, engine, minutes, noise, of_type, rows, series
+
+ODD = Source("a b", (("path", 'C:\\new "x", y}\n'),))
+FLEET = [
+    Source("cpu", (("host", "web-1"), ("zone", "c"))),
+    Source("cpu", (("host", "db"),)),
+    Source("mem"),
+    ODD,
+]
+
+
+@pytest.mark.parametrize(
+    ("matcher", "places"),
+    [
+        ('{zone="c"}', [0]),
+        ("{zone=c}", [0]),
+        ("cpu", [0, 1]),
+        (" cpu { zone != 'c' , } ", [1]),
+        ('cpu{zone=""}', [1]),
+        ('{host=~"web"}', []),
+        (r'{host=~"web-\d|db"}', [0, 1]),
+        (r'{host=~"web-\\d", zone="c"}', [0]),
+        ('cpu{host!~"web.*"}', [1]),
+        ('{__name__=~".+"}', [0, 1, 2, 3]),
+        (FLEET[0].series, [0]),
+        (ODD.series, [3]),
+    ],
+)
+def test_a_matcher_reads_as_in_prometheus(matcher, places):
+    assert [n for n, source in enumerate(FLEET) if Selector(matcher).covers(source)] == places
+
+
+@pytest.mark.parametrize(
+    ("matcher", "advice"),
+    [
+        *((each, "could mute everything") for each in ("", "{}", '{zone!="c"}', '{zone=~".*"}')),
+        *((each, "lacks a brace") for each in ('zone="c"', '{zone="c"')),
+        *(
+            (each, "cannot read")
+            for each in ("{zone}", '{zone=="c"}', '{a="b" c="d"}', "{zone=\u201cc\u201d}")
+        ),
+        ('{zone=~"*c"}', "no regular expression"),
+        ("cpu_*", "__name__"),
+    ],
+)
+def test_a_bad_matcher_gets_advice(matcher, advice):
+    with pytest.raises(UsageError, match=advice):
+        Selector(matcher)
+
+
+def test_no_pattern_takes_long():
+    assert not Selector('{x=~"(a+)+b"}').covers(Source("", (("x", "a" * 5000),)))
+
+
+def silenced(batch, start, length, size=10_000, **config):
+    detector = engine(**config)
+    detector.silence(new_silence('{zone="c"}', to_datetime(START + start * MINUTE), f"{length}m"))
+    pieces = (batch[at : at + size] for at in range(0, len(batch), size))
+    return [e for piece in pieces for e in detector.step(piece) + detector.sweep()] + detector.finish()
+
+
+@pytest.mark.parametrize("size", [7, 10_000])
+def test_a_silence_closes_what_is_open_and_what_is_still_wrong_then_alerts(size):
+    values = noise(1500)
+    values[800:1100] += 15
+    events = silenced(by_time(series(values, zone="c"), series(values, zone="d")), 850, 120, size)
+    own = [each for each in events if each.labels == {"zone": "c"} and each.type != "updated"]
+    assert [each.reason for each in own] == [None, "silenced", None, "recovered"]
+    assert rows(own)[:3] == [800, 850, 970]
+    assert [each for each in events if each.labels == {"zone": "d"}] == detect(series(values, zone="d"))
+
+
+def test_nothing_is_learned_in_a_silence():
+    values = noise(2500)
+    values[800:1400] += 15
+    values[2000:2010] += 15
+    assert rows(of_type(silenced(series(values, zone="c"), 800, 600))) == [2000]
+
+
+def test_what_went_wrong_in_a_silence_alerts_although_it_has_happened_before():
+    values = noise(1500)
+    values[600:640] += 20
+    values[1100:1300] += 19
+    assert rows(of_type(silenced(series(values, zone="c"), 1000, 200))) == [600, 1200]
+
+
+def test_no_bucket_has_a_silenced_point():
+    values = noise(6000)
+    values[4003:4013] += 80
+    assert silenced(series(values, zone="c"), 4003, 10, rules=[{"aggregate": {"interval": "5m"}}]) == []
+
+
+@pytest.mark.parametrize(("ends", "story"), [(860, [975]), (800, [804, 850, 975])])
+def test_a_series_that_is_still_gone_after_a_silence_alerts(ends, story):
+    events = silenced(by_time(series(noise(ends), zone="c"), series(noise(1200, 1))), 850, 120, size=5)
+    assert rows(events) == story and len({each.id for each in events}) == len(story) // 2 + 1
+
+
+def test_a_detector_keeps_its_silences_and_can_end_them():
+    detector, values, times = Detector(), noise(1000), minutes(1000)
+    values[800:] += 15
+    detector.update_many("cpu", times[:790], values[:790])
+    silence = detector.silence("cpu", timedelta(days=1))
+    detector = copy.deepcopy(detector)
+    assert detector.update_many("cpu", times[790:900], values[790:900]) == []
+    detector.end_silence(silence.id)
+    assert rows(of_type(detector.update_many("cpu", times[900:], values[900:]))) == [900]
+
+
+def test_a_rule_that_only_sets_maintenance_hides_no_later_rule():
+    values = noise(2500)
+    values[[700, 1300]] += 30
+    values[1900] -= 30
+    window = {"maintenance": [{"start": "11:00", "end": "12:00"}]}
+    upward = {"match": {"name": "cpu"}, "direction": "up"}
+    assert rows(of_type(detect(series(values), rules=[window, upward]))) == [1300]
+    assert rows(of_type(detect(series(values), rules=[upward, window]))) == [700, 1300]
+    assert rows(of_type(detect(series(values), rules=[window | {"sensitivity": 0.5}, upward]))) == [
+        1300,
+        1900,
+    ]
