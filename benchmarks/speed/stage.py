@@ -40,6 +40,8 @@ def stage(run: Run, address: str, **settings: object) -> Iterator["Stage"]:
 class Stage(Site):
     """A group of its own, under the default config."""
 
+    forks = False
+
     def __init__(self, *arguments: object) -> None:
         super().__init__(*arguments)
         self.create_input(INPUT_PARTITIONS)

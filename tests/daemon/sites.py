@@ -20,6 +20,7 @@ from streamdetect.config.daemon import KafkaConfig
 from streamdetect.daemon.topics import scan
 from streamdetect.kafka.cluster import KafkaCluster
 from streamdetect.kafka.port import TopicSpec, partitions_of
+from tests.daemon.forking import Fork
 from tests.daemon.traffic import story
 
 ROOT = Path(__file__).parents[2]
@@ -36,11 +37,11 @@ def wait_for(condition, seconds=180):
 
 
 class Process:
-    def __init__(self, command, path, root=ROOT):
+    def __init__(self, command, path, root=ROOT, start=subprocess.Popen):
         self._log, self._output = path.with_suffix(".log"), path.with_suffix(".out")
         environment = {name: value for name, value in os.environ.items() if "STREAMDETECT" not in name}
         with self._log.open("w") as log, self._output.open("w") as output:
-            self.process = subprocess.Popen(command, cwd=root, env=environment, stdout=output, stderr=log)
+            self.process = start(command, cwd=root, env=environment, stdout=output, stderr=log)
 
     @property
     def log(self):
@@ -103,6 +104,8 @@ class Process:
 class Site:
     """One group with its own topics."""
 
+    forks = True  # Turn it off where a process's own start or memory matters.
+
     def __init__(self, address, directory, settings=QUICK, client="kafka-python"):
         self.address, self.directory = address, directory
         self.group = f"test-{secrets.token_hex(4)}"
@@ -140,7 +143,9 @@ class Site:
         settings = self.settings | {key.replace("__", "."): value for key, value in settings.items()}
         options = [f"--set={key}={value}" for key, value in settings.items()]
         command = [sys.executable, "-m", *program, *map(str, arguments), *options]
-        self.processes.append(Process(command, self.directory / f"{self.group}-{len(self.processes)}", root))
+        path = self.directory / f"{self.group}-{len(self.processes)}"
+        start = Fork if self.forks and root == ROOT else subprocess.Popen
+        self.processes.append(Process(command, path, root, start))
         return self.processes[-1]
 
     def run(self, **options):

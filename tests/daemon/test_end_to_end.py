@@ -38,6 +38,7 @@ def test_replayed_nab_files_give_the_events_of_detect(site):
 
 
 def test_run_replay_tail_and_the_endpoints(site, tmp_path):
+    site.forks = False
     name = "<b onclick=x>&"
     points = traffic.outage(name, 720)
     daemon = site.run().ready()
@@ -153,7 +154,9 @@ def test_topics_that_cannot_be_created_are_printed(site):
 
 @pytest.mark.parametrize("client", ["kafka-python"])
 def test_demo_needs_no_broker_and_keeps_going(site_on):
-    demo = site_on(f"127.0.0.1:{free_port()}").command("demo", "--format=jsonl")
+    site = site_on(f"127.0.0.1:{free_port()}")
+    site.forks = False
+    demo = site.command("demo", "--format=jsonl")
     demo.until(lambda: "requests_per_second on web-3" in demo.output)
     demo.until(lambda: demo.metric("points_total") > 69 * 1_702 and '"recovered"' in demo.output)
     demo.signal(signal.SIGINT)

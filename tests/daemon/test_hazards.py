@@ -54,6 +54,7 @@ def test_a_point_with_the_longest_names_is_read_or_is_a_dead_letter(site):
 @pytest.mark.parametrize("client", ["kafka-python"])  # Both have one reader.
 def test_a_dense_backlog_takes_little_memory(site):
     """Decoded at once, these few kilobytes on the broker would take a gigabyte."""
+    site.forks = False
     site.create_input(4)
     site.settings["rules"] = json.dumps([{"match": {"name": "s*"}, "ignore": True}])
     lines = [b"s%d value=1 %d\n" % (number % 400, traffic.START + number) for number in range(2_500)]
