@@ -13,6 +13,15 @@ from tests.broker import ADDRESS_VARIABLE, LocalBroker, NoBrokerError, named_or_
 CLIENTS = ("kafka-python", "confluent")
 _ON_BOTH_CLIENTS = ("test_port.py", "test_reader.py", "test_an_open_transaction", "-as it is")
 _SLOWEST = ("tests/daemon/test_crashes.py", "tests/test_install.py", "tests/tadgan", "tests/connections")
+_NOT_QUICK = (
+    # They need a broker, a browser, another server or PyTorch.
+    *(f"tests/{name}" for name in ("connections", "daemon", "monitoring", "page", "prometheus", "tadgan")),
+    *("test_daemon.py", "test_install.py", "test_benchmarks.py", "test_classifier.py", "tadgan"),
+    # They compile the kernels again.
+    *("test_compilation.py", "test_released_state.py", "test_upgrade.py", "of_a_new_shape", "changed2"),
+    # They run many cases.
+    *("test_behaviours.py", "test_fuzz.py", "test_shards.py", "the_costliest_messages", "test_stdout.py"),
+)
 
 # Tests share the cores, so how long one takes says nothing.
 settings.register_profile("untimed", deadline=None, suppress_health_check=[HealthCheck.too_slow])
@@ -26,6 +35,9 @@ def pytest_sessionstart(session):
     if not config.pluginmanager.has_plugin("dsession"):
         return
     os.environ.setdefault("OMP_WAIT_POLICY", "passive")  # PyTorch's idle threads would spin.
+    if config.getoption("quick"):
+        compile_kernels(Config())
+        return
     stack = contextlib.ExitStack()
     config.add_cleanup(stack.close)
     with ThreadPoolExecutor(1) as beside:
@@ -37,6 +49,13 @@ def pytest_sessionstart(session):
 
 def pytest_addoption(parser):
     parser.addoption("--both-clients", action="store_true", help="run every daemon test on each Kafka client")
+    parser.addoption(
+        "--quick", action="store_true", help="leave out slow tests, and those that need a server"
+    )
+
+
+def pytest_ignore_collect(collection_path, config):
+    return (config.getoption("quick") and any(name in str(collection_path) for name in _NOT_QUICK)) or None
 
 
 def _one_client_each(items):
@@ -57,11 +76,13 @@ def pytest_collection_modifyitems(config, items):
     """Daemon tests mostly wait, so workers take them singly. Other modules stay whole, for their fixtures."""
     if not config.getoption("both_clients"):
         items[:] = _one_client_each(items)
+    if config.getoption("quick"):
+        items[:] = [item for item in items if not any(name in item.nodeid for name in _NOT_QUICK)]
     if not hasattr(config, "workerinput"):
         return
     for item in items:
-        if "model_path" in item.fixturenames:  # Each worker would train it again.
-            item.add_marker(pytest.mark.xdist_group("model"))
+        if shared := {"model_path", "release"} & {*item.fixturenames}:  # Each worker would build it again.
+            item.add_marker(pytest.mark.xdist_group(min(shared)))
         elif "site_on" not in item.fixturenames:
             item.add_marker(pytest.mark.xdist_group(item.module.__name__))
     items.sort(key=lambda item: not item.nodeid.startswith(_SLOWEST))
