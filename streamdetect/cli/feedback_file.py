@@ -83,7 +83,9 @@ def _parse(line: str) -> Iterator[Answer]:
     if line.startswith("{"):
         try:
             fields: dict[str, Any] = msgspec.json.decode(line)
-            answer: Answer = msgspec.convert(fields, Silence if "matcher" in fields else Feedback)
+            answer: Answer = msgspec.convert(
+                {"type": "silence" if "matcher" in fields else "feedback"} | fields, Answer
+            )
         except msgspec.MsgspecError as error:
             raise UsageError(f"{error}; keep each object on one line, or {_FORMS}") from None
     elif len(line) < 20_000 and (silence := _SILENCE.fullmatch(line)):
@@ -114,7 +116,8 @@ def _find(
     wanted: list[Feedback], others: list[Answer], origin: Origin, config: Config
 ) -> dict[str, tuple[Feedback, Event | Incident]]:
     """Scores the input once, for the deviations and the last message of each id."""
-    engine, ids, found = Engine(config), tuple(each.id for each in wanted), {}
+    engine, ids = Engine(config), tuple(each.id for each in wanted)
+    found: dict[str, tuple[Feedback, Event | Incident]] = {}
     engine.schedule(others)
 
     def note(message: Event | Incident) -> None:

@@ -136,7 +136,8 @@ class FeedbackTopic:
             ]
         except StreamdetectError:
             return {}
-        return {m.id: m for each in records for m in (*_named(each, Event, id), *_named(each, Incident, id))}
+        events = {event.id: event for each in records for event in _named(each, Event, id)}
+        return {**events, **{one.id: one for each in records for one in _named(each, Incident, id)}}
 
     def _receipts(self, records: Iterator[Record]) -> Iterator[tuple[Record, Receipt]]:
         own = (record for record in records if (record.key or b"").startswith(RECEIPT))

@@ -68,6 +68,10 @@ class Answering:
             if spans and receipt != told.get(silence.id):
                 yield self._record(silence.id, receipt)
 
+    def tell_again(self) -> None:
+        """Call after a replay, whose receipts were not sent."""
+        self._told = {}
+
     def _silence(self, silence: Silence, now: int) -> Receipt:
         """It begins or ends at once, even if the clock of whoever gave it is ahead."""
         inspector, present = self._engine.inspector, to_datetime(now)

@@ -105,6 +105,7 @@ class Shard(Processor[Event]):
         return chain(own, self.engine.start_snapshot())
 
     def reconcile(self, published: dict[str, Event], now: int) -> tuple[list[Event], bool]:
+        self._answering.tell_again()
         replayed = self.engine.open_events()
         # Hidden no_data stays open in the engine, or it would find it again.
         kept = {event.id: event for event in replayed if self.no_data.hides(event)} | published

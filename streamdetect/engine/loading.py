@@ -46,6 +46,7 @@ def load(state: State, parts: Iterable[bytes]) -> tuple[bool, bool]:
         state.pupils = State(state.config)
         load(state.pupils, pupils)
     state.tidied, state.feedback = header.tidied, header.feedback or state.feedback
+    state.open_events.opened = header.opened
     for silence, by_arrival in header.silences:
         state.windows.add(silence, by_arrival)
     stored = state.processes if header.drop_labels == state.config.input.drop_labels else Processes(())

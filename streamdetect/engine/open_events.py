@@ -32,6 +32,7 @@ def to_surprise(score: float) -> float:
 class OpenEvents:
     def __init__(self) -> None:
         self.latest: dict[tuple[str, EventKind], Event] = {}  # The last message of each.
+        self.opened: dict[str, int] = {}  # By series, the latest time at which an anomaly has.
 
     def record(self, event: Event) -> Event:
         if event.type == "closed":
@@ -60,7 +61,7 @@ class OpenEvents:
         end = max(to_datetime(max(int(change["end"]) - skew, EARLIEST)), start)
         end = start if change["end"] == change["start"] else end
         event = Event(
-            id=last.id if last else event_id(source.series, "anomaly", min(int(row["time"]) - skew, sent)),
+            id=last.id if last else self._new_id(source.series, min(int(row["time"]) - skew, sent), skew),
             revision=last.revision + 1 if last else 1,
             type="closed" if closing else "updated" if last else "opened",
             kind="anomaly",
@@ -87,6 +88,12 @@ class OpenEvents:
         )
         ahead = (float(peak["limit"]), int(peak["time_left"])) if peak["time_left"] else None
         return self.record(replace(event, summary=summarise(event, bool(peak["rate"]), ahead)))
+
+    def _new_id(self, series: str, time: int, skew: int) -> str:
+        """A clock that was set back passes times again at which events may have opened."""
+        latest = self.opened.get(series, EARLIEST - 1)
+        self.opened[series] = max(latest, time)
+        return event_id(f"{series} {skew}" if skew and time <= latest else series, "anomaly", time)
 
     def no_data(self, source: Source, newest: int, heard: int, time: int, step: int) -> Event:
         """`step` is 0 for a series that has no regular one."""

@@ -61,6 +61,7 @@ class Saver(Iterator[bytes]):
             state.preprocessor.saved_clock(),
             state.feedback,
             [(each.with_spans(), each.by_arrival) for each in state.windows.silences.values()],
+            state.open_events.opened,
         )
         self._ready.appendleft(seal(header))
 

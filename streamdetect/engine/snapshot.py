@@ -36,6 +36,7 @@ class Header(msgspec.Struct):
     clock: tuple[int, int, int] | None = None
     feedback: Standing | None = None
     silences: list[tuple[Silence, bool]] = []  # Each with whether it goes by arrival.
+    opened: dict[str, int] = {}
 
 
 class Extras(msgspec.Struct):

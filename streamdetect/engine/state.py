@@ -70,5 +70,6 @@ class State:
             self.recent.forget(channel)
         self.windows.forget(slot)
         self.feedback.forget(self.index.identity[slot].series)
+        self.open_events.opened.pop(self.index.identity[slot].series, None)
         self.index.remove(slot)
         self.waiting_slots.discard(slot)

@@ -211,7 +211,7 @@ def _pieces(rows: Records, watched: Records) -> Iterator[Records]:
     """Places of rows, cut after each point at which a watched channel is looked at, whatever the batch."""
     points = np.cumsum(rows["first"]) - 1
     looks = np.bincount(points, watched & (rows["age"] % HOLD_EVERY == HOLD_EVERY - 1)) > 0
-    before = (np.cumsum(looks) - looks)[points]
+    before: Records = (np.cumsum(looks) - looks)[points]
     before -= before[np.searchsorted(rows["series"], rows["series"])]
     order = np.argsort(before, kind="stable")
     yield from np.split(order, np.flatnonzero(np.diff(before[order])) + 1)
