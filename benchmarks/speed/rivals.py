@@ -6,8 +6,8 @@ import numpy as np
 from river.anomaly import HalfSpaceTrees
 
 from benchmarks.peers import random_cut_forest, scikit_learn_forest
-from benchmarks.speed.fleet import LIMITS
-from benchmarks.speed.run import cpu_seconds
+from benchmarks.speed.fleet import LIMITS, Fleet
+from benchmarks.speed.run import Run, cpu_seconds
 
 RANDOM_CUT_FOREST = "Random Cut Forest (`krcf`)"
 
@@ -31,3 +31,9 @@ PEERS: dict[str, Callable[[np.ndarray], object]] = {
 def rate(peer: str, values: np.ndarray) -> float:
     PEERS[peer](values[:600, :1])  # Imports.
     return values.size / sum(cpu_seconds(PEERS[peer], column[:, None]) for column in values.T)
+
+
+def bare_forest(run: Run) -> float:
+    """Random Cut Forest's rate with nothing to read, which whole commands are held against."""
+    values = Fleet(100, run.seed).advance(run.size(10_000, 700))[1][:, :3]
+    return run.median(lambda: rate(RANDOM_CUT_FOREST, values))

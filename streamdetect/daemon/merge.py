@@ -177,9 +177,14 @@ def _in_order(rows: Rows, ripe: NDArray[np.bool_]) -> NDArray[np.intp]:
     some_partition[series] = rows.partition
     is_spread = np.zeros(len(distinct), np.bool_)
     is_spread[series[rows.partition != some_partition[series]]] = True
-    spread, small = is_spread[series], series.astype(np.min_scalar_type(len(distinct)))  # It sorts by radix.
-    times = np.where(spread, rows.time, _latest_so_far(rows.time, small))
-    order = np.lexsort((rows.sent * spread, times)) if spread.any() else np.argsort(times, kind="stable")
+    small = series.astype(np.min_scalar_type(len(distinct)))  # It sorts by radix.
+    if not is_spread.any():  # So the rows that stay need no sorting.
+        last_ripe, own = np.full(len(distinct), -1), np.flatnonzero(ripe)
+        last_ripe[series[own]] = own
+        own = np.flatnonzero(np.arange(rows.size) <= last_ripe[series])
+        return own[np.argsort(_latest_so_far(rows.time[own], small[own]), kind="stable")]
+    spread = is_spread[series]
+    order = np.lexsort((rows.sent * spread, np.where(spread, rows.time, _latest_so_far(rows.time, small))))
     # Of each series as many leave as are ripe, but its earliest. So one dated years ahead takes none along.
     by_series = order[np.argsort(small[order], kind="stable")]
     ripe_counts, leaves = np.bincount(series[ripe], minlength=len(distinct)), np.empty_like(ripe)

@@ -1,12 +1,14 @@
-"""`detect` as a whole process, reading and start included."""
+"""`detect` as a whole process, with its start, reading and incidents."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from benchmarks.speed import rivals
 from benchmarks.speed.fleet import Fleet
-from benchmarks.speed.run import Cost, Run, command
+from benchmarks.speed.run import CORES, Cost, Run, command, use_cores
 from benchmarks.speed.tables import Table, figure
+from streamdetect.incidents import collector
+from streamdetect.inputs.formats import bulk
 
 _EUROPEAN = (
     "SELECT series, strftime(timestamp, '%d.%m.%Y %H:%M:%S') AS timestamp, "
@@ -24,8 +26,9 @@ class Case(NamedTuple):
 
 
 def measure(run: Run) -> Iterator[Table]:
-    values = Fleet(100, run.seed).advance(run.size(10_000, 700))[1][:, :3]
-    peer = run.median(lambda: rivals.rate(rivals.RANDOM_CUT_FOREST, values))
+    collector.compile_kernels()
+    bulk.compile_kernels()
+    peer = rivals.bare_forest(run)
     columns = "Input", "Series", "Points", "Points/s", "Peak MB", "× Random Cut Forest"
     table = Table("files", columns, ["duckdb", "krcf"])
     table.notes.append(f"Random Cut Forest scored {figure(peer)} points/s, with no file to read.")
@@ -36,10 +39,12 @@ def measure(run: Run) -> Iterator[Table]:
         table.add(case.title, series, points, rate, cost.peak_bytes / 1e6, rate / peer)
 
     large, usual = run.size((10_000_000, 2_000_000), (20_000, 2_000))
-    add(Case("CSV"), 100, usual)
     add(Case("CSV"), 100, large)
     add(Case("CSV"), large // 1_000, large)
+    with use_cores(CORES):
+        add(Case(f"CSV, on all {len(CORES)} cores"), 100, large)
     for case in [
+        Case("CSV"),
         Case("CSV with `--scores`", flags=("--scores", str(run.folder / "scores.csv"))),
         Case("CSV on standard input", piped=True),
         Case("CSV, gzip", "points.csv.gz"),
@@ -54,7 +59,9 @@ def measure(run: Run) -> Iterator[Table]:
 
 def _detect(run: Run, case: Case, series: int, points: int) -> Cost:
     path = Fleet(series, run.seed).write(run.folder / case.name, points // series, case.query, case.options)
-    cost = command("detect", "-" if case.piped else path, "--format", "jsonl", *case.flags, stdin=path)
+    cost = command(
+        "detect", "-" if case.piped else path, "--incidents", "--format", "jsonl", *case.flags, stdin=path
+    )
     assert f"Scored {points:,} points in {series:,} series" in cost.log, cost.log
     path.unlink()
     return cost

@@ -1,15 +1,17 @@
 """Decoding time for a point in each wire format, under `input.format: auto`."""
 
 import gc
-import statistics
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
+
+import numpy as np
 
 from benchmarks.speed.fleet import Fleet, host
 from benchmarks.speed.run import Run, cpu_seconds
 from benchmarks.speed.tables import Table, growth
 from streamdetect.config.input import InputConfig
-from streamdetect.inputs.formats import Decoder, Message
+from streamdetect.inputs.formats import Decoder, Message, bulk
+from streamdetect.inputs.spans import Spans
 from streamdetect.types.times import SECOND
 from tests.formats import producers
 
@@ -33,8 +35,8 @@ class Format(NamedTuple):
     is_mapped: bool = False
 
 
-_OWN = Format("Our own JSON", _alone(producers.own))
-_OTHERS = [
+_FORMATS = [
+    Format("Our own JSON", _alone(producers.own)),
     Format("Line protocol", _alone(producers.influx)),
     Format("Telegraf JSON", _alone(producers.telegraf_json)),
     Format("prometheus-kafka-adapter", _alone(producers.prometheus)),
@@ -54,28 +56,17 @@ _OTHERS = [
 
 def measure(run: Run) -> Iterator[Table]:
     gc.set_threshold(100_000)  # As in the daemon.
+    bulk.compile_kernels()
     sizes = run.size((1_000, 100_000), (100, 200))
     known = (f"µs, {size:,} series" for size in sizes)
-    columns = "Format", "µs, first point", *known, "Growth", "× own JSON"
+    columns = "Format", "µs, first point", *known, "Growth"
     table = Table("formats", columns, ["msgspec", "protobuf", "fastavro"])
     with producers.MockRegistry() as registry:
         mapped = InputConfig(mapping=producers.MAPPING, registry={"url": registry.url})
-        own = [_Topic(run, _OWN, InputConfig(), size) for size in sizes]
-        costs = [run.median(topic.micros) for topic in own]
-        grown = growth(costs)
-        table.add(_OWN.title, own[1].first_micros, *costs, grown)
-        for each in _OTHERS:
-            costs, ratios = [], []
-            for size, usual in zip(sizes, own, strict=True):
-                topic = _Topic(run, each, mapped if each.is_mapped else InputConfig(), size)
-                # In turns, so that a busy moment falls on both.
-                turns = run.size(3 if size > 10_000 else 25, 1)
-                pairs = [(topic.micros(), usual.micros()) for _ in range(turns)]
-                costs.append(statistics.median(theirs for theirs, _ in pairs))
-                ratios.append(statistics.median(theirs / ours for theirs, ours in pairs))
-            grown = growth(costs)
-            shown = " and ".join(f"{ratio:.1f}" for ratio in ratios)
-            table.add(each.title, topic.first_micros, *costs, grown, shown)
+        for each in _FORMATS:
+            topics = [_Topic(run, each, mapped if each.is_mapped else InputConfig(), size) for size in sizes]
+            costs = [run.median(topic.micros, times) for topic, times in zip(topics, (25, 3), strict=True)]
+            table.add(each.title, topics[1].first_micros, *costs, growth(costs))
     yield table
 
 
@@ -90,7 +81,10 @@ class _Topic:
         written = [format.write(part) for part in _cut(points, format.points_in_a_message)]
         sites = [b"site-%04d" % site for site in range(series // _BATCHED)]
         messages = [Message(each.replace(b"site-0000", site)) for site in sites for each in written]
-        self._polls = _cut(messages, _POLL // format.points_in_a_message)
+        self._polls = [  # With their columns, as the daemon fetches them.
+            (poll, bulk.Bulk(Spans.of([each.value for each in poll]), np.full(len(poll), -1)))
+            for poll in _cut(messages, _POLL // format.points_in_a_message)
+        ]
         self._decoder, self._series = Decoder(config), series
         # Its cache grows only once it has seen series come back.
         self.first_micros, *_ = (self.micros() for _ in range(3))
@@ -99,7 +93,7 @@ class _Topic:
         return cpu_seconds(self._decode) / self._series * 1e6
 
     def _decode(self) -> None:
-        assert sum(len(self._decoder.decode(poll).batch.sources) for poll in self._polls) == self._series
+        assert sum(len(self._decoder.decode(*poll).batch.sources) for poll in self._polls) == self._series
 
 
 def _cut(items: list, size: int) -> list[list]:

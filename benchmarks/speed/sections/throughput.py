@@ -1,4 +1,4 @@
-"""`run` on a backlog of one point a message, exactly once: by client, beside Quix Streams, and shared out."""
+"""`run` on a backlog of one point a message, exactly once and with incidents: beside peers, and shared."""
 
 import json
 import subprocess
@@ -6,6 +6,7 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
+from benchmarks.speed import rivals
 from benchmarks.speed.fleet import LIMITS, Fleet
 from benchmarks.speed.run import ROOT, Run, use_measured_core
 from benchmarks.speed.stage import CLIENTS, LIBRARIES, Stage, Work, await_shares, broker, stage
@@ -16,13 +17,16 @@ _QUIX = ROOT / ".cache" / "quix"  # Its pins clash with ours.
 
 
 def measure(run: Run) -> Iterator[Table]:
-    messages = run.size(3_000_000, 600_000)
+    table = Table(
+        "throughput",
+        ["Backlog", "Series", "Messages/s", "µs of CPU each", "× the peer"],
+        [*LIBRARIES, "krcf"],
+    )
     with broker() as address:
-        with stage(run, address) as keyed:
-            keyed.feed(Fleet(_SERIES, run.seed), messages // _SERIES)
-            alone = {client: _work_off(run, keyed, messages, client) for client in CLIENTS}
-            yield _beside_quix(run, keyed, messages, alone)
-        yield _scale_out(run, address, messages)
+        _beside_forest(run, address, table)
+        _beside_quix(run, address, table)
+        yield table
+        yield _scale_out(run, address, run.size(1_500_000, 100_000))
         yield _unkeyed(run, address)
 
 
@@ -32,20 +36,27 @@ def _work_off(run: Run, filled: Stage, messages: int, client: str) -> Work:
         return Work([group.start(client).ready()]).finish(messages)
 
 
-def _beside_quix(run: Run, filled: Stage, messages: int, ours: dict[str, Work]) -> Table:
-    columns = f"{messages:,} messages of {_SERIES} series", "Messages/s", "µs of CPU each"
-    table = Table("throughput", columns, LIBRARIES)
-    for client, work in ours.items():
-        table.add(f"`run` with {client}", work.rate, work.micros)
-    quix = _quix(run, filled)
-    table.add("Quix Streams with HalfSpaceTrees", quix["rate"], quix["micros"])
-    lead = ours["confluent"].rate / quix["rate"]
-    table.add("`run` with confluent, against that", f"{figure(lead)}×")
+def _beside_forest(run: Run, address: str, table: Table) -> None:
+    (series, steps), peer = run.size((2_000, 1_500), (2_000, 150)), rivals.bare_forest(run)
+    with stage(run, address) as filled:
+        filled.feed(Fleet(series, run.seed), steps)
+        for client in CLIENTS:
+            work = _work_off(run, filled, series * steps, client)
+            table.add(f"`run` with {client}", series, work.rate, work.micros, work.rate / peer)
+    table.add("Peer: Random Cut Forest, with nothing to read", "", peer, 1e6 / peer)
+
+
+def _beside_quix(run: Run, address: str, table: Table) -> None:
+    messages = run.size(3_000_000, 400_000)
+    with stage(run, address) as filled:
+        filled.feed(Fleet(_SERIES, run.seed), messages // _SERIES)
+        work, quix = _work_off(run, filled, messages, "confluent"), _quix(run, filled)
+    table.add("`run` with confluent", _SERIES, work.rate, work.micros, work.rate / quix["rate"])
+    table.add("Peer: Quix Streams with HalfSpaceTrees", _SERIES, quix["rate"], quix["micros"])
     table.notes.append(
-        f"The peer was timed on {quix['timed']:,} of them, after its first {quix['untimed']:,}. "
+        f"Quix Streams was timed on {quix['timed']:,} messages, after its first {quix['untimed']:,}. "
         f"It ran on {quix['versions']}."
     )
-    return table
 
 
 def _quix(run: Run, filled: Stage) -> dict:
@@ -92,7 +103,7 @@ def _share_out(run: Run, address: str, fleet: Fleet, messages: int, instances: i
 
 def _unkeyed(run: Run, address: str) -> Table:
     # Not smaller: a daemon has read some 50,000 messages by the time it is seen to be ready.
-    sizes, works = run.size((1_000_000, 10_000_000), (10_000, 20_000)), []
+    sizes, works = run.size((500_000, 5_000_000), (10_000, 20_000)), []
     for messages in sizes:
         with stage(run, address) as unkeyed:
             unkeyed.feed(Fleet(_SERIES, run.seed), messages // _SERIES, keyed=False)

@@ -4,7 +4,7 @@ from collections.abc import Hashable, Sequence
 from math import nan
 from typing import Any, Protocol
 
-from streamdetect.inputs.formats.limits import check_label_count, check_lengths
+from streamdetect.inputs.formats.limits import MAX_TEXT, check_label_count, check_lengths
 from streamdetect.inputs.formats.messages import Record, UnreadableError, quote
 from streamdetect.inputs.formats.rows import Rows
 from streamdetect.inputs.formats.times import read_nanos
@@ -13,7 +13,7 @@ from streamdetect.types.points import Kind
 
 _DELTA = (1, "AGGREGATION_TEMPORALITY_DELTA")  # Protobuf's JSON writer spells it out.
 _GAUGE, _COUNTER = Kind.GAUGE, Kind.COUNTER
-NO_RECORDED_VALUE = 1
+_NO_RECORDED_VALUE = 1
 
 
 class Encoding(Protocol):
@@ -29,16 +29,16 @@ class Encoding(Protocol):
 
 
 def read(resources: Sequence[Any], encoding: Encoding, record: Record, rows: Rows) -> None:
-    rows.read_each(resources, _Walk(encoding).resource, record)
+    rows.read_each(resources, Walk(encoding).resource, record)
 
 
-def kind_of(shape: str, data: Any) -> Kind:
+def _kind_of(shape: str, data: Any) -> Kind:
     if shape == "gauge" or (shape == "sum" and not data.is_monotonic):
         return _GAUGE
     return _GAUGE if shape != "summary" and data.aggregation_temporality in _DELTA else _COUNTER
 
 
-class _Walk:
+class Walk:
     """Holds the resource, scope and metric that the walk is in."""
 
     def __init__(self, encoding: Encoding) -> None:
@@ -51,30 +51,37 @@ class _Walk:
         self._is_summary = False
 
     def resource(self, resource: Any, record: Record, rows: Rows) -> None:
-        self._resource, self._resource_digest = _shared(self._attributes(resource.resource.attributes), rows)
+        self._enter_resource(resource.resource, rows)
         rows.read_each(resource.scope_metrics, self._scope, record)
 
     def _scope(self, scope: Any, record: Record, rows: Rows) -> None:
+        self._enter_scope(scope.scope, rows)
+        rows.read_each(scope.metrics, self._metric, record)
+
+    def _enter_resource(self, resource: Any, rows: Rows) -> None:
+        self._resource, self._resource_digest = _shared(self._attributes(resource.attributes), rows)
+
+    def _enter_scope(self, scope: Any, rows: Rows) -> None:
         # Not its version: an upgrade of a library would start every series afresh.
-        attributes = self._attributes(scope.scope.attributes)
-        if scope.scope.name:
-            attributes["otel_scope_name"] = scope.scope.name
+        attributes = self._attributes(scope.attributes)
+        if scope.name:
+            attributes["otel_scope_name"] = scope.name
         self._scope_labels, key = _shared(attributes, rows)
         self._origin = self._resource_digest + key
-        rows.read_each(scope.metrics, self._metric, record)
 
     def _metric(self, metric: Any, record: Record, rows: Rows) -> None:
         shape = self._which(metric, "data")
         if shape is None:
             raise UnreadableError("no_value", f"the OTLP metric {quote(metric.name)} holds no data")
         data = getattr(metric, shape)
-        self._name, self._kind = metric.name, kind_of(shape, data)
+        self._name, self._kind = metric.name, _kind_of(shape, data)
         self._is_summary = shape == "summary"
-        check_lengths([self._name])
+        if len(self._name) > MAX_TEXT:
+            check_lengths([self._name])
         rows.read_each(data.data_points, self._number if shape in ("gauge", "sum") else self._totals, record)
 
     def _number(self, point: Any, record: Record, rows: Rows) -> None:
-        if point.flags & NO_RECORDED_VALUE:
+        if point.flags & _NO_RECORDED_VALUE:
             value = nan
         elif field := self._which(point, "value"):
             value = read_number(getattr(point, field))
@@ -83,7 +90,7 @@ class _Walk:
         rows.add(self._source(self._name, point, rows), read_nanos(point.time_unix_nano, record), value)
 
     def _totals(self, point: Any, record: Record, rows: Rows) -> None:
-        time, absent = read_nanos(point.time_unix_nano, record), point.flags & NO_RECORDED_VALUE
+        time, absent = read_nanos(point.time_unix_nano, record), point.flags & _NO_RECORDED_VALUE
         rows.add(
             self._source(f"{self._name}_count", point, rows),
             time,

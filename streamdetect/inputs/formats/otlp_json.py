@@ -145,4 +145,4 @@ def _as_key(part: Any) -> bytes:
     return b"" if part is _NO_ORIGIN else bytes(part)
 
 
-KNOWN = KnownSeries(_outline, _as_key, _Json.which, _Json.has_sum)
+KNOWN = KnownSeries(_outline, _as_key, _Json)

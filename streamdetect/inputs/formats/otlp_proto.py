@@ -59,7 +59,7 @@ def _outline(data: bytes) -> Any:
         return ()
 
 
-_KNOWN = KnownSeries(_outline, lambda field: tuple(field[:]), _Protobuf.which, _Protobuf.has_sum)
+_KNOWN = KnownSeries(_outline, lambda field: tuple(field[:]), _Protobuf)
 
 
 def read(data: bytes, record: Record, rows: Rows) -> bool:
