@@ -82,10 +82,7 @@ def _parse(line: str) -> Iterator[Answer]:
         return
     if line.startswith("{"):
         try:
-            fields: dict[str, Any] = msgspec.json.decode(line)
-            answer: Answer = msgspec.convert(
-                {"type": "silence" if "matcher" in fields else "feedback"} | fields, Answer
-            )
+            answer = _from_json(msgspec.json.decode(line))
         except msgspec.MsgspecError as error:
             raise UsageError(f"{error}; keep each object on one line, or {_FORMS}") from None
     elif len(line) < 20_000 and (silence := _SILENCE.fullmatch(line)):
@@ -103,6 +100,15 @@ def _parse(line: str) -> Iterator[Answer]:
     if isinstance(answer, Silence):
         Selector(answer.matcher)
     yield answer if isinstance(answer, Silence) else replace(answer, id=checked_id(answer.id))
+
+
+def _from_json(fields: dict[str, Any]) -> Answer:
+    kind: type[Answer] = Silence if "matcher" in fields else Feedback
+    if unknown := fields.keys() - {"type", *kind.__struct_fields__}:
+        raise UsageError(f"{min(unknown)!r} is no key here; use {', '.join(kind.__struct_fields__[:4])}")
+    if kind is Feedback:
+        return msgspec.convert(fields, Feedback)
+    return msgspec.convert({"id": str(fields)} | fields, Silence)
 
 
 def _time(written: str) -> datetime:

@@ -1,6 +1,7 @@
 """Prometheus's series selectors, such as `cpu{zone="c",host=~"web-.*"}`."""
 
 import re
+from ast import literal_eval
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -19,6 +20,8 @@ _CONDITION = re.compile(
     (?P<value>{_QUOTED} | [^=~"'`{{}},\s“”‘’][^="{{}},]*+) \s*+ (?:,|\Z)""",  # noqa: RUF001
     re.VERBOSE | re.DOTALL,
 )
+# Any other backslash stays, for regular expressions such as \d.
+_ESCAPE = re.compile(r"""\\(?:[nrt\\"']|x[\da-f]{2}|u[\da-f]{4}|U00(?:0[\da-f]|10)[\da-f]{4})""", re.ASCII)
 _EXAMPLE = """write it as 'cpu{zone="c",host=~"web-.*"}', with the single quotes for the shell"""
 
 
@@ -65,8 +68,9 @@ class Selector:
 def _unquoted(text: str) -> str:
     if text[0] not in "\"'`":
         return text.strip()
-    escapes = {"n": "\n", "t": "\t", "\\": "\\", '"': '"', "'": "'"}
-    return text[1:-1] if text[0] == "`" else re.sub(r"\\(.)", lambda m: escapes.get(m[1], m[0]), text[1:-1])
+    return (
+        text[1:-1] if text[0] == "`" else _ESCAPE.sub(lambda found: literal_eval(f"'{found[0]}'"), text[1:-1])
+    )
 
 
 def _pattern(text: str) -> Callable[[str], bool]:
@@ -74,7 +78,7 @@ def _pattern(text: str) -> Callable[[str], bool]:
     try:
         for pattern in (text, f"^(?s:{text})$"):  # Alone first, or `a)|(b` would pass.
             validator = SchemaValidator(core_schema.str_schema(pattern=pattern, regex_engine="rust-regex"))
-    except SchemaError as error:
+    except (SchemaError, UnicodeError) as error:
         cause = str(error).strip().rpartition("\n")[2].removeprefix("error: ").strip()
         raise UsageError(f"{text!r} is no regular expression ({cause}); any text is .*") from None
     return validator.isinstance_python

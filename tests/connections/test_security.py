@@ -18,6 +18,7 @@ from kafka.admin import (
     ResourceType,
 )
 
+from streamdetect.cli import main
 from streamdetect.config.daemon import KafkaConfig
 from streamdetect.config.sources import load_config
 from streamdetect.daemon.topics import prepare_topics
@@ -35,6 +36,7 @@ from streamdetect.types.errors import StreamdetectError
 from tests.broker import free_port
 from tests.conftest import CLIENTS
 from tests.connections.commands import (
+    arguments,
     check,
     create_topic,
     own_names,
@@ -406,6 +408,38 @@ def test_the_rights_that_check_asks_for_are_needed_and_enough(secured, via, fold
             cluster.delete_before({Partition(f"{group}-points", 0): 1})
         with pytest.raises(TopicDeniedError):
             cluster.configure(f"{group}-points", {"segment.ms": "60000"})
+
+
+def test_without_rights_on_the_feedback_topic_run_goes_on_and_nobody_is_silenced(
+    secured, via, folder, capsys
+):
+    topic = create_topic(secured.address)
+    send(secured.address, topic, with_spike(producers.own, "web-1"))
+    settings = via("LOGIN") | TRUST | login("PLAIN", username="guest") | {"input.topic": topic}
+    group, allow, deny = settings["kafka.group_id"], ACLPermissionType.ALLOW, ACLPermissionType.DENY
+
+    def rule(kind, name, operation, permission):
+        resource = ResourcePattern(kind, name, ACLResourcePatternType.PREFIXED)
+        return ACL("User:guest", "*", operation, permission, resource)
+
+    kinds = ResourceType.TOPIC, ResourceType.GROUP, ResourceType.TRANSACTIONAL_ID
+    rules = [rule(kind, name, ACLOperation.ALL, allow) for kind in kinds for name in (group, topic)]
+    with KafkaAdminClient(bootstrap_servers=secured.address) as admin:
+        admin.create_topics({f"{group}-feedback": {"num_partitions": 1}}, wait_for_metadata=True)
+        send(secured.address, f"{group}-feedback", [b"{}"])
+        for denied, words in (
+            (ACLOperation.READ, "lacks Read"),
+            (ACLOperation.ALL, "neither see nor create"),
+        ):
+            admin.create_acls([*rules, rule(ResourceType.TOPIC, f"{group}-feedback", denied, deny)])
+            with running(folder, settings) as daemon:
+                daemon.logs("Going on without feedback and silences")
+                daemon.ready()
+                read_topic(secured.address, settings["output.topic"], spiking)
+            status, output = check(capsys, settings)
+            assert (status, words in output) == (0, True), output
+    assert main(["silence", "cpu_load", "--for", "1h", *arguments(settings)]) == 1
+    assert f"no rights on the topic {group}-feedback" in capsys.readouterr().err
 
 
 def test_a_stopped_broker_is_named_and_the_others_go_on(secured, start_broker, topic, capsys):

@@ -160,6 +160,27 @@ def test_a_silence_mutes_at_once_whatever_the_clocks_say_and_then_lets_go(monkey
     assert command(rig, "silence", "--list") == "" and rig.metric("silences") == 0
 
 
+@pytest.mark.parametrize("answer", ["feedback", "silenced"])
+def test_an_incident_of_series_that_are_gone_can_be_answered(monkeypatch, command, answer):
+    rig = Rig(monkeypatch)
+    live = Live(rig, {"a": 0, "b": 0, "c": 0})
+    live.run(20)
+    live.gone = {"a", "b"}
+    live.run(90)
+    if answer == "feedback":
+        assert "Closed 2 open events" in command(rig, "feedback", rig.incidents()[0]["id"], "fine")
+    else:
+        command(rig, "silence", '{__name__=~"a|b"}', "--for", "1m")
+    live.run(30)
+    rig.restart()
+    live.run(30)
+    assert told(rig.incidents()) == [(None, "opened"), (None, answer)]
+    live.run(100)
+    again = ["opened"] * (answer == "silenced")
+    assert [what for series, what in told(rig.events()) if series == "a"] == ["opened", answer, *again]
+    assert [what for _, what in told(rig.incidents())][2:] == again
+
+
 def test_a_daemon_that_was_down_mutes_what_came_during_the_silence(monkeypatch, command):
     rig = Rig(monkeypatch)
     live = Live(rig, {"before": 0, "during": 0, "after": 0})
@@ -209,3 +230,35 @@ def test_without_rights_on_the_topic_the_daemon_goes_on_until_it_has_them(monkey
     rig.cluster.objection = objection
     rig.run(30)
     assert "quiet on 1 series" in command(rig, "feedback", rig.events()[0]["id"], "fine")
+
+
+def test_real_processes_heed_each_answer_once_through_a_kill(site, tmp_path, capsys):
+    def command(*arguments):
+        process = site.command(*arguments)
+        assert process.exit_status() == 0, process.log
+        return process.output
+
+    changes = {(600, 640): 40, (900, 930): 42, (1200, 1220): 200}
+    points = traffic.interleaved([faulty(f"s{number}", changes, 1300) for number in range(3)])
+    site.create_input(1)
+    first, second = site.run(), site.run()
+    site.send(points[: 3 * 620])
+    ids = {series: events[0]["id"] for series, events in site.story().items()}
+    first.ready(), second.ready()
+    command("feedback", ids["s0"], "fine")
+    silence = re.search(r"--end (\w+)", command("silence", "s1", "--for", "1h"))[1]
+    first.kill()
+    site.send(points[3 * 620 : 3 * 1000])
+    site.catch_up()
+    second.kill()
+    assert "daemon is down" in command("silence", "--end", silence)
+    site.send(points[3 * 1000 :])
+    site.run()
+    story = site.story()
+    assert {series: [each["reason"] for each in own if each["reason"]] for series, own in story.items()} == {
+        "s0": ["feedback", "recovered"],
+        "s1": ["silenced", "recovered"],
+        "s2": ["recovered"] * 3,
+    }
+    (path := tmp_path / "answers.jsonl").write_text(command("feedback", "--all", "--format", "jsonl"))
+    assert traffic.story(traffic.detected(points, tmp_path, capsys, "--feedback", str(path))) == story

@@ -1,13 +1,17 @@
 """Silences, their matchers, and maintenance."""
 
 import copy
+import shlex
 from datetime import timedelta
 
 import pytest
 
 from streamdetect import Detector, UsageError
+from streamdetect.config import Config
+from streamdetect.engine.open_events import OpenEvents
 from streamdetect.engine.selector import Selector
 from streamdetect.engine.windows import new_silence
+from streamdetect.outputs.commands import commands
 from streamdetect.types.points import Source
 from streamdetect.types.times import MINUTE, to_datetime
 from tests.points import START, by_time, detect, engine, minutes, noise, of_type, rows, series
@@ -58,6 +62,13 @@ def test_a_matcher_reads_as_in_prometheus(matcher, places):
 def test_a_bad_matcher_gets_advice(matcher, advice):
     with pytest.raises(UsageError, match=advice):
         Selector(matcher)
+
+
+@pytest.mark.parametrize("value", ["\x1b[0m\r\t", "a\u200bb\U000e0001", "\\x41 '`", "é"])
+def test_the_command_that_the_page_offers_matches_its_series(value):
+    source = Source(f"cpu {value}", ((f"host.{value}", value),))
+    event = OpenEvents().no_data(source, START, START, START, 0)
+    assert Selector(shlex.split(commands(event, Config()).silence)[2]).covers(source)
 
 
 def test_no_pattern_takes_long():

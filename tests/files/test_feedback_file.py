@@ -38,6 +38,7 @@ def test_typed_lines(text, story, tmp_path, capsys):
         ("0123abcd fine 01/02/2026", "line 2: '01/02/2026' is no time"),
         ("silence cpu for 2h", "line 2: cannot read"),
         ("silence {} from 2026-01-05 for 2h", "line 2: the matcher"),
+        (json.dumps({"id": "0123abcd", "verdict": "fine", "at": "2026-01-05"}), "line 2: 'at' is no key"),
         (json.dumps({"id": "0123abcd"}), "line 2: Object missing required field `verdict`"),
     ],
 )
