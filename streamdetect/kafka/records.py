@@ -2,6 +2,7 @@
 
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from itertools import accumulate, chain
 from typing import Any
 
@@ -25,9 +26,9 @@ class Records(Sequence[Record]):
         return len(self.table.T)
 
     def __getitem__(self, place: Any) -> Any:
-        if isinstance(place, int):
-            return self._record(*self.table[:, place].tolist())
-        return Records(self.partition, self.data, self.table[:, place])
+        if isinstance(place, slice | np.ndarray):
+            return Records(self.partition, self.data, self.table[:, place])
+        return self._record(*self.table[:, place].tolist())
 
     def __iter__(self) -> Iterator[Record]:
         return map(self._record, *self.table.tolist())
@@ -89,9 +90,10 @@ class Polled(Sequence[Record]):
 
 
 def _headers(data: bytes, at: int) -> list[tuple[str, bytes]]:
-    count, at = decode_varint(data, at)
     texts = []
-    for _ in range(2 * min(count, _MOST_HEADERS)):
-        length, at = decode_varint(data, at)
-        texts.append(data[at : (at := at + max(length, 0))])
-    return [(texts[n].decode(errors="replace"), texts[n + 1]) for n in range(0, len(texts), 2)]
+    with suppress(IndexError, ValueError):  # Not every broker checks them.
+        count, at = decode_varint(data, at)
+        for _ in range(2 * min(count, _MOST_HEADERS)):
+            length, at = decode_varint(data, at)
+            texts.append(data[at : (at := at + max(length, 0))])
+    return [(texts[n].decode(errors="replace"), texts[n + 1]) for n in range(0, len(texts) - 1, 2)]

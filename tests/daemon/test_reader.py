@@ -167,6 +167,17 @@ def test_a_batch_that_cannot_be_unpacked_is_one_bad_message():
     assert (offset, value.endswith(b"junk"), end) == (1, True, 2)
 
 
+def test_records_of_any_bytes_are_read_within_their_batch():
+    chance = random.Random(2)
+    for _ in range(300):
+        garbled = [bytearray(record(n, b"key", POINT, [(b"h", b"v")])) for n in range(3)]
+        for each in garbled:
+            each[chance.choice([*range(9), -5, -4, -2])] = chance.choice([0, 1, 3, 126, 255])
+        read, end = fetched(batch(garbled))
+        assert (end, [offset for offset, _ in read]) == (3, [0, 1, 2])
+        assert all((value or b"") in b"".join(garbled) for _, value in read)
+
+
 def test_compacted_and_old_batches_keep_their_offsets():
     assert fetched(batch([record(1), record(200)], last_delta=300), offset=2) == ([(200, POINT)], 301)
     old = LegacyRecordBatchBuilder(magic=1, compression_type=0, batch_size=1_000)
