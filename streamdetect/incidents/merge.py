@@ -97,8 +97,12 @@ class Merge(msgspec.Struct):
                 waiting.reports = waiting.reports.copy()
                 waiting.reports["time"][waiting.reports["time"] > latest] = present
                 until, waiting.after = max(until, present + 1), -NEVER
-        if majority.now is not None and majority.now - swept < _IDLE < majority.waited:
-            until = max(until, present - _IDLE)
+        if majority.now is not None and majority.now - swept < _IDLE:
+            if majority.waited > _IDLE:
+                until = max(until, present - _IDLE)
+            elif racing == NEVER:  # A shard with no series that report has a clock that stands still.
+                clocks = (shard.clock for shard in self.shards if shard.status.reporting)
+                until = max(until, (min(clocks, default=until) - _LEAP) // SECOND * SECOND)
         return Release(*self._before(until), until, present, latest)
 
     def flush(self, through: int | None) -> Release:

@@ -166,7 +166,7 @@ def test_an_incident_of_series_that_are_gone_can_be_answered(monkeypatch, comman
     live = Live(rig, {"a": 0, "b": 0, "c": 0})
     live.run(20)
     live.gone = {"a", "b"}
-    live.run(90)
+    live.run(130)
     if answer == "feedback":
         assert "Closed 2 open events" in command(rig, "feedback", rig.incidents()[0]["id"], "fine")
     else:
@@ -175,7 +175,7 @@ def test_an_incident_of_series_that_are_gone_can_be_answered(monkeypatch, comman
     rig.restart()
     live.run(30)
     assert told(rig.incidents()) == [(None, "opened"), (None, answer)]
-    live.run(100)
+    live.run(140)
     again = ["opened"] * (answer == "silenced")
     assert [what for series, what in told(rig.events()) if series == "a"] == ["opened", answer, *again]
     assert [what for _, what in told(rig.incidents())][2:] == again
