@@ -49,9 +49,7 @@ def pytest_sessionstart(session):
 
 def pytest_addoption(parser):
     parser.addoption("--both-clients", action="store_true", help="run every daemon test on each Kafka client")
-    parser.addoption(
-        "--quick", action="store_true", help="leave out slow tests, and those that need a server"
-    )
+    parser.addoption("--quick", action="store_true", help="leave out slow tests and those with a server")
 
 
 def pytest_ignore_collect(collection_path, config):
