@@ -7,7 +7,8 @@ import numpy as np
 from streamdetect.hindsight.results import Analysis, Trace
 from streamdetect.outputs.page.reasons import ID_FORM
 from streamdetect.outputs.page.shapes import Mark, Tile, Verdict, clipped, counted, lasted
-from streamdetect.outputs.reports.contents import ChannelId, Report, period
+from streamdetect.outputs.reports.contents import Report, Tally, period
+from streamdetect.outputs.reports.selection import ChannelId
 from streamdetect.outputs.reports.thinning import Rows
 from streamdetect.tadgan.frozen import FARTHEST
 from streamdetect.types.recorded import Floats, Interval
@@ -26,7 +27,8 @@ def render(results: Sequence[Analysis], recorded: Sequence[str], method: str, in
     }
     notices = [f"{counted(len(short), 'series was', 'series were')} {cause}."] * bool(short)
     sentence = "The input has no series with this id, or none with a number that a rule does not ignore."
-    return report.render(traces, tiles, notices, short, Verdict("never seen", "muted", sentence, [ID_FORM]))
+    absent = Verdict("never seen", "muted", sentence, [ID_FORM])
+    return report.render(traces, Tally(len(results), tiles, notices, short, absent))
 
 
 class _Traces:

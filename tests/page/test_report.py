@@ -17,7 +17,7 @@ from playwright.sync_api import expect
 
 from streamdetect.cli import main
 from streamdetect.inputs.formats import encode_points
-from streamdetect.outputs.reports import contents
+from streamdetect.outputs.reports import contents, selection
 from streamdetect.outputs.terminal import EventPrinter
 from tests.page.fleet import spiked
 from tests.page.served import HOSTILE, as_shown, raised
@@ -127,8 +127,9 @@ def test_a_reader_that_leaves_does_not_cut_the_scores_short(monkeypatch, capsys)
 
 
 def test_a_big_input_is_cut_down_and_says_how(monkeypatch):
-    for name, limit in {"MOST_SERIES": 3, "MOST_CHARTS": 3, "MOST_POINTS": 3_000, "MOST_MARKS": 3}.items():
-        monkeypatch.setattr(contents, name, limit)
+    for name, limit in {"MOST_SERIES": 3, "MOST_CHARTS": 3, "MOST_POINTS": 3_000}.items():
+        monkeypatch.setattr(selection, name, limit)
+    monkeypatch.setattr(contents, "MOST_MARKS", 3)
     monkeypatch.setattr("streamdetect.outputs.reports.detect._ROWS_AT_ONCE", 1_000)
     long = spiked(20_000, 12_345, by=500)
     others = [series(raised(40 + n, last=1), name=f"odd{n}") for n in range(14)]
@@ -229,9 +230,9 @@ def test_the_strongest_event_has_a_link_and_a_silence_its_length(open_tab):
 
 
 def test_a_channel_without_a_chart_is_not_replaced_by_another(open_tab, monkeypatch):
-    monkeypatch.setattr(contents, "MOST_CHARTS", 1)
+    monkeypatch.setattr(selection, "MOST_CHARTS", 1)
     pump = np.column_stack([spiked(900, 300, by=400), spiked(900, 700, seed=1)])
-    monkeypatch.setattr(contents, "_LEADING_SHARE", 0)
+    monkeypatch.setattr(selection, "_LEADING_SHARE", 0)
     tab = open_tab(run("detect", save(series(pump, name="pump", channels=["flow", "heat"]))))
     tab["#tables .event"].filter(has_text="heat").click()
     expect(tab["#notes"]).to_contain_text("no chart of the channel heat")

@@ -18,7 +18,6 @@ from streamdetect.types.events import Event
 from streamdetect.types.times import to_datetime, to_micros
 
 ID_FORM = 'An id is the name and all labels, sorted by key, as in cpu{host="a",zone="b"}.'
-REFUSED = ("ignored", "over the limit")  # The states that `refusal` gives.
 
 _OVERDUE_STEPS = 10
 _SKIPS = {

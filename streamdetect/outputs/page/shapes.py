@@ -127,6 +127,9 @@ class IncidentDetail(Struct):
 def mark(event: Event, until: int = 0) -> Mark:
     """`until` is how far an open one is known to go."""
     summary, blamed = in_the_past(event.summary), event.channels or []
+    why = event.why
+    if event.kind == "no_data" and why:  # Its first phrase has the silence's length at that time.
+        why = [f"it opened after {why[0]}", *why[1:]]
     if event.kind == "no_data" and not event.end:
         summary = re.sub(
             r" fell silent$", f" has sent nothing since {event.start:%Y-%m-%d %H:%M:%S}", summary
@@ -140,7 +143,7 @@ def mark(event: Event, until: int = 0) -> Mark:
         event.score,
         clipped(summary),
         [each.name for each in blamed if each.share >= _LEAST_SHARE * blamed[0].share],
-        event.why,
+        why,
     )
 
 

@@ -12,8 +12,9 @@ from streamdetect.engine.core import Engine
 from streamdetect.outputs.base import Message, Output
 from streamdetect.outputs.page import reasons
 from streamdetect.outputs.page.shapes import Tile, Verdict, clipped, mark
-from streamdetect.outputs.reports.contents import ChannelId, Report, period
+from streamdetect.outputs.reports.contents import Report, Tally, period
 from streamdetect.outputs.reports.incidents import Incidents
+from streamdetect.outputs.reports.selection import ChannelId
 from streamdetect.outputs.reports.thinning import Rows
 from streamdetect.types.errors import StreamdetectError
 from streamdetect.types.events import Event
@@ -88,7 +89,7 @@ class DetectReport(Output):
             Tile("Skipped", f"{skipped.total():,}", causes or "no point was left out"),
             *period(times),
         ]
-        return self._report.render(self, tiles, notices, unjudged, _absent(engine))
+        return self._report.render(self, Tally(engine.series_seen, tiles, notices, unjudged, _absent(engine)))
 
     def pieces(self, ids: Collection[ChannelId]) -> Iterator[tuple[ChannelId, Rows]]:
         wanted = {self._numbers[channel]: channel for channel in ids}

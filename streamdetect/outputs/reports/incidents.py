@@ -1,7 +1,7 @@
 """The incidents of a report. Their charts are those of its series."""
 
 import heapq
-from collections.abc import Callable, Container, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator
 
 from msgspec.structs import replace
 
@@ -9,13 +9,13 @@ from streamdetect.outputs.page.shapes import (
     IncidentDetail,
     IncidentList,
     IncidentMark,
-    Mark,
     Tile,
     Tone,
     incident_mark,
     leading_series,
 )
-from streamdetect.types.incidents import Incident, Member
+from streamdetect.outputs.reports.selection import Selection
+from streamdetect.types.incidents import Incident
 
 MOST_INCIDENTS = 200
 
@@ -55,22 +55,15 @@ class Incidents:
             self._total, marks, "" if kept else "None was found.", kept[0].id if kept else None
         )
 
-    def details(
-        self,
-        channel_of: Callable[[Member], str],
-        marks: Mapping[str, Sequence[Mark]],
-        drawn: Container[tuple[str, str]],
-        short: Callable[[str], str],
-    ) -> Iterator[IncidentDetail]:
+    def details(self, chosen: Selection, short: Callable[[str], str]) -> Iterator[IncidentDetail]:
         for incident in self.strongest():
             members = []
             for member in incident.top:
-                channel = channel_of(member)
-                note = (
-                    "" if (member.series, channel) in drawn else "No chart: this report had no room for it."
-                )
+                channel, marks = chosen.channel_of(member), chosen.marks.get(member.series, ())
+                is_drawn = channel in chosen.charts.get(member.series, ())
+                note = "" if is_drawn else "No chart: this report had no room for it."
                 shortened = replace(member, series=short(member.series))
-                members.append(leading_series(shortened, short(channel), marks.get(member.series, ()), note))
+                members.append(leading_series(shortened, short(channel), marks, note))
             yield IncidentDetail(self.mark(incident), members)
 
 
