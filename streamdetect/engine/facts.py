@@ -26,6 +26,7 @@ class SeriesFacts:
     rate: bool = False
     pending: bool = False  # Anomalous, but waiting out the rule's min_duration.
     in_maintenance: bool = False
+    maintenance_rules: Sequence[int] = ()  # The numbers of those that give it windows.
     silences: Sequence[Silence] = ()  # Those that are on.
     feedback: Sequence[Feedback] = ()  # With this series' deviations only.
     skipped: Mapping[str, int] = field(default_factory=dict)

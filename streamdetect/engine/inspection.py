@@ -60,6 +60,7 @@ class Inspector:
             rate=any(map(counters.is_rate, channels)),
             pending=bool(track["phase"] == PENDING),
             in_maintenance=bool(windows.maintenance_left(slot, moment)),
+            maintenance_rules=[each + 1 for each in rulebook.maintenance_of(source)],
             silences=[each.silence for each in windows.on(slot, now)],
             feedback=list(standing.by_series.get(series, {}).values()),
             skipped={

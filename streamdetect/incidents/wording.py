@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from streamdetect.engine.wording import clip, label_text, span, summarise
 from streamdetect.incidents.cases import Affected, Case
-from streamdetect.incidents.census import ANYWHERE, Census
+from streamdetect.incidents.census import ANYWHERE, Census, Label
 from streamdetect.incidents.evidence import LEVEL
 from streamdetect.incidents.scope import count, ranked, scope
 from streamdetect.types.events import Blame, Event, EventKind, Reason
@@ -150,7 +150,7 @@ def _telling(source: Source, where: dict[str, str], census: Census) -> list[str]
     """The fewest of its labels that tell it from the other series of its name in the scope."""
     named = (set(entry.source.labels) for entry in census.sampled((source.name, ANYWHERE)).values())
     siblings = [each for each in named if each >= where.items() and not each >= set(source.labels)]
-    entity, chosen = census.entity(source), []
+    entity, chosen = census.entity(source), list[Label]()
     while siblings and len(chosen) < _MOST_TELLING:
         best = min(
             source.labels, key=lambda label: (sum(label in each for each in siblings), label != entity)

@@ -3,14 +3,19 @@
 import re
 import shlex
 from collections.abc import Mapping
+from operator import attrgetter
 
 from msgspec import Struct
 
 from streamdetect.config import Config
 from streamdetect.outputs.base import Message
 from streamdetect.outputs.terminal import printable
+from streamdetect.types.answers import Answer, Silence
 from streamdetect.types.events import Event
 
+_GROUP = ("kafka.bootstrap_servers", "kafka.group_id")  # Never anything of a login.
+_NEEDED_SETTINGS = {"silence": _GROUP, "feedback": (*_GROUP, "output.topic", "output.incidents_topic")}
+_DEFAULTS = Config()
 _LONGEST_SELECTOR = 2_000  # A cut one would match other series, so a longer one is not offered.
 _PLAIN_NAME = re.compile(r"[a-zA-Z_][a-zA-Z0-9_]*")
 
@@ -23,23 +28,28 @@ class Commands(Struct):
 
 
 def commands(message: Message, config: Config) -> Commands:
-    """They name the group and its brokers, but nothing of a login."""
-    kafka, options = config.kafka, []
-    for key in ("bootstrap_servers", "group_id"):
-        if (value := getattr(kafka, key)) != type(kafka).model_fields[key].default:
-            options += "--set", f"kafka.{key}={value}"
-
-    def line(*words: str) -> str:
-        return shlex.join(["streamdetect", *words, *options])
-
     selector = _selector_of(message)
-    is_secured = kafka.sasl.mechanism or kafka.tls.model_fields_set
+    is_secured = config.kafka.sasl.mechanism or config.kafka.tls.model_fields_set
     return Commands(
-        line("feedback", message.id, "fine"),
-        line("feedback", message.id, "real"),
-        line("silence", selector, "--for", "2h") if 0 < len(selector) <= _LONGEST_SELECTOR else "",
+        _line(config, "feedback", message.id, "fine"),
+        _line(config, "feedback", message.id, "real"),
+        _line(config, "silence", selector, "--for", "2h") if 0 < len(selector) <= _LONGEST_SELECTOR else "",
         "Add --config FILE with your own kafka.tls and kafka.sasl settings." if is_secured else "",
     )
+
+
+def taking_back(answer: Answer, config: Config) -> str:
+    if isinstance(answer, Silence):
+        return _line(config, "silence", "--end", printable(answer.id))
+    return _line(config, "feedback", printable(answer.id), "undo")
+
+
+def _line(config: Config, command: str, *arguments: str) -> str:
+    words = ["streamdetect", command, *arguments]
+    for key in _NEEDED_SETTINGS[command]:
+        if (value := attrgetter(key)(config)) != attrgetter(key)(_DEFAULTS):
+            words += "--set", f"{key}={value}"
+    return shlex.join(words)
 
 
 def _selector_of(message: Message) -> str:

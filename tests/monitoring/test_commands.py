@@ -7,7 +7,9 @@ from msgspec.structs import replace
 
 from streamdetect.config import Config
 from streamdetect.config.sources import load_config
+from streamdetect.engine.selector import Selector
 from streamdetect.outputs.commands import commands
+from streamdetect.types.points import Source
 from tests.monitoring.night import Night
 from tests.monitoring.scene import incident, opened
 
@@ -28,13 +30,15 @@ def arguments(line):
             {"x": "'; echo $(echo a) `echo b` $HOME !*"},
             """cpu{x="'; echo $(echo a) `echo b` $HOME !*"}""",
         ),
-        ("cpu", {"x": '"\\\n\x1b[201~\u202eé'}, r'cpu{x="\"\\\n\x1b[201~\u202eé"}'),
+        ("cpu", {"x": '"\\\n\r\x1b[201~\u202e\U000e0001é'}, r'cpu{x="\"\\\n\r\x1b[201~\u202e\U000e0001é"}'),
     ],
 )
 def test_names_and_labels_stay_text(name, labels, selector):
     line = commands(opened(name, 0, labels=labels), Config()).silence
     assert line.isprintable()
     assert arguments(line) == ["silence", selector, "--for", "2h"]
+    assert Selector(selector).covers(Source(name, (*labels.items(), ("more", "a"))))
+    assert not Selector(selector).covers(Source("other", tuple(labels.items())))
 
 
 def test_an_incident_is_silenced_by_its_scope_and_never_with_the_whole_fleet():
@@ -52,10 +56,11 @@ def test_an_incident_is_silenced_by_its_scope_and_never_with_the_whole_fleet():
 def test_they_reach_the_daemons_group_and_hold_nothing_of_its_login():
     sasl = {"mechanism": "PLAIN", "username": "someone", "password": "s3cret"}
     kafka = {"bootstrap_servers": "[::1]:9092,other:9093", "group_id": "payments"}
-    made = commands(event := opened("cpu", 0), Config(kafka=kafka | {"sasl": sasl}))
+    output = {"topic": "alerts"}
+    made = commands(event := opened("cpu", 0), Config(kafka=kafka | {"sasl": sasl}, output=output))
     command, event_id, verdict, *options = arguments(made.fine)
     assert (command, event_id, verdict) == ("feedback", event.id, "fine")
-    assert load_config(None, {}, options[1::2]).kafka == Config(kafka=kafka).kafka
+    assert load_config(None, {}, options[1::2]) == Config(kafka=kafka, output=output)
     assert "--config" in made.note
     assert not any(word in repr(made) for word in ("someone", "s3cret"))
 

@@ -96,7 +96,7 @@ def test_a_band_that_has_moved_is_no_recovery(site):
 def test_the_notes_give_the_timeout_that_really_holds():
     with served() as site:
         site.send(series(noise(400), minutes(1)[0] + 10**6 * (minutes(400) - minutes(1)) // (60 * 10**6)))
-        assert "Silence for 30 s is an event" in site.ask("series", series="cpu")["verdict"]["notes"][-1]
+        assert "No data for 30 s is an event" in site.ask("series", series="cpu")["verdict"]["notes"][-1]
 
 
 def test_a_series_over_the_limit_says_so():

@@ -37,6 +37,8 @@ class Health:
             yield "Kafka cannot be reached, so nothing is being scored. The daemon's log has the cause."
         elif status.inputs is not None and not status.inputs:
             yield "The input topic does not exist yet. Create it, or check input.topic."
+        if status.answers_problem:
+            yield f"Feedback and silences cannot be read: {status.answers_problem}"
         if status.blocked:
             yield f"An open transaction holds up {', '.join(status.blocked)}, and all no_data."
         if rejected := total(self._metrics.rejected):
@@ -76,6 +78,8 @@ def _open(label: str, opened: int, critical: int, status: Status, is_all: bool) 
         return Tile(label, "unknown", "not known yet")
     if not status.series["watched"]:
         return Tile(label, "0", "nothing is watched here")
+    if status.silences:
+        return Tile(label, "0", f"with {counted(len(status.silences), 'silence')} on", "info")
     return Tile(label, "0", "all quiet" if is_all else "quiet on this instance", "good")
 
 

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from streamdetect.outputs.commands import commands
 from streamdetect.outputs.metrics import Metrics
-from streamdetect.outputs.page import incidents, reasons
+from streamdetect.outputs.page import answers, incidents, reasons
 from streamdetect.outputs.page.health import Health
 from streamdetect.outputs.page.paced import Paced
 from streamdetect.outputs.page.search import Search, named_channel
@@ -72,6 +72,7 @@ class Live:
         total = len(opened.anomalies) + len(opened.silences)
         recent = heapq.nlargest(_MOST_EVENTS, status.recent_events, key=lambda event: event.time)
         drawable = (each.series for each in chain(opened.worst, (e for e in recent if e.kind == "anomaly")))
+        quiet = "Nothing is alerting" + " outside the silences" * bool(status.silences)
         anything = (series for series in self._matches()[1])
         return Overview(
             badge=status.condition,
@@ -79,7 +80,7 @@ class Live:
             subtitle=f"reading {', '.join(status.inputs)}" if status.inputs else "",
             tiles=self._health.tiles(status, total, opened.critical),
             tables=[
-                _table("Open events", total, self._current(opened.worst), "Nothing is alerting", status),
+                _table("Open events", total, self._current(opened.worst), quiet, status),
                 _table(
                     "Recently closed",
                     len(status.recent_events),
@@ -94,6 +95,7 @@ class Live:
             if status.ready
             else reasons.not_known(status).sentence,
             incidents=incidents.listed(status, bool(total)),
+            answers=answers.listed(status, self._state_reader.config),
         )
 
     def incident(self, wanted: str) -> IncidentDetail:
@@ -108,7 +110,10 @@ class Live:
                 verdict = reasons.known(facts, opened.of(series), latest[series], status, config)
                 channel = named_channel(query, facts.channels)
                 value = next((each.value for each in latest[series] if each.channel == (channel or "")), None)
-                is_stale = verdict.state in ("no data", "silent", "not known yet")
+                is_stale = (
+                    verdict.state in ("no data", "silent", "silenced", "not known yet")
+                    or facts.in_maintenance
+                )
                 entries.append(
                     Entry(series, verdict.state, verdict.tone, None if is_stale else value, channel)
                 )

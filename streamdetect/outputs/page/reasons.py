@@ -7,10 +7,11 @@ from typing import NamedTuple
 
 from streamdetect.config import Config
 from streamdetect.config.base import format_duration
-from streamdetect.config.rules import Rule
 from streamdetect.engine.facts import SeriesFacts
+from streamdetect.engine.feedback.likeness import reach
 from streamdetect.engine.preprocessing.timing import SHORTEST_SILENCE
 from streamdetect.engine.wording import numbers, span
+from streamdetect.outputs.page.answers import silence_text
 from streamdetect.outputs.page.shapes import Verdict, clipped, counted
 from streamdetect.outputs.page.tense import in_the_past
 from streamdetect.outputs.status import Status
@@ -20,6 +21,8 @@ from streamdetect.types.times import to_datetime, to_micros
 ID_FORM = 'An id is the name and all labels, sorted by key, as in cpu{host="a",zone="b"}.'
 
 _OVERDUE_STEPS = 10
+_MOST_FEEDBACK = 5
+_EFFECTS = {"fine": "the like of it stays quiet", "real": "the like of it is never learned as normal"}
 _SKIPS = {
     "late": "older than the series' newest point. On an unkeyed topic, raise kafka.reorder_wait",
     "repeat": "the same time and value as the point before",
@@ -69,7 +72,7 @@ def unknown(partition: int | None, status: Status, config: Config) -> Verdict:
         notes.append("It may be ignored by a rule: only so many of those series are remembered.")
     sentence = (
         "No point with this id has been seen, or it was forgotten after "
-        f"{format_duration(config.series.expire_after)} of silence."
+        f"{format_duration(config.series.expire_after)} without one."
     )
     return Verdict("never seen", "muted", sentence, notes)
 
@@ -97,6 +100,8 @@ def known(
                 if is_back
                 else ". That is within its band only because the band has moved since"
             )
+    if facts.silences:
+        sentence += ". It is under a silence, so the event closes with its next point"
     return Verdict(worst.severity, worst.severity, f"{sentence}.")
 
 
@@ -125,8 +130,12 @@ def refusal(facts: SeriesFacts, config: Config) -> Verdict | None:
 
 
 def _quiet(facts: SeriesFacts, latest: Sequence[Reading], rule: str) -> Verdict:
+    if facts.silences:
+        longest = max(facts.silences, key=lambda each: each.end)
+        return Verdict("silenced", "info", f"It is not scored, under a silence of {silence_text(longest)}.")
     if facts.in_maintenance:
-        return Verdict("muted", "info", f"It is muted: a maintenance window of {rule} is on.")
+        places = " or ".join(map(str, facts.maintenance_rules))
+        return Verdict("muted", "info", f"It is muted: a maintenance window of rule {places} is on.")
     if facts.state == "silent":
         since = f" since its point of {_moment(facts.newest)}" if facts.newest is not None else ""
         return Verdict("silent", "warning", f"It has sent nothing{since}, so there is nothing to score.")
@@ -154,7 +163,7 @@ def _quiet(facts: SeriesFacts, latest: Sequence[Reading], rule: str) -> Verdict:
             f"It is anomalous now, but {rule} has it wait until that has lasted {lasted} (min_duration)."
         )
         return Verdict("pending", "warning", sentence)
-    return _by_band(facts.rule, latest, rule)
+    return _by_band(facts, latest, rule)
 
 
 def _unusable(facts: SeriesFacts) -> dict[str, int]:
@@ -163,7 +172,8 @@ def _unusable(facts: SeriesFacts) -> dict[str, int]:
     return {cause: count for cause, count in facts.skipped.items() if cause not in harmless}
 
 
-def _by_band(limits: Rule, latest: Sequence[Reading], rule: str) -> Verdict:
+def _by_band(facts: SeriesFacts, latest: Sequence[Reading], rule: str) -> Verdict:
+    limits = facts.rule
     if not (outside := [each for each in latest if each.is_outside]):
         return Verdict("normal", "good", "It is not alerting, because it is within its band.")
     channel, _, value, expected, _, _, score, threshold = max(
@@ -181,12 +191,19 @@ def _by_band(limits: Rule, latest: Sequence[Reading], rule: str) -> Verdict:
             sentence = f"{where} by {abs(value - expected):.4g} from the expected value, but {rule} asks for"
             return Verdict("muted", "info", f"{sentence} {least:.4g} ({key}).")
     if math.isnan(score) or score <= threshold:
+        for feedback in (each for each in facts.feedback if each.verdict == "fine"):
+            if any(each.channel == channel and reach(each, value - expected) for each in feedback.deviations):
+                sentence = f"{where}, but the like of it was called fine, in the feedback on {feedback.id}."
+                return Verdict("called fine", "info", sentence)
         sentence = f"{where}, but not by enough: its score is under the threshold of {threshold:.2f}."
         return Verdict("normal", "good", sentence)
     return Verdict("anomalous", "warning", f"{where}, and its event is not published yet.")
 
 
 def notes(facts: SeriesFacts) -> Iterator[str]:
+    for feedback in facts.feedback[-_MOST_FEEDBACK:]:
+        if effect := _EFFECTS.get(feedback.verdict):
+            yield f"Its {feedback.of or 'event'} {feedback.id} was called {feedback.verdict}: {effect}."
     for cause, count in facts.skipped.items():
         skipped = counted(count, "value" if len(facts.channels) > 1 else "point")
         yield f"{skipped} skipped as {cause.replace('_', ' ')}: {_SKIPS[cause]}."
@@ -204,7 +221,7 @@ def notes(facts: SeriesFacts) -> Iterator[str]:
         timeout = facts.silence_timeout
         if timeout and facts.rule.no_data == "auto":
             timeout = max(timeout, SHORTEST_SILENCE)
-        silence = f" Silence for {span(timeout)} is an event." if timeout else ""
+        silence = f" No data for {span(timeout)} is an event." if timeout else ""
         yield f"A point about every {span(facts.step)}, the newest at {_moment(facts.newest)}.{silence}"
 
 

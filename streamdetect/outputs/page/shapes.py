@@ -91,6 +91,19 @@ class IncidentList(Struct):
     featured: str | None  # The one to open on.
 
 
+class AnswerRow(Struct):
+    """A silence, or feedback."""
+
+    state: str
+    text: str
+    command: str  # That takes it back.
+
+
+class AnswerList(Struct):
+    total: int
+    rows: list[AnswerRow]
+
+
 class Overview(Struct):
     badge: str
     tone: Tone
@@ -101,6 +114,7 @@ class Overview(Struct):
     featured: str | None  # The series to open on, if no incident is.
     nothing: str  # Why there is none, if so.
     incidents: IncidentList | None = None
+    answers: AnswerList | None = None
 
 
 Chart = dict[str, list[float]]

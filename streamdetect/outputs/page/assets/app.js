@@ -105,13 +105,15 @@ class App {
   }
 
   async #showOverview() {
-    const { badge, tone, subtitle, notices, tiles, tables, incidents, featured } = this.#overview = await this.#source.overview();
+    const { badge, tone, subtitle, notices, tiles, tables, incidents, answers, featured } = this.#overview = await this.#source.overview();
     fill(byId("badge"), el(`span.pill.${tone}`, badge));
     fill(byId("subtitle"), subtitle);
     fill(byId("notices"), notices.map((notice) => el("p.notice", notice)));
     fill(byId("tiles"), tiles.map(({ label, figure, detail, tone }) =>
       el(`div.card.${tone}`, el("dt", label), el("dd.figure", figure), el("dd", detail))));
     this.#tables.show(tables, !this.#source.isLive);
+    byId("answered").hidden = !answers?.total;
+    fill(byId("answered"), answers && answerList(answers));
     // What is still alerting stays, but a series gives way to an incident.
     if (this.#chosen || (this.#alerting && (this.#wanted.incident !== null || !incidents?.featured))) return;
     this.#wanted.incident = incidents?.featured ?? null;
