@@ -46,7 +46,6 @@ def test_pasted_commands_take_effect_and_the_page_says_so(open_tab, monkeypatch)
         expect(tab["#verdict"]).to_contain_text("above its band, but the like of it was called fine")
         expect(tab["#answered .pill"]).to_have_text(["silenced", "fine"])
         expect(tab["#tiles"]).not_to_contain_text("all quiet")
-        tab.page.screenshot(path="/tmp/wp/7.png", full_page=True)
 
         for _ in range(2):
             paste(tab["#answered code"].first)
