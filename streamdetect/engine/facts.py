@@ -22,7 +22,7 @@ class SeriesFacts:
     points_needed: int = 0  # and needed to leave the warm-up.
     newest: int | None = None
     step: int = 0  # The usual distance between points; 0 if unknown.
-    silence_timeout: int | None = None
+    no_data_timeout: int | None = None
     rate: bool = False
     pending: bool = False  # Anomalous, but waiting out the rule's min_duration.
     in_maintenance: bool = False

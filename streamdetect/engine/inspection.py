@@ -13,6 +13,7 @@ from streamdetect.engine.open_events import to_score
 from streamdetect.engine.preprocessing import counters
 from streamdetect.engine.preprocessing.admission import SKIP_CAUSES
 from streamdetect.engine.preprocessing.extremes import expanded
+from streamdetect.engine.preprocessing.timing import live_timeout
 from streamdetect.engine.state import State
 from streamdetect.types.answers import Deviation, Feedback, Silence
 from streamdetect.types.points import Scores, Source
@@ -45,6 +46,7 @@ class Inspector:
         channels, step = index.channels.records[own], int(timing["step"])
         newest = int(timing["newest"]) if timing["points"] else None
         moment = now if timing["silent"] or newest is None else newest
+        timeout = live_timeout(timing, rulebook.policies[timing["rule"]])
         windows, standing = self._state.windows, self._state.feedback
         return SeriesFacts(
             source,
@@ -56,7 +58,7 @@ class Inspector:
             points_needed=NEWCOMER_POINTS + WARM_UP + 1,
             newest=newest,
             step=step,
-            silence_timeout=int(timing["timeout"]) if timing["timeout"] < NEVER else None,
+            no_data_timeout=timeout if timeout < NEVER else None,
             rate=any(map(counters.is_rate, channels)),
             pending=bool(track["phase"] == PENDING),
             in_maintenance=bool(windows.maintenance_left(slot, moment)),

@@ -151,7 +151,7 @@ def _quiet(facts: SeriesFacts, latest: Sequence[Reading], rule: str) -> Verdict:
         left = (facts.points_needed - facts.points) * facts.step
         sentence = f"It is warming up: {facts.points:,} of the {facts.points_needed:,} points that it needs"
         return Verdict("warming up", "info", sentence + (f", about {span(left)} to go." if left else "."))
-    if facts.step and facts.newest is not None and not facts.silence_timeout:
+    if facts.step and facts.newest is not None and not facts.no_data_timeout:
         age = time.time_ns() // 1000 - facts.newest
         if age > max(_OVERDUE_STEPS * facts.step, SHORTEST_SILENCE):
             cause = f"{rule} has no_data off" if facts.rule.no_data == "off" else "it keeps no steady pace"
@@ -218,9 +218,7 @@ def notes(facts: SeriesFacts) -> Iterator[str]:
     if facts.rate:
         yield "It is a counter, so it is scored and drawn as a rate per second."
     if facts.step and facts.newest is not None:
-        timeout = facts.silence_timeout
-        if timeout and facts.rule.no_data == "auto":
-            timeout = max(timeout, SHORTEST_SILENCE)
+        timeout = facts.no_data_timeout
         silence = f" No data for {span(timeout)} is an event." if timeout else ""
         yield f"A point about every {span(facts.step)}, the newest at {_moment(facts.newest)}.{silence}"
 
