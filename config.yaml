@@ -253,7 +253,7 @@ detector:
   tadgan:
     # A model from `streamdetect train`, to score the stream.
     model: null
-    # Intervals between two windows that the model scores.
+    # Intervals between two windows that a model scores.
     stride: 4
   river:
     # One of river's detectors, as a further scorer.
@@ -377,6 +377,7 @@ rules: []
 #   ignore: false  # Drop the series' points.
 #   sensitivity: null  # Replaces `detector.sensitivity`.
 #   scorers: []  # Those that may open an event; empty is all that are set up.
+#   model: null  # Replaces `detector.tadgan.model`.
 #   direction: both  # Which deviations open an event.
 #   min_deviation: 0.0  # Smallest distance from the expected value that counts.
 #   min_relative_deviation: 0.0  # The same, as a share of it: 0.2 is 20%.

@@ -46,7 +46,7 @@ def _read_config(arguments: argparse.Namespace) -> "Config":
     from streamdetect.config.sources import load_config
 
     config = load_config(arguments.config, os.environ, arguments.set)
-    if arguments.needs_model and config.detector.tadgan.model:
+    if arguments.needs_model and any(each.model for each in (config.detector.tadgan, *config.rules)):
         from streamdetect.tadgan.files import read_model
 
         read_model(config)

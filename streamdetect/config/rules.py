@@ -2,12 +2,14 @@
 
 from datetime import datetime, time, timedelta
 from fnmatch import fnmatchcase
+from pathlib import Path
 from typing import Literal, Self
 
 from pydantic import Field, FiniteFloat, field_validator, model_validator
 
 from streamdetect.config.base import Duration, Section
 from streamdetect.config.detector import DetectorConfig
+from streamdetect.config.tadgan import HoldsModel
 
 Weekday = Literal["mon", "tue", "wed", "thu", "fri", "sat", "sun"]
 Method = Literal["mean", "median", "min", "max", "sum", "count"]
@@ -88,13 +90,14 @@ class Maintenance(Section):
         return self
 
 
-class Rule(Section):
+class Rule(HoldsModel):
     match: Match = Match()
     ignore: bool = Field(False, description="Drop the series' points.")
     sensitivity: float | None = Field(None, ge=0, le=1, description="Replaces `detector.sensitivity`.")
     scorers: tuple[Literal["forest", "tadgan", "river"], ...] = Field(
         (), description="Those that may open an event; empty is all that are set up."
     )
+    model: Path | None = Field(None, description="Replaces `detector.tadgan.model`.")
     direction: Literal["up", "down", "both"] = Field("both", description="Which deviations open an event.")
     min_deviation: float = Field(
         0, ge=0, description="Smallest distance from the expected value that counts."
@@ -139,6 +142,13 @@ class Rule(Section):
 
 
 def check_scorers(rules: tuple[Rule, ...], detector: DetectorConfig) -> None:
-    for name in ("tadgan", "river"):
-        if not getattr(detector, name).model and any(name in rule.scorers for rule in rules):
-            raise ValueError(f"a rule's scorers name {name}, but it has no model; set detector.{name}.model")
+    for rule in rules:
+        if rule.model and rule.scorers and "tadgan" not in rule.scorers:
+            raise ValueError(
+                f"a rule names the model {rule.model}, but its scorers lack tadgan; add it there"
+            )
+        for name, model in (("tadgan", rule.model or detector.tadgan.model), ("river", detector.river.model)):
+            if name in rule.scorers and not model:
+                raise ValueError(
+                    f"a rule's scorers name {name}, but it has no model; set detector.{name}.model"
+                )

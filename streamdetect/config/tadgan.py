@@ -13,9 +13,9 @@ Reduction = Literal["mean", "median", "mode", "min", "max", "sum", "count"]
 Imputation = Literal["linear", "mean"]
 
 
-class TadganConfig(Section):
-    model: Path | None = Field(None, description="A model from `streamdetect train`, to score the stream.")
-    stride: int = Field(4, ge=1, le=1024, description="Intervals between two windows that the model scores.")
+class HoldsModel(Section):
+    """A section whose `model` may name a frozen TadGAN."""
+
     _content: bytes = PrivateAttr(b"")
 
     @property
@@ -25,6 +25,11 @@ class TadganConfig(Section):
 
     def attach(self, content: bytes) -> None:
         self._content = content
+
+
+class TadganConfig(HoldsModel):
+    model: Path | None = Field(None, description="A model from `streamdetect train`, to score the stream.")
+    stride: int = Field(4, ge=1, le=1024, description="Intervals between two windows that a model scores.")
 
 
 class TrainConfig(Section):

@@ -1,10 +1,12 @@
 """The scorers that judge each series, and the one verdict that comes of theirs."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 
 import numpy as np
 
 from streamdetect.config.detector import DetectorConfig
+from streamdetect.config.rules import Rule
 from streamdetect.detector import causes
 from streamdetect.detector.forest_scorer import ForestScorer
 from streamdetect.detector.jit import Records
@@ -14,17 +16,27 @@ from streamdetect.engine import newcomers
 from streamdetect.engine.recent_points import RecentPoints
 from streamdetect.engine.rulebook import Rulebook
 from streamdetect.engine.series_index import SeriesIndex
-from streamdetect.tadgan.frozen import open_model
+from streamdetect.tadgan.frozen import FrozenModel, open_model
 from streamdetect.tadgan.scorer import TadganScorer
 
 _CRASH_LOOP = 2.0  # The least surprise of a counter that resets every few points.
 _CAUSES = {"tadgan": causes.TADGAN, "river": causes.RIVER}
 
 
-def _optional_scorers(config: DetectorConfig, index: SeriesIndex) -> Iterator[Scorer]:
-    if config.tadgan.model:
-        model = open_model(config.tadgan.content, str(config.tadgan.model))
-        yield TadganScorer(model, config.tadgan.stride, index.source_of)
+def _model_of(rule: Rule, config: DetectorConfig) -> FrozenModel | None:
+    section = rule if rule.model else config.tadgan
+    return open_model(section.content, str(section.model)) if section.model else None
+
+
+def _rules_of(index: SeriesIndex, rows: Records) -> Records:
+    return index.timings.records["rule"][rows["series"]]
+
+
+def _optional_scorers(
+    config: DetectorConfig, models: list[FrozenModel | None], index: SeriesIndex
+) -> Iterator[Scorer]:
+    if any(models):
+        yield TadganScorer(models, config.tadgan.stride, index.source_of, partial(_rules_of, index))
     if config.river.model:
         from streamdetect.detector.river_scorer import RiverScorer  # river takes most of a second to import.
 
@@ -46,12 +58,15 @@ class Ensemble:
     ) -> None:
         self._index, self._recent = index, recent
         self._forest = ForestScorer(config)
-        self._scorers: list[Scorer] = [self._forest, *_optional_scorers(config, index)]
+        models = [_model_of(rule, config) for rule in rulebook.rules]
+        self._scorers: list[Scorer] = [self._forest, *_optional_scorers(config, models, index)]
         self.names = [scorer.name for scorer in self._scorers]
         self.warm_up = self._scorers[0].warm_up
         self._chosen = np.array(
             [[name in (rule.scorers or self.names) for rule in rulebook.rules] for name in self.names]
         )
+        if any(models):
+            self._chosen[self.names.index("tadgan")] &= [model is not None for model in models]
 
     @property
     def refits(self) -> int:
@@ -67,7 +82,7 @@ class Ensemble:
         return verdicts, authors
 
     def _ask_others(self, rows: Records, verdicts: Records, authors: Records) -> None:
-        chosen = self._chosen[:, self._index.timings.records["rule"][rows["series"]]]
+        chosen = self._chosen[:, _rules_of(self._index, rows)]
         verdicts[~chosen[0]] = NO_OPINION
         for number, scorer in enumerate(self._scorers[1:], 1):
             own = np.flatnonzero(chosen[number])

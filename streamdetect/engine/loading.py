@@ -63,7 +63,8 @@ def load(state: State, parts: Iterable[bytes]) -> tuple[bool, bool]:
     # A release may shape its trees differently by default, which is no change of the user's.
     ignored = {"forest": {"n_trees", "max_depth", "sample_frac"}} if migrated else None
     changed = detector.model_dump(exclude=ignored) != state.config.detector.model_dump(exclude=ignored)
-    return changed or bool(renamed) or rules[:-1] != [*state.config.rules], migrated
+    old_rules, new_rules = ([rule.model_dump() for rule in each] for each in (rules[:-1], state.config.rules))
+    return changed or bool(renamed) or old_rules != new_rules, migrated
 
 
 def load_series(state: State, group: Group, detector: str, rule: str) -> int | None:

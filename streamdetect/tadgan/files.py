@@ -1,5 +1,6 @@
 """Frozen models on disk."""
 
+from functools import cache
 from pathlib import Path
 
 from streamdetect.config import Config
@@ -20,9 +21,11 @@ def load_model(path: Path | str) -> FrozenModel:
 
 
 def read_model(config: Config) -> None:
-    """Attach the frozen model that the config names, if any."""
-    if path := config.detector.tadgan.model:
-        config.detector.tadgan.attach(load_model(path).content)
+    """Attach the frozen models that the config names, reading each file once."""
+    load = cache(load_model)
+    for section in (config.detector.tadgan, *config.rules):
+        if section.model:
+            section.attach(load(section.model).content)
 
 
 def save_model(model: FrozenModel, path: Path | str) -> None:

@@ -1,8 +1,8 @@
 """A frozen TadGAN: one ONNX file, whose metadata holds a card and then a checksum of all before it."""
 
-from functools import lru_cache
 from hashlib import sha256
 from typing import Annotated, Any, Self
+from weakref import WeakValueDictionary
 
 import msgspec
 import numpy as np
@@ -112,10 +112,12 @@ class FrozenModel:
         return int(np.where(holds, np.abs(means - level), np.inf).argmin()) if holds.any() else None
 
 
-@lru_cache(1)
+_in_use: WeakValueDictionary[bytes, FrozenModel] = WeakValueDictionary()
+
+
 def open_model(content: bytes, origin: str) -> FrozenModel:
-    """All partitions' engines share one session."""
-    return FrozenModel(content, origin)
+    """All rules and partitions that use a model share one session."""
+    return _in_use.get(content) or _in_use.setdefault(content, FrozenModel(content, origin))
 
 
 def sealed(content: bytes) -> bytes:

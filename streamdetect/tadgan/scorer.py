@@ -58,6 +58,7 @@ class _ChannelState(msgspec.Struct, array_like=True):
     calm: int = 0  # Buckets for which the windows have fitted, or have not.
     misfit: int = 0
     opinion: _Opinion = _Opinion()
+    model: bytes = b""  # The checksum of the one that all this holds for.
 
 
 class _Job(NamedTuple):
@@ -80,40 +81,65 @@ def is_too_slow(step: int, interval: int, aggregate: str) -> bool:
 class TadganScorer:
     name = "tadgan"
 
-    def __init__(self, model: FrozenModel, stride: int, source_of: Mapping[int, Source]) -> None:
-        self._model, self._card, self._stride, self._source_of = model, model.card, stride, source_of
-        self._adds_up = model.card.aggregate in _ADDING
+    def __init__(
+        self,
+        models: Sequence[FrozenModel | None],
+        stride: int,
+        source_of: Mapping[int, Source],
+        rules_of: Callable[[Records], Records],
+    ) -> None:
+        """`models` has each rule's model, and `rules_of` gives each row's rule, which must have one."""
+        distinct = [*dict.fromkeys(filter(None, models))]
         self._states: dict[int, _ChannelState] = {}
-        self._warned: set[str] = set()
-        self.warm_up = model.card.window * 3 // 2
+        self._scorers = [_ModelScorer(model, stride, source_of, self._states) for model in distinct]
+        self._places = np.array([distinct.index(model) if model else -1 for model in models])
+        self._rules_of = rules_of
+        self.warm_up = max(model.card.window for model in distinct) * 3 // 2
 
     def score(self, rows: Records) -> Records:
-        starts = range(0, max(rows.size, 1), _ROWS_AT_ONCE)
-        return np.concatenate([self._score(rows[start : start + _ROWS_AT_ONCE]) for start in starts])
+        verdicts, places = np.zeros(rows.size, VERDICT), self._places[self._rules_of(rows)]
+        for place in np.unique(places).tolist():
+            own = np.flatnonzero(places == place)
+            for some in np.split(own, range(_ROWS_AT_ONCE, own.size, _ROWS_AT_ONCE)):
+                verdicts[some] = self._scorers[place].score(rows[some])
+        return verdicts
 
     def forget(self, channel: int) -> None:
         self._states.pop(channel, None)
 
     def save(self, channels: Sequence[int]) -> dict[str, bytes]:
-        states = [self._states.get(channel) for channel in channels]
-        return {"model": self._model.checksum, "channels": msgspec.msgpack.encode(states)}
+        return {"channels": msgspec.msgpack.encode([self._states.get(channel) for channel in channels])}
 
     def load(
         self, channels: Sequence[int], saved: Mapping[str, bytes], written_under: DetectorConfig
     ) -> None:
-        if saved["model"] == self._model.checksum:
-            states = msgspec.msgpack.decode(saved["channels"], type=list[_ChannelState | None])
-            self._states.update(
-                (channel, state) for channel, state in zip(channels, states, strict=True) if state
-            )
+        states = msgspec.msgpack.decode(saved["channels"], type=list[_ChannelState | None])
+        for channel, state in zip(channels, states, strict=True):
+            if state:
+                self._states[channel] = state
+                if "model" in saved:  # Release 0.1 had one model, and kept an expected value as `residual`.
+                    state.model, state.opinion = saved["model"], state.opinion._replace(residual=0.0)
 
-    def _score(self, rows: Records) -> Records:
-        card = self._card
+
+class _ModelScorer:
+    def __init__(
+        self,
+        model: FrozenModel,
+        stride: int,
+        source_of: Mapping[int, Source],
+        states: dict[int, _ChannelState],
+    ) -> None:
+        self._model, self._card, self._stride, self._source_of = model, model.card, stride, source_of
+        self._adds_up, self._states = model.card.aggregate in _ADDING, states
+        self._warned: set[str] = set()
+
+    def score(self, rows: Records) -> Records:
+        card, checksum = self._card, self._model.checksum
         seen: list[tuple[_ChannelState, _Job | None]] = []
         for channel, age, time, step, value in rows[["channel", "age", "time", "step", "value"]].tolist():
-            if not age or channel not in self._states:
-                self._states[channel] = _ChannelState(time)
-            state = self._states[channel]
+            state = self._states.get(channel)
+            if not (age and state and state.model == checksum):
+                state = self._states[channel] = _ChannelState(time, model=checksum)
             points = self._add(state, time, step, value)
             if (
                 len(state.window) == 1

@@ -13,7 +13,7 @@ def test_the_model_scores_across_a_stop_and_a_crash(broker, model_path, tmp_path
     points = [Point("a", *row) for row in zip(frame.timestamp.tolist(), frame.value.tolist(), strict=True)]
     told = expected(points, configured(model_path))
     assert {event["scorer"] for event in told["a"]} == {"tadgan"}
-    scoring = {"detector__tadgan__model": model_path, "rules": "[{scorers: [tadgan]}]"}
+    scoring = {"rules": f"[{{scorers: [tadgan], model: {model_path}}}]"}
     elsewhere = {"detector__tadgan__model": tmp_path / "absent.onnx"}
     frame[:590].to_csv(tmp_path / "a.csv", index=False)
 
