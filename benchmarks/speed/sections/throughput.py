@@ -26,31 +26,41 @@ def measure(run: Run) -> Iterator[Table]:
         _beside_forest(run, address, table)
         _beside_quix(run, address, table)
         yield table
-        yield _scale_out(run, address, run.size(1_500_000, 100_000))
+        yield _scale_out(run, address, run.size(1_000_000, 50_000))
         yield _unkeyed(run, address)
 
 
-def _work_off(run: Run, filled: Stage, messages: int, client: str) -> Work:
-    """A new group reads the backlog. The clock starts when it is ready."""
-    with stage(run, filled.address, **{"input.topic": filled.input}) as group:
-        return Work([group.start(client).ready()]).finish(messages)
+def _work_off(
+    site: Stage,
+    fleet: Fleet,
+    messages: int,
+    client: str = "confluent",
+    instances: int = 1,
+    keyed: bool = True,
+) -> Work:
+    """The backlog becomes readable once all are ready, so that none of it is read before the clock starts."""
+    with site.held_back():
+        site.feed(fleet, messages // fleet.series, keyed)
+        work = Work(await_shares([site.start(client, instance=n) for n in range(instances)]))
+    work.finish(messages)
+    for daemon in site.processes:
+        daemon.kill()
+    return work
 
 
 def _beside_forest(run: Run, address: str, table: Table) -> None:
-    (series, steps), peer = run.size((2_000, 1_500), (2_000, 150)), rivals.bare_forest(run)
-    with stage(run, address) as filled:
-        filled.feed(Fleet(series, run.seed), steps)
-        for client in CLIENTS:
-            work = _work_off(run, filled, series * steps, client)
-            table.add(f"`run` with {client}", series, work.rate, work.micros, work.rate / peer)
+    (series, steps), peer = run.size((2_000, 1_500), (2_000, 50)), rivals.bare_forest(run)
+    for client in CLIENTS:
+        with stage(run, address) as site:
+            work = _work_off(site, Fleet(series, run.seed), series * steps, client)
+        table.add(f"`run` with {client}", series, work.rate, work.micros, work.rate / peer)
     table.add("Peer: Random Cut Forest, with nothing to read", "", peer, 1e6 / peer)
 
 
 def _beside_quix(run: Run, address: str, table: Table) -> None:
-    messages = run.size(3_000_000, 400_000)
-    with stage(run, address) as filled:
-        filled.feed(Fleet(_SERIES, run.seed), messages // _SERIES)
-        work, quix = _work_off(run, filled, messages, "confluent"), _quix(run, filled)
+    messages = run.size(3_000_000, 100_000)
+    with stage(run, address) as site:
+        work, quix = _work_off(site, Fleet(_SERIES, run.seed), messages), _quix(run, site)
     table.add("`run` with confluent", _SERIES, work.rate, work.micros, work.rate / quix["rate"])
     table.add("Peer: Quix Streams with HalfSpaceTrees", _SERIES, quix["rate"], quix["micros"])
     table.notes.append(
@@ -84,30 +94,21 @@ def _scale_out(run: Run, address: str, messages: int) -> Table:
         "The idlest's share of CPU",
     )
     table = Table("scale-out", columns, LIBRARIES[1:])
-    works = {
-        count: _share_out(run, address, Fleet(_SERIES, run.seed), messages, count) for count in (1, 2, 4)
-    }
+    works = {}
+    for count in (1, 2, 4):
+        with stage(run, address) as site:
+            works[count] = _work_off(site, Fleet(_SERIES, run.seed), messages, instances=count)
     for count, work in works.items():
         against = f"{figure(work.micros / works[1].micros)}×", f"{work.least_share:.0%}"
         table.add(_SERIES, count, work.rate, work.micros, *(against if count > 1 else ()))
     return table
 
 
-def _share_out(run: Run, address: str, fleet: Fleet, messages: int, instances: int) -> Work:
-    with stage(run, address) as site:
-        with site.held_back():
-            site.feed(fleet, messages // fleet.series)
-            work = Work(await_shares([site.start("confluent", instance=n) for n in range(instances)]))
-        return work.finish(messages)
-
-
 def _unkeyed(run: Run, address: str) -> Table:
-    # Not smaller: a daemon has read some 50,000 messages by the time it is seen to be ready.
-    sizes, works = run.size((500_000, 5_000_000), (10_000, 20_000)), []
+    sizes, works = run.size((400_000, 4_000_000), (10_000, 20_000)), []
     for messages in sizes:
-        with stage(run, address) as unkeyed:
-            unkeyed.feed(Fleet(_SERIES, run.seed), messages // _SERIES, keyed=False)
-            works.append(_work_off(run, unkeyed, messages, "confluent"))
+        with stage(run, address) as site:
+            works.append(_work_off(site, Fleet(_SERIES, run.seed), messages, keyed=False))
     table = Table("unkeyed", ["Messages", "Messages/s", "µs of CPU each", "Growth"], LIBRARIES[1:])
     table.add(sizes[0], works[0].rate, works[0].micros)
     table.add(sizes[1], works[1].rate, works[1].micros, growth([work.micros for work in works]))
