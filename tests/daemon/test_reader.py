@@ -17,9 +17,10 @@ from kafka.record.util import encode_varint
 
 from streamdetect.config.input import InputConfig
 from streamdetect.inputs.formats import Decoder
-from streamdetect.kafka.kafka_python.batches import HEADER
+from streamdetect.kafka.kafka_python.batches import HEADER, Header, parse, unpack
 from streamdetect.kafka.kafka_python.fetcher import ByteFetcher
 from streamdetect.kafka.port import Outgoing, Partition, TopicSpec
+from streamdetect.kafka.records import Polled
 from tests.daemon.sites import wait_for
 
 PACKERS = [bytes, lambda body: gzip.compress(body, 1), snappy_encode, lz4_encode, zstandard.compress]
@@ -176,6 +177,24 @@ def test_records_of_any_bytes_are_read_within_their_batch():
         read, end = fetched(batch(garbled))
         assert (end, [offset for offset, _ in read]) == (3, [0, 1, 2])
         assert all((value or b"") in b"".join(garbled) for _, value in read)
+
+
+def test_a_poll_gives_the_same_as_columns_and_as_records():
+    def read(number, *records):
+        data = batch(records)
+        return parse(
+            Partition("t", number), [*unpack(Header._make(HEADER.unpack_from(data)), data[HEADER.size :])]
+        )
+
+    marked, lookalike = record(1, headers=[(b"a", None), (b"old", b"1")], elapsed=7), record(0, value=b"old")
+    polled = Polled(
+        [read(0, lookalike, marked), read(1, record(0, value=None), record(1, headers=[(b"a", b"")]))]
+    )
+    data, starts, ends = polled.values()
+    assert [*map(data.__getitem__, map(slice, starts, ends))] == [b"old", POINT, b"", POINT]
+    assert polled.with_header("old").tolist() == [False, True, False, False]
+    assert polled.timestamps().tolist() == [NOW, NOW + 7, NOW, NOW]
+    assert [(polled[n].partition, polled[n].offset) for n in range(4)] == [(0, 0), (0, 1), (1, 0), (1, 1)]
 
 
 def test_compacted_and_old_batches_keep_their_offsets():
