@@ -57,8 +57,6 @@ class _Fetched:
                 pieces.append(piece)
                 if (size := size + len(piece.data) + _RECORD_BYTES * piece.records) >= room:
                     break
-            else:
-                self.drain()
             if pieces:
                 records = parse(self._partition, pieces)
                 if not (is_new := records.table[OFFSET] >= self.next_fetch_offset).all():
@@ -67,6 +65,8 @@ class _Fetched:
                     taken, self.next_fetch_offset = [records], int(records.table[OFFSET, -1]) + 1
                     self.bytes_read += size
             self.next_fetch_offset = max(self.next_fetch_offset, self._passed)
+            if size < room:  # Last, as the client gives a partition that had records a later turn.
+                self.drain()
         return taken
 
     def _committed(self, data: bytes) -> Iterator[Piece]:
