@@ -5,9 +5,7 @@ FROM python:3.11-slim AS build
 ARG EXTRAS=""
 COPY . /src
 RUN python -m venv /opt/streamdetect \
-    && /opt/streamdetect/bin/pip install --no-cache-dir "/src${EXTRAS}" \
-    && find /opt/streamdetect -path '*/site-packages/streamdetect/*.py' -exec touch --date=@1 {} +
-# The touch: numba's cache notes each source's time, and layers do not keep fractions of a second.
+    && /opt/streamdetect/bin/pip install --no-cache-dir "/src${EXTRAS}"
 
 FROM python:3.11-slim
 COPY --from=build /opt/streamdetect /opt/streamdetect

@@ -16,6 +16,7 @@ from streamdetect.cli.origin import Origin
 from streamdetect.config import Config
 from streamdetect.engine.core import Engine, compile_kernels
 from streamdetect.engine.rulebook import Rulebook
+from streamdetect.incidents import collector
 from streamdetect.incidents.local import LocalStage
 from streamdetect.inputs.tables.files.paths import check_output
 from streamdetect.outputs import scores
@@ -70,7 +71,7 @@ def detect(
         _reporting(report_path, scores_path, origin, engine, problems) as report,
         origin.open(config, problems) as parts,
     ):
-        compile_kernels(config)
+        compile_kernels(config, collector.compile_kernels)
         # Files that are read one after another may cover the same time, and so share their incidents.
         stage = LocalStage(
             engine, hold=bool(incidents or report) and len(parts) > 1 and not origin.is_endless

@@ -54,9 +54,7 @@ def started(
         daemon.outputs.start()
         # Nothing needs saving yet, and a flag would go unseen for as long as the compiler runs.
         signal.signal(signal.SIGTERM, lambda *_: os._exit(0))
-        compile_kernels(config)
-        collector.compile_kernels()
-        bulk.compile_kernels()
+        compile_kernels(config, collector.compile_kernels, bulk.compile_kernels)
         for number in _STOP_SIGNALS:
             signal.signal(number, ask_to_stop)
         # Each message is a tuple that lives for one poll. By default the collector would scan them all.

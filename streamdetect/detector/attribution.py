@@ -6,7 +6,7 @@ from streamdetect.detector import causes, classifier, evidence, peaks
 from streamdetect.detector.constants import CLIP, FLOOR, GATE, QUICK, SHIFT
 from streamdetect.detector.features import COUNT, JUMP, LEVEL, RESIDUAL, SIDED
 from streamdetect.detector.forecast import lines, noise
-from streamdetect.detector.jit import Record, Records, helper
+from streamdetect.detector.jit import Record, Records, helper, subroutine
 
 _MEMBERS = {
     causes.LEVEL: ("level",),
@@ -38,7 +38,7 @@ SCRATCH = np.dtype(
 )
 
 
-@helper
+@subroutine
 def explain(model: Record, row: Record, shared: Record, up: bool, given: Records, why: Record) -> None:
     """`given` is the point's evidence. Call before its features have joined the peaks."""
     usual, seen, scratch = model["peaks"], shared["features"], shared["attribution"]
@@ -56,7 +56,7 @@ def explain(model: Record, row: Record, shared: Record, up: bool, given: Records
             stands_out |= counts and seen[feature] * usual["per_gate"][feature] * GATE > 1
         gains[cause] = -np.inf
         if stands_out and sizes[cause]:
-            evidence.compare(model, scratch["features"], shared["near"], up, trial)
+            evidence.compare(model, scratch["features"], up, trial)
             for i in range(evidence.FIRST_STRENGTH, evidence.FIRST_STRENGTH + len(evidence.SPANS)):
                 trial[i] = given[i] + evidence.strength(trial) - evidence.strength(given)
             trial[_STUCK] = given[_STUCK] if cause == causes.SMOOTHNESS else min(given[_STUCK], 0.0)

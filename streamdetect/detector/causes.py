@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from streamdetect.detector.jit import Record, helper
+from streamdetect.detector.jit import Record, helper, subroutine
 
 # Beside each is its size, whose sign is the side.
 (
@@ -42,7 +42,7 @@ WHY = np.dtype(
 NO_CAUSE = ((0.0,) * MOST, 0.0, False, (NONE,) * MOST)
 
 
-@helper
+@subroutine
 def put_first(why: Record, cause: int, size: float) -> None:
     causes, sizes = why["causes"], why["sizes"]
     if causes[0] != cause:

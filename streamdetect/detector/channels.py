@@ -19,7 +19,7 @@ from streamdetect.detector.constants import (
     RECENT,
     SETTLING,
 )
-from streamdetect.detector.jit import Record, Records, helper
+from streamdetect.detector.jit import Record, Records, helper, subroutine
 
 MOST_BLAMED = 10
 BLAME = np.dtype([("name_hashes", "i8", (MOST_BLAMED,)), ("shares", "f4", (MOST_BLAMED,))])  # Largest first.
@@ -94,7 +94,7 @@ def _quorum(restlessness: Record, votes: float, count: int) -> float:
     return float(quorum)
 
 
-@helper
+@subroutine
 def blame(
     blamed: Record, rows: Records, verdicts: Records, channels: Records, point: tuple[int, int], lead: int
 ) -> int:
@@ -128,7 +128,7 @@ def acquit(rows: Records, channels: Records, point: tuple[int, int]) -> None:
         channels[rows[i]["channel"]]["blamed"] = False
 
 
-@helper
+@subroutine
 def of_blamed(
     last: Record,
     rows: Records,

@@ -12,17 +12,18 @@ from pathlib import Path
 import numpy as np
 
 from streamdetect.detector.evidence import SIZE
-from streamdetect.detector.jit import Record, Records, helper
+from streamdetect.detector.jit import Record, Records, helper, subroutine
 
 FILE = Path(__file__).with_suffix(".npz")
 WIDTH = 64  # Of both hidden layers.
+_ZERO = np.float32(0)
 
 CLASSIFIER = np.dtype(
     [
         ("first", "f4", (SIZE + 1, WIDTH)),  # Each layer's last row is its bias.
         ("second", "f4", (WIDTH + 1, WIDTH)),
         ("last", "f4", (WIDTH + 1,)),
-        ("hidden", "f4", (2, WIDTH)),  # Scratch space.
+        ("hidden", "f4", (3, WIDTH)),  # Scratch space.
     ]
 )
 LAYERS = ("first", "second", "last")
@@ -41,11 +42,11 @@ def shipped() -> Records:
         return assembled(arrays)
 
 
-@helper
+@subroutine
 def logit(network: Record, evidence: Records) -> float:
     hidden, last = network["hidden"], network["last"]
-    _layer(network["first"][:], evidence, hidden[0])
-    _layer(network["second"][:], hidden[0], hidden[1])
+    _layer(network["first"][:], evidence, hidden[2], hidden[0])
+    _layer(network["second"][:], hidden[0], hidden[2], hidden[1])
     total = float(last[WIDTH])
     for unit in range(WIDTH):
         total += last[unit] * hidden[1, unit]
@@ -60,17 +61,17 @@ def surprise(network: Record, evidence: Records) -> float:
 
 
 @helper
-def _layer(weights: Records, inputs: Records, out: Records) -> None:
+def _layer(weights: Records, inputs: Records, sums: Records, out: Records) -> None:
     """Half of the units bend upwards and half downwards, so that their sum can take any rising shape."""
     for unit in range(WIDTH):
-        out[unit] = weights[inputs.size, unit]
+        sums[unit] = weights[inputs.size, unit]
     whole = inputs.size - inputs.size % 4
-    for i in range(0, whole, 4):  # Four inputs a pass, as `out` would otherwise be stored for each.
+    for i in range(0, whole, 4):  # Four inputs a pass, as `sums` would otherwise be stored for each.
         a, b, c, d, rows = inputs[i], inputs[i + 1], inputs[i + 2], inputs[i + 3], weights[i : i + 4]
         for unit in range(WIDTH):
-            out[unit] += (a * rows[0, unit] + b * rows[1, unit]) + (c * rows[2, unit] + d * rows[3, unit])
+            sums[unit] += (a * rows[0, unit] + b * rows[1, unit]) + (c * rows[2, unit] + d * rows[3, unit])
     for i in range(whole, inputs.size):
         for unit in range(WIDTH):
-            out[unit] += inputs[i] * weights[i, unit]
+            sums[unit] += inputs[i] * weights[i, unit]
     for unit in range(WIDTH):
-        out[unit] = max(out[unit], 0) if unit < WIDTH // 2 else min(out[unit], 0)
+        out[unit] = max(sums[unit], _ZERO) if unit < WIDTH // 2 else min(sums[unit], _ZERO)

@@ -23,7 +23,7 @@ from streamdetect.detector.constants import (
 from streamdetect.detector.features import COUNT, DRIFT, JUMP, LEVEL, RESIDUAL, SIDED, STEP
 from streamdetect.detector.forecast import lines, noise
 from streamdetect.detector.forecast.seasons import DAILY, WEEKLY
-from streamdetect.detector.jit import Record, Records, helper
+from streamdetect.detector.jit import Record, Records, helper, subroutine
 from streamdetect.detector.numerics import clip, rough_log2
 from streamdetect.types.times import HOUR, MINUTE
 
@@ -93,12 +93,12 @@ def is_due(model: Record, age: int, seen: Records, gates: float, up: bool) -> bo
     )
 
 
-@helper
-def weigh(model: Record, row: Record, shared: Record, up: bool, out: Records) -> None:
+@subroutine
+def weigh(model: Record, row: Record, seen: Records, up: bool, out: Records) -> None:
     """Fill `out` in the order of NAMES, for a point above the gate."""
     usual, history, forecaster = model["peaks"], model["history"], model["forecaster"]
     ranks, side, sign, age = usual["ranks"], 0 if up else SIDED, 1 if up else -1, row["age"] - model["born"]
-    compare(model, shared["features"], shared["near"], up, out)
+    compare(model, seen, up, out)
     gap, now, rest = age - history["candidate"], strength(out), out[FIRST_STRENGTH:]
     stands_out = now > history["strongest"][0] * RECENT / (RECENT + gap) + FLOOR * CLIP and gap > QUICK
     for which, span in enumerate(SPANS):
@@ -136,11 +136,11 @@ def weigh(model: Record, row: Record, shared: Record, up: bool, out: Records) ->
     history["candidate"], history["records"] = age, history["records"] + stands_out
 
 
-@helper
-def compare(model: Record, seen: Records, scratch: Records, up: bool, out: Records) -> None:
+@subroutine
+def compare(model: Record, seen: Records, up: bool, out: Records) -> None:
     """Fill in the evidence that follows from the features and their peaks alone."""
     usual, tables, side = model["peaks"], model["forecaster"]["jobs"]["timetables"], 0 if up else SIDED
-    _measure(seen, usual, up, scratch, out)
+    _measure(seen, usual, up, out)
     _pool(out, DRIFT, 4 * _COMPARED)
     _pool(out, _COMPARED, 4 * _COMPARED + 8)
     once = max(tables[DAILY]["once"], tables[WEEKLY]["once"], usual["ranks"][peaks.QUARTILE, JUMP + side])
@@ -173,24 +173,18 @@ def note(model: Record, residual: float) -> None:
 
 
 @helper
-def _measure(seen: Records, usual: Record, up: bool, scratch: Records, out: Records) -> None:
+def _measure(seen: Records, usual: Record, up: bool, out: Records) -> None:
     """The MEASURES of each feature. Its rarity is from the number of peaks that come near it."""
-    bars, near = scratch[0], scratch[1]
-    for feature in range(COUNT):
-        bars[feature], near[feature] = BETTER**2 * seen[feature], 0
-    bars[LEVEL] += usual["centre"]
-    bars[SIDED + LEVEL] -= usual["centre"]
-    for block in range(usual["count"]):
-        highest = usual["blocks"][block]
-        for feature in range(COUNT):  # Innermost, so that it compiles to vector instructions.
-            near[feature] += np.float32(highest[feature] >= bars[feature])
     for place in range(_COMPARED):
         feature = place + (0 if up and place < SIDED else SIDED)
-        size = seen[feature] if seen[feature] > 0 and usual["per_gate"][feature] else 0.0
+        size, near = seen[feature] if seen[feature] > 0 and usual["per_gate"][feature] else 0.0, 0
+        bar = np.float32(BETTER**2 * size) + usual["centre"] * np.float32((place == LEVEL) * (2 * up - 1))
+        for block in range(usual["count"] if size else 0):
+            near += usual["blocks"][np.uint64(block), feature] >= bar
         out[4 * place] = _squeezed(size, usual["ranks"][peaks.TOP, feature], 0.5)
         out[4 * place + 1] = _squeezed(size, usual["ranks"][peaks.THIRD, feature], 1.0)
         out[4 * place + 2] = _log_ratio(size, usual["ranks"][peaks.MEDIAN, feature])
-        out[4 * place + 3] = _log_ratio(1, 1 + (near[feature] if size else BLOCKS))
+        out[4 * place + 3] = _log_ratio(1.0, 1.0 + (near if size else BLOCKS))
 
 
 @helper

@@ -12,7 +12,7 @@ import numpy as np
 
 from streamdetect.detector.constants import SAMPLES
 from streamdetect.detector.features import DIMENSIONS
-from streamdetect.detector.jit import Record, Records, helper
+from streamdetect.detector.jit import Record, Records, helper, subroutine
 from streamdetect.detector.numerics import clip, from_bfloat, to_bfloat
 
 FEATURE, LOW, CUT, HIGH = range(4)
@@ -63,7 +63,7 @@ def keep(sample: Record, window: Records, span: int) -> None:
         sample["kept"], sample["waited"] = sample["kept"] + 1, 0
 
 
-@helper
+@subroutine
 def refit(trees: Records, sample: Record, sample_frac: float, tiny: float, scratch: Record) -> None:
     count, scaled, order = min(sample["kept"], SAMPLES), scratch["scaled"], scratch["order"]
     if count < 2:

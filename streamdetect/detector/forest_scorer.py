@@ -12,7 +12,7 @@ from streamdetect.detector.forest import tree_dtype
 from streamdetect.detector.jit import Records
 from streamdetect.detector.model import MODEL, SHARED
 from streamdetect.detector.packing import pack, unpack
-from streamdetect.detector.rows import NEWCOMER_POINTS, VERDICT
+from streamdetect.detector.rows import NEWCOMER_POINTS, ROW, VERDICT
 from streamdetect.detector.table import Table, grow
 
 
@@ -34,6 +34,11 @@ class ForestScorer:
     @property
     def refits(self) -> int:
         return int(self._shared["refits"][0])
+
+    @property
+    def tables(self) -> tuple[Records, ...]:
+        """For `one_point.step`. They grow in place."""
+        return self._places, self._models.records, self._forests, self._shared, self._evidence
 
     def score(self, rows: Records, out: Records | None = None) -> Records:
         """`out` takes the evidence of the rows that reach the classifier, to train it on."""
@@ -92,3 +97,7 @@ class ForestScorer:
         if not self._places[channel]:
             self._places[channel] = self._models.add() + 1
             grow(self._forests, self._models.records.size)
+
+
+def compile_kernel() -> None:
+    ForestScorer(DetectorConfig()).score(np.zeros(0, ROW))

@@ -3,11 +3,14 @@
 import gc
 import logging
 import os
-from collections.abc import Callable
-from contextlib import suppress
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from copy import copy
 from functools import cache
 from hashlib import blake2b
 from pathlib import Path
+from subprocess import DEVNULL, Popen
 from typing import Any, TypeAlias, TypeVar, cast
 
 import numba
@@ -15,6 +18,7 @@ from numba.core import caching, compiler, event, typed_passes, types, untyped_pa
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler_machinery import PassManager
 from numba.core.registry import cpu_target
+from numba.core.types import misc
 from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import lower_builtin
 from numpy.typing import NDArray
@@ -28,6 +32,7 @@ _PACKAGE = Path(__file__).parents[1]
 # All that is compiled, and all that it takes constants or arrays from.
 _PLACES = (
     "detector",
+    "engine/one_point.py",
     "engine/preprocessing",
     "engine/rings.py",
     "hindsight/whole_forest.py",
@@ -63,35 +68,69 @@ def kernel(function: Function) -> Function:
 
 
 def helper(function: Function) -> Function:
-    """Let kernels call a function that allocates nothing. For Python it stays plain Python.
+    """Let kernels call a function that allocates nothing, inlined. For Python it stays plain Python."""
+    return _register(function, inline=True)
 
-    `numba.njit` would optimise it and make machine code of it, and then again within each of its callers.
-    """
+
+def subroutine(function: Function) -> Function:
+    """A helper that most points never reach. Inlined, it would slow the others, and the compiler."""
+    return _register(function, inline=False)
+
+
+@contextmanager
+def compiled_meanwhile(wanted: Any, by: Callable[[], object]) -> Iterator[None]:
+    """Another process calls `by` to put a kernel into the cache. If it fails, the kernel is compiled here."""
+    code = f"import sys; sys.path[:] = {sys.path!r}; from {by.__module__} import {by.__name__} as f; f()"
+    helps = CAN_CACHE and numba.config.NUMBA_DEFAULT_NUM_THREADS > 1
+    with ExitStack() as waiting:
+        if helps and sys.executable and not any(CACHE.glob(f"*.{wanted.__name__}-*.nbi")):
+            with suppress(OSError):
+                waiting.enter_context(Popen([sys.executable, "-c", code], stdout=DEVNULL, stderr=DEVNULL))
+        yield
+
+
+def _register(function: Function, inline: bool) -> Function:
+    """`numba.njit` would optimise it and make machine code of it, and again within each of its callers."""
 
     class Typing(AbstractTemplate):  # type: ignore[misc]
         key = staticmethod(function)
 
         def generic(self, args: tuple[Any, ...], _: object) -> Any:
-            return _translated(function, tuple(map(types.unliteral, args))).signature
+            return _translated(function, tuple(map(misc.unliteral, args)), inline).signature
 
     def call(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        result = _translated(function, signature.args)
-        context.add_linking_libs([result.library])
+        result = _translated(function, signature.args, inline)
+        context.add_linking_libs([result.library, *result.library.needs])
         return context.call_internal(builder, result.fndesc, signature, args)
 
     infer_global(function, types.Function(Typing))
-    lower_builtin(function, types.VarArg(types.Any))(call)
+    lower_builtin(function, misc.VarArg(types.Any))(call)
     return function
 
 
 @cache
-def _translated(function: Callable[..., Any], args: tuple[Any, ...]) -> Any:
+def _translated(function: Callable[..., Any], args: tuple[Any, ...], inline: bool) -> Any:
     """These flags leave out numba's runtime, whose reference counts would cost more than most helpers."""
-    flags, typing, target = compiler.Flags(), cpu_target.typing_context, cpu_target.target_context
+    flags, target = compiler.Flags(), cpu_target.target_context
     flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = True
-    flags.error_model = "numpy"
-    library = _Unoptimised(target.codegen(), function.__name__)
-    return compiler.compile_extra(typing, target, function, args, None, flags, {}, library, _FewPasses)
+    flags.error_model, flags.forceinline = "numpy", inline
+    library = _Unoptimised(function.__name__)
+    return compiler.compile_extra(_typing(), target, function, args, None, flags, {}, library, _FewPasses)
+
+
+@cache
+def _typing() -> Any:
+    """numba's typing, with a memory: it would search all its templates again for each `a + b`."""
+    context = copy(cpu_target.typing_context)
+    search = context.resolve_function_type
+    remembered = cache(lambda function, *args: search(function, args, {}))
+
+    def resolve(function: Any, args: Any, named: Any) -> Any:
+        plain = not named and all(isinstance(each, types.Type | str) for each in args)
+        return remembered(function, *args) if plain else search(function, args, named)
+
+    context.resolve_function_type = resolve
+    return context
 
 
 class _FewPasses(compiler.CompilerBase):  # type: ignore[misc]
@@ -101,7 +140,7 @@ class _FewPasses(compiler.CompilerBase):  # type: ignore[misc]
         manager = PassManager("helper")
         for name in ("TranslateByteCode", "FixupArgs", "IRProcessing", "GenericRewrites", "ReconstructSSA"):
             manager.add_pass(getattr(untyped_passes, name))
-        for name in ("NopythonTypeInference", "PreLowerStripPhis", "IRLegalization", "NativeLowering"):
+        for name in ("NopythonTypeInference", "PreLowerStripPhis", "NativeLowering"):
             manager.add_pass(getattr(typed_passes, name))
         manager.add_pass(typed_passes.NoPythonBackend)
         manager.finalize()
@@ -111,6 +150,13 @@ class _FewPasses(compiler.CompilerBase):  # type: ignore[misc]
 
 class _Unoptimised(JITCodeLibrary):  # type: ignore[misc]
     """Code that is only ever linked into a kernel."""
+
+    def __init__(self, name: str) -> None:
+        super().__init__(cpu_target.target_context.codegen(), name)
+        self.needs: dict[Any, None] = {}  # Left for the kernel to link, or each caller would copy them all.
+
+    def add_linking_library(self, library: Any) -> None:
+        self.needs[library] = None
 
     def _optimize_functions(self, module: Any) -> None:
         module.data_layout = self._codegen._data_layout

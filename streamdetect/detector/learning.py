@@ -19,7 +19,7 @@ from streamdetect.detector.constants import (
 from streamdetect.detector.features import STEP
 from streamdetect.detector.forecast import cycle, forecaster, limit, lines, noise
 from streamdetect.detector.forecast.seasons import WEEKLY
-from streamdetect.detector.jit import Record, Records, helper
+from streamdetect.detector.jit import Record, Records, helper, subroutine
 from streamdetect.detector.rows import NEVER
 
 UNBORN = NEVER  # As `born`: the next row begins a new model.
@@ -97,7 +97,7 @@ def follow_shift(model: Record, row: Record, value: float, begins: bool, back: b
         _adopt(model, row, value, verdict)
 
 
-@helper
+@subroutine
 def _adopt(model: Record, row: Record, value: float, verdict: Record) -> None:
     state, ahead = model["shift"], model["forecaster"]
     moved = value - ahead["expected"]
@@ -125,7 +125,7 @@ def _is_adrift(model: Record, row: Record) -> bool:
     return bool(detail < RESOLUTION * abs(row["value"] - ahead["anchor"]))
 
 
-@helper
+@subroutine
 def start_over(model: Record, value: float) -> None:
     features.rest(model["averages"], value)
     forecaster.start_over(model["forecaster"], value)
@@ -171,7 +171,7 @@ def is_due(model: Record, row: Record) -> bool:
     return bool(0 < model["next_refit"] <= row["age"] - model["born"] and not model["shift"]["points"])
 
 
-@helper
+@subroutine
 def refit(model: Record, trees: Records, row: Record, shared: Record) -> None:
     """A young model is refitted whenever it has grown by a quarter."""
     ahead, age, every = model["forecaster"], row["age"] - model["born"], shared["refit_every"]
@@ -188,7 +188,7 @@ def refit(model: Record, trees: Records, row: Record, shared: Record) -> None:
         model["born"] = UNBORN  # Its first values were junk.
 
 
-@helper
+@subroutine
 def regrow(model: Record, trees: Records, shared: Record) -> None:
     tiny = forecaster.resolution(model["forecaster"], model["previous"])
     forest.refit(trees, model["sample"], shared["sample_frac"], tiny, shared)

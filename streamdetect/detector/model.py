@@ -32,7 +32,7 @@ from streamdetect.detector.constants import (
 )
 from streamdetect.detector.features import JUMP, LEVEL, RESIDUAL, SEASONAL, SIDED, STEP
 from streamdetect.detector.forecast import cycle, forecaster, jobs, lines, noise, partner
-from streamdetect.detector.jit import Record, Records, helper
+from streamdetect.detector.jit import Record, Records, helper, subroutine
 from streamdetect.detector.numerics import clip
 
 MODEL = np.dtype(
@@ -63,7 +63,6 @@ SHARED = np.dtype(
         ("features", "f4", (features.COUNT,)),
         ("window", "f4", (features.DIMENSIONS,)),
         ("point", "i4", (features.DIMENSIONS,)),
-        ("near", "f4", (2, features.COUNT)),
         ("ordered", "f8", (SEED_POINTS,)),
         ("highest", peaks.SORTED),
         ("scaled", "u1", (features.DIMENSIONS, SAMPLES)),
@@ -132,7 +131,7 @@ def step(model: Record, trees: Records, row: Record, shared: Record, verdict: Re
     learning.learn(model, row, value, residual, old_floor, scheduled, shared)
 
 
-@helper
+@subroutine
 def _seed(model: Record, row: Record, age: int, shared: Record) -> None:
     seed = model["seed"]
     seed[age] = row["value"]
@@ -202,11 +201,9 @@ def _describe(
 
 @helper
 def _isolate(model: Record, trees: Records, shared: Record) -> None:
-    window = shared["window"]
-    features.window(model["averages"], shared["features"], window)
-    features.note_isolation(
-        model["averages"], forest.isolation(trees, model["sample"], window, shared["point"])
-    )
+    window, averages = shared["window"], model["averages"]
+    features.window(averages, shared["features"], window)
+    features.note_isolation(averages, forest.isolation(trees, model["sample"], window, shared["point"]))
     if not model["shift"]["points"]:
         forest.keep(model["sample"], window, BLOCKS * model["peaks"]["length"])
 
@@ -225,7 +222,7 @@ def _classify(model: Record, row: Record, shared: Record, verdict: Record, out: 
     strength, sided = evidence.strongest(seen, usual, up)
     verdict["surprise"] = FLOOR**2 * min(strength, 1.0)
     if evidence.is_due(model, row["age"] - model["born"], seen, strength, up):
-        evidence.weigh(model, row, shared, up, out)
+        evidence.weigh(model, row, seen, up, out)
         verdict["surprise"] += classifier.surprise(shared["classifier"], out)
         if verdict["surprise"] > EXPLAINED:
             attribution.explain(model, row, shared, up, out, verdict["why"])

@@ -16,10 +16,11 @@ from streamdetect.detector.constants import (
     SHIFT,
 )
 from streamdetect.detector.features import COUNT, LEVEL, RESIDUAL, SEASONAL, SIDED, SMOOTHNESS
-from streamdetect.detector.jit import Record, Records, helper
+from streamdetect.detector.jit import Record, Records, helper, subroutine
 from streamdetect.types.times import DAY
 
 TOP, THIRD, QUARTILE, MEDIAN = range(4)
+_ZERO = np.float32(0)  # Added to a value, it keeps LLVM from masked stores, which are many times slower.
 
 PEAKS = np.dtype(
     [
@@ -36,7 +37,7 @@ PEAKS = np.dtype(
     ],
     align=True,
 )
-SORTED = np.dtype(("f4", (BLOCKS // 2 + 2, COUNT)))
+SORTED = np.dtype(("f4", (2, (BLOCKS // 2 + 1) * COUNT)))  # The blocks at even places, and those at odd ones.
 
 
 @helper
@@ -53,7 +54,7 @@ def note(peaks: Record, features: Records) -> None:
         highest[feature] = features[feature] if features[feature] > highest[feature] else highest[feature]
 
 
-@helper
+@subroutine
 def close_block(peaks: Record, time: int, step: int, age: int) -> None:
     """In a slow series, blocks outgrow a day only with its age, or old incidents would linger for months."""
     blocks, lasted = peaks["blocks"], peaks["lasted"]
@@ -74,39 +75,51 @@ def close_block(peaks: Record, time: int, step: int, age: int) -> None:
     peaks["open"][:], peaks["filled"] = -np.inf, 0
 
 
-@helper
-def rank(peaks: Record, tiny: float, highest: Records) -> None:
-    """Find the ranks. No size is below `tiny`. `highest` is scratch space of the type SORTED."""
-    kept, ranks = peaks["count"] // 2 + 1, peaks["ranks"]
-    highest[:] = -np.inf
-    highest[0][:] = np.inf
-    for block in range(peaks["count"]):
-        new = peaks["blocks"][block]
-        for place in range(min(block + 1, kept), 0, -1):
-            above, here = highest[place - 1], highest[place]
-            for feature in range(COUNT):  # Innermost, so that it compiles to vector instructions.
-                lesser = above[feature] if above[feature] < new[feature] else new[feature]
-                here[feature] = here[feature] if here[feature] > lesser else lesser
-    peaks["centre"] = (highest[kept, LEVEL] - highest[kept, SIDED + LEVEL]) / 2
+@subroutine
+def rank(peaks: Record, tiny: float, scratch: Records) -> None:
+    """Find the ranks. No size is below `tiny`. `scratch` has the type SORTED."""
+    ranks, blocks, size = peaks["ranks"], peaks["blocks"], peaks["count"]
+    for block in range(size + 1):
+        place = scratch[block % 2, block // 2 * COUNT :]
+        for feature in range(COUNT):
+            place[feature] = blocks[block, feature] if block < size else -np.inf
+    even, odd = scratch[0], scratch[1]
+    for _ in range((size + 1) // 2):  # An odd-even sort of all features at once, which runs on vectors.
+        _order(even, odd, size // 2 * COUNT)
+        _order(odd, even[COUNT:], (size - 1) // 2 * COUNT)
+    peaks["centre"] = (_nth(scratch, size // 2, LEVEL) - _nth(scratch, size // 2, SIDED + LEVEL)) / 2
     for feature in range(COUNT):
-        count = peaks["count"]
-        if highest[kept, feature] == -np.inf or peaks["blocks"][0, feature] == -np.inf:
-            count = 0
-            for block in range(peaks["count"]):
-                count += peaks["blocks"][block, feature] > -np.inf
+        count = size
+        if _nth(scratch, size // 2, feature) == -np.inf or blocks[0, feature] == -np.inf:
+            while count and _nth(scratch, count - 1, feature) == -np.inf:
+                count -= 1
         peaks["per_gate"][feature] = count >= RECENT // 2
         centre = peaks["centre"] * ((feature == LEVEL) - (feature == SIDED + LEVEL))
-        for which, place in enumerate((0, min(2, count // 4), count // 4, count // 2)):
-            ranks[which, feature] = max(highest[place + 1, feature] - centre, 0.0)
+        ranks[TOP, feature] = max(_nth(scratch, 0, feature) - centre, 0.0)
+        ranks[THIRD, feature] = max(_nth(scratch, min(2, count // 4), feature) - centre, 0.0)
+        ranks[QUARTILE, feature] = max(_nth(scratch, count // 4, feature) - centre, 0.0)
+        ranks[MEDIAN, feature] = max(_nth(scratch, count // 2, feature) - centre, 0.0)
     for feature in range(COUNT):
         mirror = (feature + SIDED) % (2 * SIDED) if feature < 2 * SIDED else feature
         unitless = feature >= SMOOTHNESS or (feature < 2 * SIDED and feature % SIDED >= RESIDUAL)
         least = FLOOR if unitless else tiny
-        highest[0, feature] = FLOOR * max(ranks[THIRD, feature], ranks[THIRD, mirror]) + least
+        even[feature] = FLOOR * max(ranks[THIRD, feature], ranks[THIRD, mirror]) + least
     for feature in range(COUNT):
         for which in range(4):
-            ranks[which, feature] += highest[0, feature]
+            ranks[which, feature] += even[feature]
         peaks["per_gate"][feature] /= GATE * ranks[QUARTILE, feature]
+
+
+@helper
+def _order(higher: Records, lower: Records, count: int) -> None:
+    for i in range(count):
+        a, b = higher[i], lower[i]
+        higher[i], lower[i] = max(a, b) + _ZERO, min(a, b) + _ZERO
+
+
+@helper
+def _nth(ordered: Records, place: int, feature: int) -> float:
+    return ordered[place % 2, place // 2 * COUNT + feature]  # type: ignore[no-any-return]
 
 
 @helper

@@ -89,7 +89,7 @@ def insert_sorted(values: Records, count: int, value: float) -> None:
 
 @kernel
 def number(rows: Records, channels: Records) -> None:
-    """Give each row its age and the hash of its channel's name."""
+    """Give each row its age, what its channel says of it, and the local time of UTC."""
     for i in range(rows.size):
         row = rows[i]
         channel = channels[row["channel"]]
@@ -98,19 +98,20 @@ def number(rows: Records, channels: Records) -> None:
         row["age"], row["name_hash"] = channel["age"], channel["name_hash"]
         row["limit"], row["limit_side"] = channel["limit"], channel["limit"] == channel["ceiling"]
         row["step"] = max(row["step"], 1)  # It is 0 while all points share one timestamp.
+        row["local"] = row["time"] - row["skew"]
         channel["age"] += 1
 
 
 @kernel
-def by_series(rows: Records, slots: int) -> Records:
-    """A stable counting sort, so that each series' model is fetched into the cache once a batch."""
-    places = np.zeros(slots + 1, np.int32)
+def by_series(rows: Records, places: Records, out: Records) -> None:
+    """A stable counting sort, so that each series' model is fetched into the cache once a batch.
+
+    `places` has a zero for each series, and one more.
+    """
     for i in range(rows.size):
         places[rows[i]["series"] + 1] += 1
-    for slot in range(slots):
-        places[slot + 1] += places[slot]
-    out = np.empty_like(rows)
+    for slot in range(1, places.size):
+        places[slot] += places[slot - 1]
     for i in range(rows.size):
         out[places[rows[i]["series"]]] = rows[i]
         places[rows[i]["series"]] += 1
-    return out

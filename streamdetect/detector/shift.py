@@ -26,7 +26,7 @@ from streamdetect.detector.constants import (
 from streamdetect.detector.features import RESIDUAL, RESIDUAL_MEAN, RESIDUAL_RUN, SIDED
 from streamdetect.detector.forecast import lines, noise
 from streamdetect.detector.forecast.forecaster import rivals_trend
-from streamdetect.detector.jit import Record, Records, helper
+from streamdetect.detector.jit import Record, Records, helper, subroutine
 
 STATE = np.dtype(
     [
@@ -64,7 +64,7 @@ def begins(shift: Record, seen: Records, usual: Record) -> bool:
     return bool(sudden or seen[mean] > max(SHIFT * third[mean], BAND / CLIP))
 
 
-@helper
+@subroutine
 def is_back(shift: Record, forecaster: Record, value: float, floor: float, usual: Record, step: int) -> bool:
     """Whether the value is near a good forecast. One that was held for long may be off by the usual range."""
     level, expected = forecaster["anchor"] + value, forecaster["anchor"] + forecaster["expected"]
@@ -94,7 +94,7 @@ def is_back(shift: Record, forecaster: Record, value: float, floor: float, usual
     return bool(abs(level - expected) <= near)
 
 
-@helper
+@subroutine
 def advance(shift: Record, forecaster: Record, value: float, back: bool) -> None:
     shift["points"] += 1
     shift["back"] = shift["back"] + 1 if back else 0

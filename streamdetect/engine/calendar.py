@@ -24,6 +24,10 @@ def local_times(times: Times, zone: str) -> Times:
     return times + np.array([_offset(zone, quarter) for quarter in quarters.tolist()], np.int64)[places]
 
 
+def zone_offset(zone: str, time: int) -> int:
+    return _offset(zone, time // _QUARTER)
+
+
 @lru_cache(4096)
 def _offset(zone: str, quarter: int) -> int:
     offset = to_datetime(quarter * _QUARTER).astimezone(ZoneInfo(zone)).utcoffset()

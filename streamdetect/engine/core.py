@@ -7,6 +7,8 @@ from typing import Self
 import numpy as np
 
 from streamdetect.config import Config
+from streamdetect.detector import forest_scorer, scoring
+from streamdetect.detector.jit import compiled_meanwhile
 from streamdetect.detector.rows import NEVER
 from streamdetect.engine import moving, no_data, recovery, teaching
 from streamdetect.engine.feedback import giving
@@ -14,6 +16,7 @@ from streamdetect.engine.inspection import Inspector
 from streamdetect.engine.loading import load
 from streamdetect.engine.observer import Observer
 from streamdetect.engine.pipeline import Output, Pipeline
+from streamdetect.engine.point_by_point import PointByPoint
 from streamdetect.engine.saving import Saver
 from streamdetect.engine.state import State
 from streamdetect.types.answers import Feedback, Silence
@@ -56,6 +59,10 @@ class Engine:
         scores: list[Scores] = []
         events = self._step(batch, now, Output([], scores, every_channel))
         return events, scores[0] if len(scores) == 1 else Scores.join(scores)
+
+    def point_by_point(self, scores: list[Scores] | None) -> PointByPoint:
+        """It serves until `reconfigure`, and adds to `scores`."""
+        return PointByPoint(self._pipeline, scores)
 
     def teach(self, batch: Batch, now: int) -> list[Event]:
         """Learn from history, which opens no event. A series has what it learned from its next point on."""
@@ -182,7 +189,7 @@ class Engine:
 
     @property
     def refits(self) -> int:
-        return self._ensemble.refits
+        return self._ensemble.forest.refits
 
     @property
     def clock(self) -> int:
@@ -221,9 +228,7 @@ class Engine:
         state, (channels, unknown) = self._state, self._index.look_up(batch)
         if (
             unknown
-            or state.sums.is_used
-            or state.feedback.scheduled
-            or state.feedback.real_pauses
+            or state.rewrites_batches
             or (state.waiting_slots and teaching.may_wait(state, channels).any())
         ):
             return self._identify_and_score(batch, unknown, now, out)
@@ -241,12 +246,20 @@ class Engine:
         return out.events
 
 
-def compile_kernels(config: Config) -> None:
-    """Compile every kernel, or load it from the cache, so that no later batch has to wait for it."""
+def compile_kernels(config: Config, *others: Callable[[], object]) -> None:
+    """Compile every kernel, or load it from the cache, so that no later batch has to wait for it.
+
+    `others` do so for further stages, and must score no point.
+    """
     rules: list[object] = [{"aggregate": {"interval": "1s"}, "gaps_as_zero": True}] if config.rules else []
     rules += [{"aggregate": {"by": []}}] if any(rule.combines for rule in config.rules) else []
     engine = Engine(Config.model_validate({"detector": config.detector, "rules": rules}))
-    times = np.arange(8) * SECOND
-    engine.step(Batch([Source("")], np.zeros(8, np.int64), times, np.zeros(8), np.ones(8, bool)))
+    batch = Batch([Source("")], np.zeros(8, np.int64), np.arange(8) * SECOND, np.zeros(8), np.ones(8, bool))
+    with compiled_meanwhile(scoring.score, by=forest_scorer.compile_kernel):
+        engine.step(batch[:0])
+        engine.sweep(0)
+        for other in others:
+            other()
+    engine.step(batch)
     engine.sweep(8 * SECOND)
     Engine.restore(engine.config, engine.snapshot())

@@ -10,7 +10,7 @@ from streamdetect.config.rules import Rule
 from streamdetect.detector import causes
 from streamdetect.detector.forest_scorer import ForestScorer
 from streamdetect.detector.jit import Records
-from streamdetect.detector.rows import NO_OPINION
+from streamdetect.detector.rows import NO_OPINION, VERDICT
 from streamdetect.detector.scorer import Scorer
 from streamdetect.engine import newcomers
 from streamdetect.engine.recent_points import RecentPoints
@@ -57,9 +57,9 @@ class Ensemble:
         self, config: DetectorConfig, rulebook: Rulebook, index: SeriesIndex, recent: RecentPoints
     ) -> None:
         self._index, self._recent = index, recent
-        self._forest = ForestScorer(config)
+        self.forest = ForestScorer(config)
         models = [_model_of(rule, config) for rule in rulebook.rules]
-        self._scorers: list[Scorer] = [self._forest, *_optional_scorers(config, models, index)]
+        self._scorers: list[Scorer] = [self.forest, *_optional_scorers(config, models, index)]
         self.names = [scorer.name for scorer in self._scorers]
         self.warm_up = self._scorers[0].warm_up
         self._chosen = np.array(
@@ -68,13 +68,11 @@ class Ensemble:
         if any(models):
             self._chosen[self.names.index("tadgan")] &= [model is not None for model in models]
 
-    @property
-    def refits(self) -> int:
-        return self._forest.refits
-
     def score(self, rows: Records) -> tuple[Records, Records]:
         """Each row's most surprised verdict, and the place in `names` of the scorer that gave it."""
-        verdicts, authors = newcomers.score(self._forest, rows, self._recent), np.zeros(rows.size, np.int8)
+        if not rows.size:  # So that the other kernels can be compiled without waiting for the forest's.
+            return np.zeros(0, VERDICT), np.zeros(0, np.int8)
+        verdicts, authors = newcomers.score(self.forest, rows, self._recent), np.zeros(rows.size, np.int8)
         if len(self._scorers) > 1:
             self._ask_others(rows, verdicts, authors)
         if np.count_nonzero(rows["restarting"]):

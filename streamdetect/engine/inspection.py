@@ -129,7 +129,9 @@ class Inspector:
             lower=expanded(marks["expected"] - marks["below"]),
             upper=expanded(marks["expected"] + marks["above"]),
             score=to_score(marks["surprise"].astype(np.float64)),
-            threshold=to_score(np.where(marks["threshold"] > 0, marks["threshold"], strictness)),
+            threshold=to_score(
+                np.where(marks["threshold"] > 0, marks["threshold"].astype(np.float64), strictness)
+            ),
             open=marks["open"].copy(),
             lead=np.ones(marks.size, bool),
         )

@@ -72,11 +72,11 @@ class Pipeline:
 
     def score(self, batch: Batch, channels: Records, now: int | None, out: Output) -> None:
         rows, notices = self.state.preprocessor.admit(batch, channels, now)
-        self._judge(rows, notices, batch.time, now, out)
+        self.judge(rows, notices, batch.time, now, out)
 
     def fill_gaps(self, slots: Records, now: int | None, out: Output) -> None:
         if self.state.rulebook.fills_gaps and slots.size:
-            self._judge(self.state.preprocessor.fill_gaps(slots, now), _NO_NOTICES, None, now, out)
+            self.judge(self.state.preprocessor.fill_gaps(slots, now), _NO_NOTICES, None, now, out)
 
     def drop(self, slot: int, reason: Reason, time: int, now: int | None) -> list[Event]:
         events = list(self._open_events.close_all(self._index.identity[slot].series, reason, time))
@@ -129,7 +129,7 @@ class Pipeline:
         """When a pause ends an anomaly. A silence would close it anyway, so only maintenance delays that."""
         return self.state.windows.due(slot, heard + patience, patience, silences=False)
 
-    def _judge(
+    def judge(
         self, rows: Records, notices: Records, times: Records | None, now: int | None, out: Output
     ) -> None:
         """`times` are the timestamps that the rows' origins refer to."""
@@ -149,8 +149,24 @@ class Pipeline:
         if state.windows.begun:
             notices = np.append(notices, self._begin_silences())
         outcomes, changes = self._track(rows, verdicts, notices)
-        self.points += outcomes.size
         state.recent.record(rows, verdicts, outcomes, self._index.channels.records.size)
+        self.report(rows, verdicts, outcomes, authors, likes, changes, notices, times, now, out)
+
+    def report(
+        self,
+        rows: Records,
+        verdicts: Records,
+        outcomes: Records,
+        authors: Records,
+        likes: Records,
+        changes: Records,
+        notices: Records,
+        times: Records | None,
+        now: int | None,
+        out: Output,
+    ) -> None:
+        """All that follows once rows are judged."""
+        self.points += outcomes.size
         for observer in self._observers:
             observer.scored(rows, verdicts, outcomes, likes)
         if out.scores is not None and rows.size:
@@ -158,7 +174,7 @@ class Pipeline:
         if changes.size or notices.size:
             out.events.extend(self.announce(self._messages(rows, authors, changes, notices, times), now))
         if np.count_nonzero(outcomes["open"]):
-            state.feedback.history.note_rows(self._index, rows, verdicts, outcomes)
+            self.state.feedback.history.note_rows(self._index, rows, verdicts, outcomes)
 
     def _begin_silences(self) -> Records:
         begun, self.state.windows.begun = self.state.windows.begun, []

@@ -19,6 +19,7 @@ class RecentPoints:
         self._rings: Records = np.zeros(0, rings.RING)
         self._long = Table(rings.LONG_RING)
         self._favoured: OrderedDict[int, None] = OrderedDict()  # Channels, the least recently wanted first.
+        self.tables = self._rings, self._long.records  # They grow in place.
 
     def record(self, rows: Records, verdicts: Records, outcomes: Records, channels: int) -> None:
         """`channels` is how many there are."""
@@ -28,7 +29,7 @@ class RecentPoints:
             for channel in rows["channel"][rows["age"] == rings.SHORT // 2].tolist():
                 if len(self._favoured) < MOST_LONG:
                     self.favour(channel)
-        rings.record(rows, verdicts, outcomes, self._rings, self._long.records)
+        rings.record(rows, verdicts, outcomes, *self.tables)
 
     def favour(self, channel: int) -> None:
         """Let this channel's ring grow long, if need be at the cost of the one least recently wanted."""

@@ -17,7 +17,7 @@ MARK = np.dtype(
         ("below", "f4"),  # The band, as distances from `expected`.
         ("above", "f4"),
         ("surprise", "f4"),  # Of the whole point.
-        ("threshold", "f8"),  # Higher for a while after an event. 0 if it was not saved.
+        ("threshold", "f4"),  # Higher for a while after an event. 0 if it was not saved.
         ("open", "?"),
     ]
 )

@@ -45,12 +45,12 @@ class SeriesIndex:
         self.expected: OrderedDict[int, bool] = (
             OrderedDict()
         )  # Checksums of series that were forgotten early.
-        self._ignored: list[Source] = []  # Those whose refusal stands in `_channel_of`.
+        self._ignored: list[Source] = []  # Those whose refusal stands in `channel_of`.
         self.slot_of: dict[str, int] = {}
         self.identity: dict[int, Source] = {}
         self.channels_of: dict[int, tuple[int, ...]] = {}
         self.source_of: dict[int, Source] = {}
-        self._channel_of: dict[Source, int] = {}
+        self.channel_of: dict[Source, int] = {}
         self._rulebook, self._limit = rulebook, limit
 
     def slots(self) -> NDArray[np.int64]:
@@ -67,7 +67,7 @@ class SeriesIndex:
         """Each row's channel, and the sources that have none yet, in order of arrival."""
         few_rows = len(batch) < len(batch.sources)
         sources = [batch.sources[i] for i in batch.index.tolist()] if few_rows else batch.sources
-        found = list(map(self._channel_of.get, sources, repeat(_UNKNOWN)))
+        found = list(map(self.channel_of.get, sources, repeat(_UNKNOWN)))
         channels = np.array(found, np.int64) if few_rows else np.array(found, np.int64)[batch.index]
         if _UNKNOWN not in found:
             return channels, []
@@ -93,13 +93,13 @@ class SeriesIndex:
 
     def admit(self, source: Source) -> int:
         """A source's channel, which is made if need be, or the cause for refusing it, negated."""
-        if (channel := self._channel_of.get(source, self._twin(source))) is not None:
-            self._channel_of[source] = channel
+        if (channel := self.channel_of.get(source, self._twin(source))) is not None:
+            self.channel_of[source] = channel
             return channel
         if not self.wanted(source):
             self._refuse(source)
             self._ignored.append(source)
-            self._channel_of[source] = -IGNORED
+            self.channel_of[source] = -IGNORED
             return -IGNORED
         if len(self.channels) >= self._limit:
             self._refuse(source)
@@ -115,7 +115,7 @@ class SeriesIndex:
     def _refuse(self, source: Source) -> None:
         if max(len(self.refused), len(self._ignored)) >= self._limit:
             for ignored in self._ignored:
-                del self._channel_of[ignored]
+                del self.channel_of[ignored]
             self.refused, self._ignored = {}, []
         if (series := source.series) not in self.refused:
             self.refused[series] = source
@@ -139,7 +139,7 @@ class SeriesIndex:
 
     def add_channel(self, slot: int, source: Source) -> int:
         rule = self._rulebook.rules[self.timings.records[slot]["rule"]]
-        channel = self._channel_of[source] = self.channels.add()
+        channel = self.channel_of[source] = self.channels.add()
         self.source_of[channel] = source
         self.channels_of[slot] += (channel,)
         record = self.channels.records[channel]
@@ -162,7 +162,7 @@ class SeriesIndex:
         self.slot_of[self.identity[slot].series] = slot
         for channel in self.channels_of[slot]:
             source = self.source_of[channel] = replace(self._unlist(channel), labels=labels)
-            self._channel_of[source] = channel
+            self.channel_of[source] = channel
         self.version += 1
 
     def expect_back(self, slot: int) -> None:
@@ -174,7 +174,7 @@ class SeriesIndex:
     def _unlist(self, channel: int) -> Source:
         source = self.source_of.pop(channel)
         for kind in _KINDS:
-            self._channel_of.pop(Source(source.name, source.labels, source.channel, kind), None)
+            self.channel_of.pop(Source(source.name, source.labels, source.channel, kind), None)
         return source
 
     def remove(self, slot: int) -> None:

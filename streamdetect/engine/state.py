@@ -53,6 +53,11 @@ class State:
         self.waiting_slots: set[int] = set()  # Of all those that are in the index.
         self.savers: WeakSet[_Saver] = WeakSet()  # Snapshots that are under way.
 
+    @property
+    def rewrites_batches(self) -> bool:
+        """Whether even a batch of known series may have to be added to, or cut."""
+        return bool(self.sums.is_used or self.feedback.scheduled or self.feedback.real_pauses)
+
     def note_waiting(self, series: str) -> None:
         """Call when a series may have entered or left `waiting`, or the index."""
         if (slot := self.index.slot_of.get(series)) is not None:

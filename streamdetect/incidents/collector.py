@@ -231,10 +231,12 @@ class Collector:
         if not reports.size:
             return
         if reports.nbytes < _LARGEST_RECORD:
-            places: dict[tuple[int, int], int] = {}
-            own, named = reports.copy(), zip(reports["key"].tolist(), reports["source"].tolist(), strict=True)
-            own["source"] = [places.setdefault(each, len(places)) for each in named]
-            record = Evidence(pack(own), [self._gone.get(each) or self._source(each[1]) for each in places])
+            own = reports.copy()
+            _, firsts, own["source"] = np.unique(
+                reports["key"] ^ reports["source"], return_index=True, return_inverse=True
+            )
+            named = zip(reports["key"][firsts].tolist(), reports["source"][firsts].tolist(), strict=True)
+            record = Evidence(pack(own), [self._gone.get(each) or self._source(each[1]) for each in named])
             if reports.size == 1 or len(msgspec.msgpack.encode(record.sources)) < _LARGEST_RECORD - 4096:
                 yield record
                 return
@@ -302,6 +304,6 @@ def _second(time: int | None) -> int | None:
 
 def compile_kernels() -> None:
     """Compile the collector's kernels, or load them from the cache, so that no batch has to wait."""
-    engine, none = Engine(Config()), np.zeros(1, np.int64)
+    engine, none = Engine(Config()), np.zeros(0, np.int64)
     Collector(engine)
-    engine.step(Batch([Source("")], none, none, np.zeros(1), np.ones(1, bool)))
+    engine.step(Batch([], none, none, np.zeros(0), np.zeros(0, bool)))

@@ -141,24 +141,26 @@ def _weight(
     side = 1 if value >= expected else -1
     residual = size = 0.0
     if distance > 0:
-        above, below = (verdict["upper"] - expected) / 3, (expected - verdict["lower"]) / 3
-        residual = side * min(distance / max(above, below, 1e-300), _CLIP)  # One side may end at 0.
+        above, below = verdict["upper"] - expected, expected - verdict["lower"]  # Three deviations each.
+        residual = side * min(3 * distance / max(above, below, 1e-300), _CLIP)  # One side may end at 0.
         # A series that hardly ever moves is not far out for having moved by a hundredth.
-        size = distance / ((above if side > 0 else below) + max(abs(value), abs(expected)) / 100)
+        size = 3 * distance / ((above if side > 0 else below) + 0.03 * max(abs(value), abs(expected)))
 
     state["points"] = min(state["points"] + 1, 1024)
     state["drift"] += (residual - state["drift"]) / HOLD + 1e-20
-    usual = state["variance"] + 1 / 64 + 8 / state["points"]  # The last term is doubt of a short past.
-    drift = side * state["drift"] / math.sqrt(usual) if abs(residual) > 0.5 else 0.0
-    state["variance"] += (min(state["drift"] ** 2, 9 * usual) + 1e-20 - state["variance"]) / state["points"]
+    share = 1 / state["points"]
+    usual = state["variance"] + 1 / 64 + 8 * share  # The last term is doubt of a short past.
+    drifts = state["drift"] ** 2 > _DRIFT**2 * usual and abs(residual) > 0.5
+    drift = side * state["drift"] / math.sqrt(usual) if drifts else 0.0
+    state["variance"] += (min(state["drift"] ** 2, 9 * usual) + 1e-20 - state["variance"]) * share
 
     state["far"] = min(state["far"] + 1, 2 * _FAR_POINTS) if size > 9 else 0
     if not state["run"] or size < 3:
-        state["zeros"] += ((value == 0) + 1e-20 - state["zeros"]) / state["points"]
+        state["zeros"] += ((value == 0) + 1e-20 - state["zeros"]) * share
 
     surprise = outcome["surprise"] / policy["strictness"]
     weight = min(math.sqrt(surprise), 3.0) if surprise > 0.2 else 0.0
-    if distance < abs(expected) / 100:  # Too small to matter, unless it is the shape that is wrong.
+    if 100 * distance < abs(expected):  # Too small to matter, unless it is the shape that is wrong.
         return weight / 4 if verdict["side"] else weight, size
     if state["zeros"] > 0.5:  # Beside a series of zeros nothing has a size.
         return weight, min(size, 3.0)
@@ -228,11 +230,11 @@ def follow_levels(
         row = rows[i]
         channel, state, age = channels[row["channel"]], states[row["series"]], row["age"]
         channel["points"] = min(channel["points"] + 1, LONG_HOLD) if age else 1
-        miss = row["value"] - channel["level"] if channel["points"] > 1 else 0.0
-        channel["level"] = row["value"] - miss + miss / channel["points"] + 1e-200
-        channel["spread"] += (abs(miss) + 1e-200 - channel["spread"]) / max(channel["points"] - 1, 1)
+        jump = row["value"] - channel["level"] if channel["points"] > 1 else 0.0
+        channel["level"] = row["value"] - jump + jump / channel["points"] + 1e-200
+        channel["spread"] += (abs(jump) + 1e-200 - channel["spread"]) / max(channel["points"] - 1, 1)
         channel["sum"], channel["summed"] = channel["sum"] + row["value"], channel["summed"] + 1
-        pasts[i]["jump"] = miss
+        pasts[i]["jump"] = jump
         _compare(channel, row, pasts[i])
         young = age <= YOUNG_AGES[-1]
         if not (
@@ -266,7 +268,7 @@ def _compare(channel: Record, row: Record, past: Record) -> None:
         lows[1], highs[1], lows[0], highs[0] = lows[0], highs[0], level, level
     lows[0], highs[0] = min(lows[0], level), max(highs[0], level)
     middle = (lows[2] + highs[2]) / 2
-    far = 2.5 * (highs[2] - lows[2]) + abs(middle) / 20 + 1e-100
+    far = 2.5 * (highs[2] - lows[2]) + 0.05 * abs(middle) + 1e-100
     distance = row["value"] - middle
     novel = channel["half_days"] >= 3 and abs(level - middle) > far and abs(distance) > far
     past["novelty"] = distance if novel else 0.0

@@ -16,6 +16,8 @@ from numpy.typing import ArrayLike
 from streamdetect.config import Config
 from streamdetect.disk import write_whole
 from streamdetect.engine.core import Engine
+from streamdetect.engine.one_point import QUIET
+from streamdetect.engine.point_by_point import REFUSED, PointByPoint
 from streamdetect.engine.windows import new_silence
 from streamdetect.incidents.local import LocalStage, identify
 from streamdetect.inputs.formats.times import NO_TIME
@@ -62,6 +64,7 @@ class Detector:
         keep_incidents: bool = False,
         **settings: Any,
     ) -> None:
+        self._lone: PointByPoint | None = None
         self._engine = Engine(state.configure(config, settings))
         self._stage = LocalStage(self._engine) if keep_incidents else None
         self._replaced: list[Event] = []  # Closings that go out with the next events.
@@ -85,15 +88,20 @@ class Detector:
             channels = dict(value.items())
             numbers = list(map(cells.number_of, channels.values()))
             batch = self._blank(series, labels, tuple(channels))
-            batch.time[:], batch.value[:] = time, numbers
         else:
-            batch = self._blank(series, labels, ("",))
-            batch.time[0], batch.value[0] = time, cells.number_of(value)
+            batch, numbers = self._blank(series, labels, ("",)), [cells.number_of(value)]
         if time == NO_TIME:
             return self._take(Points(batch[:0], 1))
-        before = self._engine.points
-        events = self._step(batch)
-        if self._engine.points == before:
+        lone = self._lone = self._lone or self._engine.point_by_point(self._scores)
+        status = lone.step(batch.sources, time, numbers)
+        if status == QUIET and not self._replaced:
+            return []
+        if status == REFUSED:
+            batch.time[:], batch.value[:], before = time, numbers, self._engine.points
+            events = self._step(batch)
+        else:
+            before, events = None, self._swept(lone.settle(status))
+        if before in (None, self._engine.points):
             self._warn_of_losses()
         return events
 
@@ -172,8 +180,10 @@ class Detector:
         """How each point since the last call was seen, in time order."""
         if self._scores is None:
             raise UsageError("this detector keeps no scores; make it with keep_scores=True")
-        taken, self._scores = self._scores, []
-        return in_time_order(Scores.join(taken))
+        self._flush()
+        taken = in_time_order(Scores.join(self._scores))
+        self._scores.clear()
+        return taken
 
     @property
     def config(self) -> Config:
@@ -203,7 +213,8 @@ class Detector:
         """Change settings, and keep what has been learned. Gives closings of events that cannot go on."""
         times = (max(to_micros(e.time), self._engine.newest(e.series) or EARLIEST) for e in self.open_events)
         new = state.configure(config or self.config, settings)
-        return self._engine.reconfigure(new, max(times, default=EARLIEST))
+        events, self._lone = self._engine.reconfigure(new, max(times, default=EARLIEST)), None
+        return events
 
     def save(self, path: Path | str) -> None:
         """Write the settings and all that has been learned. A crash leaves the old file or the new one."""
@@ -219,20 +230,35 @@ class Detector:
     def __getstate__(self) -> dict[str, Any]:
         """For `copy.deepcopy` and for worker processes."""
         return vars(self) | {
-            "_engine": state.encode(self._engine, self._stage),
+            "_unflushed": state.encode(self._engine, self._stage),
+            "_lone": None,
             "_stage": bool(self._stage),
             "_blanks": {},
         }
 
     def __setstate__(self, saved: dict[str, Any]) -> None:
         vars(self).update(saved)
-        self._engine, self._stage = state.decode(saved["_engine"], saved["_stage"])
+        self._engine, self._stage = state.decode(saved["_unflushed"], saved["_stage"])
 
     def _present(self) -> int:
         newest = (self._engine.newest(series) for series in self._engine.inspector.series())
         return max(filter(None, [*newest, self._checked]), default=cells.time_of(datetime.now(UTC))) + 1
 
+    @property
+    def _engine(self) -> Engine:
+        self._flush()
+        return self._unflushed
+
+    @_engine.setter
+    def _engine(self, engine: Engine) -> None:
+        self._unflushed, self._lone = engine, None
+
+    def _flush(self) -> None:
+        if self._lone:
+            self._lone.flush()
+
     def _incident_stage(self) -> LocalStage:
+        self._flush()
         if not self._stage:
             raise UsageError("this detector keeps no incidents; make or load it with keep_incidents=True")
         return self._stage
@@ -277,6 +303,9 @@ class Detector:
         else:
             events, scores = self._engine.score(batch)
             self._scores.append(scores)
+        return self._swept(events)
+
+    def _swept(self, events: list[Event]) -> list[Event]:
         events += self._engine.sweep()
         if self._replaced:
             events, self._replaced = self._replaced + events, []

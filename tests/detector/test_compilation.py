@@ -40,7 +40,7 @@ def test_interpreted_and_compiled_kernels_give_the_same_events():
 def test_the_name_of_the_cache_covers_every_kernel_and_what_it_imports():
     root, needed = Path(jit.__file__).parents[2], set()
     for path in (root / "streamdetect").rglob("*.py"):
-        if re.search(r"^@(kernel|helper)$", text := path.read_text(), re.MULTILINE):
+        if re.search(r"^@(kernel|helper|subroutine)$", text := path.read_text(), re.MULTILINE):
             needed.add(path)
             for module, names in re.findall(
                 r"^from (streamdetect\S*) import (\([^)]*|.*)", text, re.MULTILINE
@@ -56,7 +56,8 @@ ONE_KERNEL = """
 import logging, numpy as np
 logging.basicConfig(level=logging.INFO)
 from streamdetect.detector.rows import ROW, by_series
-print(by_series(np.zeros(3, ROW), 1).size)
+by_series(np.zeros(3, ROW), places := np.zeros(2, np.int32), np.zeros(3, ROW))
+print(places[0])
 """
 
 

@@ -128,7 +128,7 @@ def test_a_channel_is_forecast_from_the_one_that_moves_like_it():
 
 def day_after(values, step):
     """The daily pattern for each of `values`, from those before it."""
-    season, levels, patterns = record(seasons.SEASON), record(seasons.LEVELS), []
+    season, levels, patterns = record(seasons.SEASON), np.full(seasons.LEVELS.shape, np.nan, "f4"), []
     seasons.fit_to_step(season, seasons.DAILY, 0, step)
     for i, value in enumerate(values):
         if seasons.is_due(season, i * step):

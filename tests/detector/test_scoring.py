@@ -208,7 +208,7 @@ def test_another_time_zone_forgets_the_seasons_and_nothing_else():
 
     def by_the_clock(ahead):
         hours = ahead["noise"]["hours"]
-        return [ahead["levels"]["visits"].any(), ahead["visited"].any(), np.ptp(hours) > 0]
+        return [np.isfinite(ahead["levels"]).any(), ahead["visited"].any(), np.ptp(hours) > 0]
 
     assert all(by_the_clock(before["forecaster"]))
     assert not any(by_the_clock(after["forecaster"]))

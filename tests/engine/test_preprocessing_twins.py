@@ -24,7 +24,8 @@ readings = st.one_of(st.integers(0, 5).map(float), st.sampled_from([math.nan, ma
 def test_by_series_is_a_stable_sort(slots):
     unsorted = np.zeros(len(slots), rows.ROW)
     unsorted["series"], unsorted["origin"] = slots, range(len(slots))
-    assert rows.by_series(unsorted, 7)["origin"].tolist() == sorted(range(len(slots)), key=slots.__getitem__)
+    rows.by_series(unsorted, np.zeros(8, np.int32), grouped := np.empty_like(unsorted))
+    assert grouped["origin"].tolist() == sorted(range(len(slots)), key=slots.__getitem__)
 
 
 @quickly

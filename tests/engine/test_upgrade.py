@@ -50,7 +50,7 @@ def test_new_defaults_are_no_change_of_config():
 
 
 def test_the_conversion_is_deterministic():
-    first, second = restored()._ensemble._forest, restored()._ensemble._forest
+    first, second = restored()._ensemble.forest, restored()._ensemble.forest
     channels = range(sum(values.shape[1] for values in situations().values()))
     assert first.save(channels) == second.save(channels)
 

@@ -1,9 +1,10 @@
 """How soon commands answer."""
 
+import os
 from collections.abc import Iterator
 
 from benchmarks.speed.fleet import Fleet
-from benchmarks.speed.run import Run, command
+from benchmarks.speed.run import CORES, Run, command, use_cores
 from benchmarks.speed.tables import Table
 
 
@@ -15,6 +16,9 @@ def measure(run: Run) -> Iterator[Table]:
     seconds = run.median(lambda: command("detect", small).seconds, 5)
     table.add("`detect` on 10,000 points", seconds)
     if not run.quick:
-        first = command("detect", small, NUMBA_CACHE_DIR=str(run.folder / "empty"))
-        table.add("The same for the very first time, which compiles", first.seconds)
+        before = os.times()
+        with use_cores(CORES):
+            first = command("detect", small, NUMBA_CACHE_DIR=str(run.folder / "empty"))
+        table.add("The same for the very first time, which compiles on two cores", first.seconds)
+        table.add("The CPU time of that", sum(os.times()[2:4]) - sum(before[2:4]))
     yield table

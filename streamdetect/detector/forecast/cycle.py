@@ -3,7 +3,7 @@
 import numpy as np
 
 from streamdetect.detector.constants import BETTER, CYCLE_DIP, FLOOR, LONG, QUICK, RECENT, RING
-from streamdetect.detector.jit import Record, Records, helper
+from streamdetect.detector.jit import Record, Records, helper, subroutine
 from streamdetect.detector.numerics import median
 
 LONGEST = RING // 2
@@ -22,7 +22,7 @@ def clear(ring: Record) -> None:
     ring["count"] = ring["lag"] = 0
 
 
-@helper
+@subroutine
 def skip(ring: Record, steps: float) -> None:
     """Keep the cycle's phase across a gap of `steps`, or give it up if the gap is no whole number of them."""
     if ring["lag"] and 0 < steps < RING and abs(steps - round(steps)) < FLOOR:
@@ -53,7 +53,7 @@ def pattern(ring: Record) -> float:
     return median(a, b, back(ring, 1) + rise)
 
 
-@helper
+@subroutine
 def find_lag(ring: Record, values: Records, distances: Records) -> int:
     """The lag at which the ring best repeats itself, or 0. `values` and `distances` are scratch space.
 
@@ -66,9 +66,16 @@ def find_lag(ring: Record, values: Records, distances: Records) -> int:
     for i in range(count):
         values[i] = back(ring, i + 1)
     distances[:lags] = 0
-    for i in range(min(LONG, count - lags)):
-        value, earlier = values[i], values[i:]
+    compared = min(LONG, count - lags)
+    for i in range(0, compared - 3, 4):  # Four a pass, as `distances` would otherwise be stored for each.
+        a, b, c, d = values[i:], values[i + 1 :], values[i + 2 :], values[i + 3 :]
+        w, x, y, z = a[0], b[0], c[0], d[0]
         for lag in range(lags):  # Innermost, so that it compiles to vector instructions.
+            total = distances[lag] + abs(w - a[lag]) + abs(x - b[lag])
+            distances[lag] = total + abs(y - c[lag]) + abs(z - d[lag])
+    for i in range(compared - compared % 4, compared):
+        value, earlier = values[i], values[i:]
+        for lag in range(lags):
             distances[lag] += abs(value - earlier[lag])
     best, least, widest = 0, np.inf, 0.0
     for lag in range(1, lags - 1):

@@ -7,7 +7,7 @@ import numpy as np
 from streamdetect.detector.constants import BAND, BETTER, CLIP, LONG, RECENT, RESOLUTION, SEED_POINTS, SHIFT
 from streamdetect.detector.forecast import cycle, jobs, limit, lines, noise, partner, seasons
 from streamdetect.detector.forecast.seasons import DAILY, HOURLY, WEEKLY
-from streamdetect.detector.jit import Record, Records, helper
+from streamdetect.detector.jit import Record, Records, helper, subroutine
 from streamdetect.detector.rows import NEVER, insert_sorted
 
 # What every point touches comes first, so that it shares cache lines.
@@ -61,20 +61,20 @@ def begin(forecaster: Record, seed: Records, row: Record, ordered: Records) -> N
     fit_seasons(forecaster, row)
 
 
-@helper
+@subroutine
 def fit_seasons(forecaster: Record, row: Record) -> None:
     for which in range(3):
         if seasons.fit_to_step(forecaster["seasons"][which], which, row["local"], row["step"]):
             forget_season(forecaster, which)
 
 
-@helper
+@subroutine
 def forget_season(forecaster: Record, which: int) -> None:
     first, season = seasons.FIRST_BIN[which], forecaster["seasons"][which]
     for place in range(first, first + seasons.MOST_BINS[which]):
         forecaster["visited"][place][:] = 0
         if which != HOURLY:
-            forecaster["levels"]["visits"][place] = 0
+            forecaster["levels"][place][:] = math.nan
     table = forecaster["jobs"]["timetables"][which]
     season["points"] = season["visits"] = table["due"] = table["once"] = table["counted"] = 0
     if which != HOURLY:
@@ -203,7 +203,7 @@ def learn(
             lines.follow(line, value, span, (scale, weight), floor + stood * line["error"], widest)
 
 
-@helper
+@subroutine
 def hold(forecaster: Record, value: float, plausible: bool, straight: bool) -> None:
     """Let a point pass as if it had been as expected. Only a `straight` trend, long or steep, goes on.
 

@@ -177,7 +177,7 @@ def _agree(minute: int, other: int) -> bool:
 @helper
 def _outdoes(later: float, first: float) -> bool:
     """A job's end is as large as its start, whose sign is the one to keep."""
-    return bool(abs(later) > abs(first) / BETTER**2)
+    return bool(abs(later) * BETTER**2 > abs(first))
 
 
 @helper

@@ -6,7 +6,7 @@ import numpy as np
 
 from streamdetect.detector.constants import CLIP, LIMIT_HORIZON, LONG, QUICK, RETURN, SETTLING, SHIFT, STEADY
 from streamdetect.detector.forecast import lines
-from streamdetect.detector.jit import Record, helper
+from streamdetect.detector.jit import Record, subroutine
 
 APPROACH = np.dtype(
     [
@@ -19,7 +19,7 @@ APPROACH = np.dtype(
 )
 
 
-@helper
+@subroutine
 def time_left(approach: Record, value: float, limit: float, step: int, floor: float, only: int) -> float:
     """Learn a value, and give the time until it reaches `limit`: infinite unless that is soon and sure.
 

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from streamdetect.detector.constants import CLIP, FLOOR, LONG, RECENT, SEED_POINTS
-from streamdetect.detector.jit import Record, helper
+from streamdetect.detector.jit import Record, helper, subroutine
 from streamdetect.detector.numerics import clip
 from streamdetect.types.times import DAY, HOUR
 
@@ -63,7 +63,7 @@ def learn(
     noise["level"] += (level - noise["level"]) / min(age + 1, max(LONG, DAY / step))
 
 
-@helper
+@subroutine
 def end_day(noise: Record) -> float:
     """Learn the hours' variances, only now so that an incident does not excuse itself.
 

@@ -7,7 +7,7 @@ import numpy as np
 from streamdetect.detector import peaks
 from streamdetect.detector.constants import ALIKE, BETTER, CLIP, GATE, LONG, QUICK, WARM_UP
 from streamdetect.detector.forecast import cycle, lines
-from streamdetect.detector.jit import Record, Records, helper
+from streamdetect.detector.jit import Record, Records, helper, subroutine
 
 PAIRING = np.dtype(
     [
@@ -60,7 +60,7 @@ def follow(forecaster: Record, value: float, floor: float) -> float:
     return size
 
 
-@helper
+@subroutine
 def choose(forecaster: Record, own: int, point: Records, slots: Records, models: Records) -> None:
     """`own` is the forecaster's row in `point`."""
     pairing, line = forecaster["pairing"], forecaster["lines"][lines.PARTNER]

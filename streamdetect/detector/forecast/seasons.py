@@ -17,9 +17,7 @@ MOST_BINS = (BINS[1], BINS[2], BINS[0])
 FIRST_BIN = (0, MOST_BINS[DAILY], MOST_BINS[DAILY] + MOST_BINS[WEEKLY])
 VISITS = 3
 
-LEVELS = np.dtype(
-    [("means", "f4", (FIRST_BIN[HOURLY], VISITS)), ("visits", "u1", (FIRST_BIN[HOURLY],))], align=True
-)
+LEVELS = np.dtype(("f4", (FIRST_BIN[HOURLY], VISITS)))  # The mean of each visit, newest first; NaN for none.
 SEASON = np.dtype(
     [
         ("width", "i8"),  # Of a bin.
@@ -64,23 +62,21 @@ def enter(season: Record, which: int, local: int) -> None:
 
 
 @helper
-def remember(season: Record, levels: Record, which: int) -> None:
-    place = FIRST_BIN[which] + season["bin"]
-    means = levels["means"][place]
+def remember(season: Record, levels: Records, which: int) -> None:
+    means = levels[FIRST_BIN[which] + season["bin"]]
     means[2], means[1], means[0] = means[1], means[0], season["sum"] / season["points"]
-    levels["visits"][place] = min(levels["visits"][place] + 1, VISITS)
 
 
 @helper
-def recall(season: Record, levels: Record, which: int, follows: bool) -> None:
+def recall(season: Record, levels: Records, which: int, follows: bool) -> None:
     """`follows` says that the last point was in the bin before, which by now holds that visit too."""
     first, now, usual = FIRST_BIN[which], season["bin"], season["usual"]
     before = usual[1] if follows and season["visits"] else np.nan
-    season["visits"] = levels["visits"][first + now]
+    season["visits"] = _visits(levels[first + now])
     for place in range(3 if season["visits"] else 0):
         other = first + (now + place - 1) % season["bins"]
-        other = other if levels["visits"][other] else first + now
-        usual[place] = _usual(levels["means"][other], levels["visits"][other])
+        other = first + now if np.isnan(levels[other, 0]) else other
+        usual[place] = _usual(levels[other])
     usual[0] = usual[0] if np.isnan(before) else before
 
 
@@ -95,15 +91,21 @@ def pattern(season: Record, local: int) -> float:
 
 
 @helper
-def move(season: Record, levels: Record, which: int, by: float) -> None:
+def move(season: Record, levels: Records, which: int, by: float) -> None:
     """Put all visits on a new level, or their median would jump to it unannounced two periods later."""
     for place in range(FIRST_BIN[which], FIRST_BIN[which] + season["bins"]):
         for visit in range(VISITS):
-            levels["means"][place, visit] += by
+            levels[place, visit] += by
     for place in range(3):
         season["usual"][place] += by
 
 
 @helper
-def _usual(means: Records, visits: int) -> float:
+def _visits(means: Records) -> int:
+    return VISITS - int(np.isnan(means[0])) - int(np.isnan(means[1])) - int(np.isnan(means[2]))
+
+
+@helper
+def _usual(means: Records) -> float:
+    visits = _visits(means)
     return median(means[0], means[1], means[2]) if visits == VISITS else (means[0] + means[visits - 1]) / 2

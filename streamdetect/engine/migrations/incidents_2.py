@@ -18,10 +18,10 @@ def take_back_outage(saved: Record, step: int, signed: bool) -> None:
         return
     if signed or not _is_outage(level, level - incident["shift"]):
         return
-    # Its lines have forgotten their errors. Of the misses' peaks, the usual one is about three times those.
+    # Its lines have forgotten their errors. The residuals' usual peak is about three times those.
     memory = saved["memory"]
-    misses = sorted(memory["peaks"][: memory["count"], old.MISS : old.MISS + 2].max(axis=1))
-    error = max(misses[len(misses) // 2] / BAND, 0.0) if misses else saved["schedule"]["usual_jump"]
+    residuals = sorted(memory["peaks"][: memory["count"], old.RESIDUAL : old.RESIDUAL + 2].max(axis=1))
+    error = max(residuals[len(residuals) // 2] / BAND, 0.0) if residuals else saved["schedule"]["usual_jump"]
     normal = trend["level"] - incident["shift"]
     for name in ("level", "slope", "points", "judged"):
         forecasts[name] = 0

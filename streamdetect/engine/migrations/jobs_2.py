@@ -123,26 +123,26 @@ def _without_daily(jumps: Records, known: Records, large: float, ordinary: float
     return jumps
 
 
-def _smeared(jumps: Records, reach: int) -> Records:
-    """The largest within `reach` bins of each. Of two about equal the first wins, as a job's start."""
-    padded = np.concatenate([np.zeros(reach), jumps, np.zeros(reach)])
+def _smeared(jumps: Records, radius: int) -> Records:
+    """The largest within `radius` bins of each. Of two about equal the first wins, as a job's start."""
+    padded = np.concatenate([np.zeros(radius), jumps, np.zeros(radius)])
     largest, beats = padded[: jumps.size], BETTER * np.abs(padded)
-    for later in range(1, 2 * reach + 1):
+    for later in range(1, 2 * radius + 1):
         window = slice(later, later + jumps.size)
         largest = np.where(beats[window] > np.abs(largest), padded[window], largest)
     return largest
 
 
 def _timetable(season: Record, which: int, jumps: Records, known: Records, large: float) -> Timetable:
-    bins, reach = int(season["bins"]), jobs.radius(season, which)
-    smeared = _smeared(jumps, reach)[:-1]
+    bins, radius = int(season["bins"]), jobs.radius(season, which)
+    smeared = _smeared(jumps, radius)[:-1]
     twice = known[: -1 - bins] & known[bins:-1]
     lesser = np.minimum(np.abs(smeared[:-bins]), np.abs(smeared[bins:]))[twice]
     typical = float(lesser.mean()) if lesser.size else 0.0
-    # The last `reach` bins still wait for this visit. The oldest that is known stands in for the one before.
-    periods = np.concatenate([smeared[bins - reach : bins], smeared[: smeared.size - reach]])
-    visited = np.roll(periods.reshape(VISITS, bins)[::-1].T, season["bin"] - reach, axis=0)
+    # The last `radius` bins still wait for this visit. The oldest that is known stands in for the one before.
+    periods = np.concatenate([smeared[bins - radius : bins], smeared[: smeared.size - radius]])
+    visited = np.roll(periods.reshape(VISITS, bins)[::-1].T, season["bin"] - radius, axis=0)
     due = median_of(*np.abs(visited.T))
     due *= due > max(large, JOB_CONTRAST * typical)
     counted = min(bins + lesser.size if lesser.size else int(known[:-1].sum()), RECENT * bins)
-    return Timetable(visited, jumps[::-1][: 2 * reach + 1], typical, counted, due)
+    return Timetable(visited, jumps[::-1][: 2 * radius + 1], typical, counted, due)

@@ -257,8 +257,8 @@ TREND, CYCLE, DAY, WEEK, PARTNER = range(5)
 HOURLY, DAILY, WEEKLY = range(3)
 FIRST_BIN = (0, 30, 174)
 LOW, MEAN, HIGH, SWING = range(4)
-LEVEL, JUMP, SWELL, TIDE, MISS, DRIFT, CLOCK, ROUGHNESS = range(0, 16, 2)
-CYCLE_MISS, PARTNER_MISS = 16, 18
+LEVEL, JUMP, BURST, DRIFT, RESIDUAL, MEAN_RESIDUAL, CLOCK, ROUGHNESS = range(0, 16, 2)
+CYCLE_RESIDUAL, PARTNER_RESIDUAL = 16, 18
 
 READY = 24  # Points before a line was trusted.
 ABRUPT = 8.0  # In usual jumps: the least that was taken for a job.

@@ -1,6 +1,6 @@
 """A format 2 model's peaks, which reach up to ten times further back than a replay of its ring.
 
-Each feature takes the old peaks of the view most like it, at the size that the replay has shown.
+Each feature takes the old peaks of the old feature most like it, at the size that the replay has shown.
 """
 
 import math
@@ -15,15 +15,15 @@ from streamdetect.detector.jit import Record, Records
 from streamdetect.engine.migrations import layouts_2 as old
 from streamdetect.engine.migrations.jobs_2 import packed
 
-# For each feature: its view, and the least and the most of its size over the view's. In white noise and in
+# For each feature: the old one, and the least and the most of its size over that one's. In white noise and in
 # slow waves it is between the two.
 _RAW = {
     features.JUMP: (old.JUMP, 0.3, 1.15),
     features.STEP: (old.JUMP, 1.0, 1.25),
-    features.BURST: (old.SWELL, 1.3, 1.8),
-    features.DRIFT: (old.TIDE, 1.1, 2.0),
+    features.BURST: (old.BURST, 1.3, 1.8),
+    features.DRIFT: (old.DRIFT, 1.1, 2.0),
 }
-# The same for those in standard deviations, whose view is the misses of the chosen line.
+# The same for those in standard deviations, whose old feature is the residuals of the chosen line.
 _RESIDUAL = {
     features.RESIDUAL: (1.0, 1.0),
     features.RESIDUAL_JUMP: (0.5, 1.3),
@@ -31,50 +31,50 @@ _RESIDUAL = {
     features.RESIDUAL_MEAN: (0.08, 1.0),
     features.SEASONAL: (0.43, 1.0),
 }
-_MISSES = {
-    lines.TREND: (old.MISS, old.MISS + 1),
-    lines.CYCLE: (old.CYCLE_MISS, old.CYCLE_MISS),
-    lines.PARTNER: (old.PARTNER_MISS, old.PARTNER_MISS),
+_OLD_RESIDUALS = {
+    lines.TREND: (old.RESIDUAL, old.RESIDUAL + 1),
+    lines.CYCLE: (old.CYCLE_RESIDUAL, old.CYCLE_RESIDUAL),
+    lines.PARTNER: (old.PARTNER_RESIDUAL, old.PARTNER_RESIDUAL),
     lines.DAY: (old.CLOCK, old.CLOCK + 1),
     lines.WEEK: (old.CLOCK, old.CLOCK + 1),
 }
 _SCALED = [*_RAW, *_RESIDUAL]
 _COLUMNS = np.array([(feature, SIDED + feature) for feature in _SCALED])
 _LEAST, _MOST = np.array([*(each[1:] for each in _RAW.values()), *_RESIDUAL.values()]).T
-_RAW_VIEWS = [(view, view + 1) for view, _, _ in _RAW.values()]
+_OLD_RAW = [(was, was + 1) for was, _, _ in _RAW.values()]
 _WHITE_PEAK = 2.5  # In standard deviations.
 
 
 def lay_peaks(model: Record, saved: Record, deviation: float, alike: bool) -> None:
     """`alike` says that the replay ended on the line that is chosen now, so its residuals are to go by."""
     usual, memory, chosen = model["peaks"], saved["memory"], int(model["forecaster"]["chosen"])
-    views = memory["peaks"][: memory["count"]].astype(np.float64)[-BLOCKS:]
-    if len(views) < RECENT // 2 or not usual["count"]:
+    kept = memory["peaks"][: memory["count"]].astype(np.float64)[-BLOCKS:]
+    if len(kept) < RECENT // 2 or not usual["count"]:
         return
-    blocks = _stretched(usual, len(views), int(memory["block_points"]))
+    blocks = _stretched(usual, len(kept), int(memory["block_points"]))
     replayed = _quartile(blocks[:, _COLUMNS]).max(axis=1)
     least, most = _LEAST.copy(), _MOST.copy()
     if not alike:
         replayed[len(_RAW) :], least[_SCALED.index(features.RESIDUAL_JUMP)] = 0.0, 1.1
 
-    like = views[:, [*_RAW_VIEWS, *[_MISSES[chosen]] * len(_RESIDUAL)]]
-    misses = like[:, len(_RAW) :]
-    misses /= deviation
-    if np.isfinite(misses[:, 0, 0]).sum() < RECENT // 2:  # The release did not watch this line.
-        misses[:] = blocks[:, None, _COLUMNS[len(_RAW)]] if alike else _WHITE_PEAK
+    like = kept[:, [*_OLD_RAW, *[_OLD_RESIDUALS[chosen]] * len(_RESIDUAL)]]
+    residuals = like[:, len(_RAW) :]
+    residuals /= deviation
+    if np.isfinite(residuals[:, 0, 0]).sum() < RECENT // 2:  # The release did not watch this line.
+        residuals[:] = blocks[:, None, _COLUMNS[len(_RAW)]] if alike else _WHITE_PEAK
     sizes = _quartile(like).max(axis=1)
     factors = np.divide(replayed, sizes, out=most.copy(), where=sizes > 0).clip(least, most)
     scaled = np.where(np.isfinite(like), (like * factors[:, None]).clip(-1e30, 1e30), -math.inf)
-    if chosen < lines.DAY:  # Then the season's misses are not those above.
+    if chosen < lines.DAY:  # Then the season's residuals are not those above.
         scaled[:, _SCALED.index(features.SEASONAL)] = blocks[:, _COLUMNS[_SCALED.index(features.SEASONAL)]]
     blocks[:, _COLUMNS] = scaled
-    blocks[:, [features.LEVEL, SIDED + features.LEVEL]] = views[:, [old.LEVEL, old.LEVEL + 1]]
-    roughness = views[:, old.ROUGHNESS] - np.sort(views[:, old.ROUGHNESS])[len(views) // 2]
+    blocks[:, [features.LEVEL, SIDED + features.LEVEL]] = kept[:, [old.LEVEL, old.LEVEL + 1]]
+    roughness = kept[:, old.ROUGHNESS] - np.sort(kept[:, old.ROUGHNESS])[len(kept) // 2]
     blocks[:, features.ROUGHNESS] = np.maximum(
         blocks[:, features.ROUGHNESS], np.nan_to_num(roughness, nan=0.0)
     )
 
-    usual["blocks"][: len(views)], usual["count"] = blocks, len(views)
+    usual["blocks"][: len(kept)], usual["count"] = blocks, len(kept)
     usual["length"] = max(usual["length"], memory["block_points"])
 
 

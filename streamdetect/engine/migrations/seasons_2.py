@@ -75,8 +75,8 @@ def lay_levels(forecaster: Record, saved: Record, before: int = 0) -> None:
             # The visits from before a new normal are on another level.
             counts = np.minimum(counts, visits_within(saved, which, old.DAYS_VOID * DAY - left))
             season["visits"] = 0
-        bins, levels = slice(FIRST_BIN[which], FIRST_BIN[which] + counts.size), forecaster["levels"]
-        levels["means"][bins], levels["visits"][bins] = means, counts
+        bins = slice(FIRST_BIN[which], FIRST_BIN[which] + counts.size)
+        forecaster["levels"][bins] = np.where(np.arange(VISITS) < counts[:, None], means, np.nan)
 
 
 def week_lead(saved: Record) -> float:

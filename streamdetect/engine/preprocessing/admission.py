@@ -5,7 +5,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from streamdetect.detector.jit import Record, Records, helper, kernel
+from streamdetect.detector.jit import Record, Records, helper, kernel, subroutine
 from streamdetect.detector.rows import NEVER, point_end
 from streamdetect.engine.preprocessing import (
     buckets,
@@ -218,7 +218,7 @@ def _give(
     return count
 
 
-@helper
+@subroutine
 def _give_late(
     rows: Records,
     count: int,
@@ -252,7 +252,7 @@ def _fill(row: Record, origin: int, slot: int, channel: Record, track: Record, p
     row["restarting"], row["hold"] = channel["looping"] > 0, policy["hold"]
 
 
-@helper
+@subroutine
 def _carries_on(batch: Readings, start: int, end: int, channels: Records) -> bool:
     """Whether the readings go on where they were, so that it was the clock that leapt, and not the time."""
     slots, readings = batch
@@ -264,7 +264,7 @@ def _carries_on(batch: Readings, start: int, end: int, channels: Records) -> boo
     return True
 
 
-@helper
+@subroutine
 def _note(
     notices: Records, count: int, about: tuple[int, int], what: int, time: int, track: Record, timeout: int
 ) -> int:

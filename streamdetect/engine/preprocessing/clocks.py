@@ -4,7 +4,7 @@ Rows run on a steady clock, which never goes back: a series' timestamps plus its
 clock is set, only the skew changes, so the model and the open event go on.
 """
 
-from streamdetect.detector.jit import Record, helper
+from streamdetect.detector.jit import Record, helper, subroutine
 from streamdetect.engine.preprocessing.pauses import SILENT_STEPS
 from streamdetect.engine.preprocessing.timing import BRIEF, idle_limit, retention
 from streamdetect.types.times import DAY, MINUTE
@@ -85,7 +85,7 @@ def leave(timing: Record, time: int) -> None:
     timing["probation"] = PROBATION
 
 
-@helper
+@subroutine
 def reset(timing: Record, time: int, policy: Record) -> None:
     """Go on by the clock that gave `time`."""
     # The points that were set aside took time too, but they must not count as zeros.

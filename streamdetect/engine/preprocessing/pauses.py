@@ -1,6 +1,6 @@
 """Which of a series' pauses are a habit, and so no outage: nights off, or a producer that sends in bursts."""
 
-from streamdetect.detector.jit import Record, helper
+from streamdetect.detector.jit import Record, helper, subroutine
 from streamdetect.types.times import DAY, HOUR, MINUTE
 
 SILENT_STEPS = 5
@@ -36,7 +36,7 @@ def habit(timing: Record) -> int:
     return int(twice if days >= 2 else timing["routine"])
 
 
-@helper
+@subroutine
 def _learn_routine(timing: Record, pause: int, time: int) -> None:
     last, began = timing["last_pause"], time - pause
     found = _between_bursts(pause, began, last, timing["last_pause_end"])

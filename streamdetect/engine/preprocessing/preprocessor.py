@@ -25,6 +25,13 @@ class Preprocessor:
         self._state = np.zeros(1, admission.PROGRESS)
         self._state["expire_after"] = span_micros(config.series.expire_after)
         self._clock, self._due = self._state["clock"], self._state["due"]
+        self.tables = (
+            self._state,
+            index.timings.records,
+            index.channels.records,
+            rulebook.policies,
+            index.skips,
+        )
         self.rewind()
 
     @property
@@ -65,7 +72,6 @@ class Preprocessor:
 
     def admit(self, batch: Batch, channels: NDArray[np.int64], now: int | None) -> tuple[Records, Records]:
         """The rows to score, grouped by series, and notices of series that returned or expired."""
-        index = self._index
         rows, notices = np.empty(len(batch), ROW), np.empty(3 * len(batch), admission.NOTICE)
         row_count, notice_count = admission.admit(
             channels,
@@ -74,15 +80,11 @@ class Preprocessor:
             batch.value.astype(np.float64),
             batch.first.astype(np.bool_),
             NEVER if now is None else now,
-            self._state,
-            index.timings.records,
-            index.channels.records,
-            self._rulebook.policies,
-            index.skips,
+            *self.tables,
             rows,
             notices,
         )
-        return self._prepared(rows[:row_count]), notices[:notice_count]
+        return self.prepared(rows[:row_count]), notices[:notice_count]
 
     def fill_gaps(self, slots: NDArray[np.int64], now: int | None) -> Records:
         """The rows that `gaps_as_zero` gives for these series by `now`, or by the data's own clock."""
@@ -93,9 +95,10 @@ class Preprocessor:
             waited = now - np.maximum(timings["heard"], timings["excused"])
             waited[waited < np.maximum(timings["routine"] * 3 // 2, SHORTEST_SILENCE)] = 0
         rows = gaps.overdue(self._index, self._rulebook.policies, slots, np.maximum(waited, 0))
-        return self._prepared(rows)
+        return self.prepared(rows)
 
-    def _prepared(self, rows: Records) -> Records:
+    def prepared(self, rows: Records) -> Records:
+        """Admitted rows, made ready to score."""
         index = self._index
         self.windows.note(rows)
         if len(index.buckets):
@@ -104,10 +107,12 @@ class Preprocessor:
             muted = self.windows.muted(rows)
             self._count_skipped(rows["series"][muted], admission.MAINTENANCE)
             rows = rows[~muted]
-        rows = by_series(rows, index.timings.records.size)
-        rows["local"] = local_times(rows["time"] - rows["skew"], self._zone)
         number(rows, index.channels.records)
-        return rows
+        if self._zone != "UTC":
+            rows["local"] = local_times(rows["local"], self._zone)
+        grouped = np.empty_like(rows)
+        by_series(rows, np.zeros(index.timings.records.size + 1, np.int32), grouped)
+        return grouped
 
     def _regularised(self, rows: Records) -> Records:
         index, pieces = self._index, [rows[:0]]

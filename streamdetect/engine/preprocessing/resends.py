@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from streamdetect.detector.jit import Record, helper
+from streamdetect.detector.jit import Record, helper, subroutine
 
 BITS = 2048
 GENERATION = 600  # Points. It sets a quarter of the bits, so about half of all new points show as new.
@@ -47,7 +47,7 @@ def note(sent: Record, time: int, readings: int, is_first: bool) -> None:
     sent["count"] += 1
 
 
-@helper
+@subroutine
 def is_resent(sent: Record, time: int, readings: int, run: int) -> bool:
     """Call with each point of a run of late ones. `run` is how many there are so far."""
     mark = _mark(time, readings)

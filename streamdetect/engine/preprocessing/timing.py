@@ -135,6 +135,18 @@ def _learn_step(timing: Record, gap: int) -> None:
         timing["regular"], timing["even"] = even and timing["even"], even
 
 
+@helper
+def soonest_due(timings: Records, expire_after: int) -> int:
+    """On the data's clock, no series falls silent or expires before this."""
+    due = NEVER
+    for i in range(timings.size):
+        timing = timings[i]
+        if timing["life"]:  # Else the slot is free.
+            kept = retention(timing, expire_after) if timing["step"] else NEVER
+            due = min(due, timing["heard"] + min(kept, NEVER if timing["silent"] else timing["timeout"]))
+    return due
+
+
 @kernel
 def renew_timeouts(timings: Records, policies: Records) -> None:
     for i in range(timings.size):
