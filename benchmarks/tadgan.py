@@ -125,7 +125,7 @@ def show(title, by_seed):
 
 
 def streamed(path, recorded, rows, labels, model=None, scorers=()):
-    """The events after the first `rows`, against the labels there: caught, missed, false, and all events."""
+    """The events after the first `rows`, against the labels there."""
     detector = {"tadgan": {"model": "model.onnx"}} if model else {}
     config = Config.model_validate({"detector": detector, "rules": [{"type": "gauge", "scorers": scorers}]})
     if model:
@@ -133,13 +133,17 @@ def streamed(path, recorded, rows, labels, model=None, scorers=()):
     unseen = int(recorded.channels[0].time[rows])
     events = [each for each in run_live([str(path)], config)[1][recorded.series] if each.start >= unseen]
     later = [each for each in labels[recorded.series] if each.end >= unseen]
-    counts = compare(later, events, (unseen, recorded.end)).overlap
-    return np.array([counts.tp, counts.fn, counts.fp, len(events)])
+    return compare(later, events, (unseen, recorded.end))
 
 
-def show_live(title, counts):
-    caught, missed, false, events = counts
-    print(f"{title:<36} caught {caught} of {caught + missed}, {false} false in {events} events", flush=True)
+def show_live(title, *results):
+    pooled = sum(results, Evaluation())
+    counts, flagged = pooled.overlap, pooled.figures()["flagged_share"]
+    print(
+        f"{title:<36} caught {counts.tp} of {counts.tp + counts.fn}, {counts.fp} false "
+        f"(most in one series: {max(each.overlap.fp for each in results)}), flagged {flagged:.1%}",
+        flush=True,
+    )
 
 
 def live_taxi():
@@ -167,13 +171,13 @@ def live():
             recorded = load(path)
             rows = splits.get(recorded.series, int(LIVE_TRAINING_SHARE * recorded.channels[0].time.size))
             first, run = part(recorded, slice(rows)), (path, recorded, rows, labels)
-            counts = streamed(*run), streamed(*run, fit(f"live-{folder}", first, 0))
+            pair = streamed(*run), streamed(*run, fit(f"live-{folder}", first, 0))
             kind = "rhythmic" if rhythm(first.channels[0].value) >= RHYTHMIC else "not rhythmic"
             for group in (folder, "many channels" if first.channels[1:] else kind):
-                results[group].append(counts)
-    for group, counts in results.items():
-        for scorers, total in zip(("forest", "both"), np.sum(counts, axis=0), strict=True):
-            show_live(f"{group}, {len(counts)} series, {scorers}", total)
+                results[group].append(pair)
+    for group, pairs in results.items():
+        for scorers, own in zip(("forest", "both"), zip(*pairs, strict=True), strict=True):
+            show_live(f"{group}, {len(pairs)} series, {scorers}", *own)
 
 
 if __name__ == "__main__":

@@ -29,7 +29,8 @@ def _model_of(rule: Rule, config: DetectorConfig) -> FrozenModel | None:
 
 
 def _rules_of(index: SeriesIndex, rows: Records) -> Records:
-    return index.timings.records["rule"][rows["series"]]
+    rules: Records = index.timings.records["rule"][rows["series"]]
+    return rules
 
 
 def _optional_scorers(

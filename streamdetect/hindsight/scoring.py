@@ -106,7 +106,8 @@ def _bell(values: Floats, length: int) -> Floats:
 
 
 def _excess(error: Floats) -> Floats:
-    return np.maximum(0, _in_sigmas(error - np.nanmean(error), error))
+    excess: Floats = np.maximum(0, _in_sigmas(error - np.nanmean(error), error))
+    return excess
 
 
 def _covering(windows: NDArray[Any]) -> Iterator[Floats]:

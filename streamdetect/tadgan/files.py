@@ -4,6 +4,8 @@ from functools import cache
 from pathlib import Path
 
 from streamdetect.config import Config
+from streamdetect.config.rules import Rule
+from streamdetect.config.tadgan import TadganConfig
 from streamdetect.disk import write_whole
 from streamdetect.tadgan.frozen import MAX_BYTES, FrozenModel, open_model
 from streamdetect.types.errors import UsageError
@@ -23,7 +25,8 @@ def load_model(path: Path | str) -> FrozenModel:
 def read_model(config: Config) -> None:
     """Attach the frozen models that the config names, reading each file once."""
     load = cache(load_model)
-    for section in (config.detector.tadgan, *config.rules):
+    sections: list[TadganConfig | Rule] = [config.detector.tadgan, *config.rules]
+    for section in sections:
         if section.model:
             section.attach(load(section.model).content)
 
