@@ -102,7 +102,8 @@ def _bell(values: Floats, length: int) -> Floats:
     deviations, window = values - values.mean(), _centred(values.size, length)
     for _ in range(3):
         deviations = _sums(deviations, *window) / length
-    return deviations + float(values.mean())
+    smoothed: Floats = deviations + values.mean()
+    return smoothed
 
 
 def _excess(error: Floats) -> Floats:
