@@ -55,15 +55,23 @@ _LEAST_IN_BULK = 64
 Fetched = Mapping[Partition, Sequence[Record]]
 
 
+class Caches:
+    """What is known of the series' names under one config. A rebalance changes none of it."""
+
+    def __init__(self, config: Config) -> None:
+        home = homes(config)
+        self.config, self.decoder = config, Decoder(config.input)
+        self.names: Memo[Source, bytes] = Memo(lambda source: name_source(source, home(source)))
+
+
 class Repartitioner:
     def __init__(
-        self, config: Config, topics: Topics, share: Share, reader: Reader, metrics: Metrics, grew_at: int
+        self, caches: Caches, topics: Topics, share: Share, reader: Reader, metrics: Metrics, grew_at: int
     ) -> None:
-        home = homes(config)
+        config, self._names, self._decoder = caches.config, caches.names, caches.decoder
         self.share, self._doubted_at = share, grew_at
-        self.names: Memo[Source, bytes] = Memo(lambda source: name_source(source, home(source)))
         self._topics, self._reader = topics, reader
-        self._decoder, self._dead_letters = Decoder(config.input), DeadLetters(topics.dead_letters, metrics)
+        self._dead_letters = DeadLetters(topics.dead_letters, metrics)
         self._wait = None if share.is_one_partition else span_micros(config.kafka.reorder_wait)
         self._publish_from = None if config.output.past_events else share.first_start
         self._pause = _WRITE_SECONDS * max(len(share.assignment.members) / _MEMBERS_AT_FULL_PACE, 1)
@@ -173,7 +181,7 @@ class Repartitioner:
     def _to_rows(self, decoded: Decoded, messages: Polled, fetched: Fetched) -> tuple[Rows, int]:
         """Also moves the partitions on. Returns the length of the longest name too."""
         batch, message, share = decoded.batch, decoded.message, self.share
-        names = list(map(self.names.__getitem__, batch.sources))
+        names = list(map(self._names.__getitem__, batch.sources))
         hashes = hashes_of(names)[batch.index]
         sent = messages.timestamps()
         sizes = [len(records) for records in fetched.values()]

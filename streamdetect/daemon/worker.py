@@ -12,7 +12,7 @@ from streamdetect.daemon.assignment import Assignment, member_name, refuse_forei
 from streamdetect.daemon.clock import wall_clock
 from streamdetect.daemon.incident_stage import IncidentStage
 from streamdetect.daemon.relay import Relay
-from streamdetect.daemon.repartitioner import Repartitioner
+from streamdetect.daemon.repartitioner import Caches, Repartitioner
 from streamdetect.daemon.restore import Restorer
 from streamdetect.daemon.shard import Shard
 from streamdetect.daemon.task import Task, offset_in
@@ -37,6 +37,7 @@ _log = logging.getLogger(__name__)
 
 _PROBE_SECONDS = 0.5
 _WAIT_SECONDS = 0.02
+_QUIET_SECONDS = 0.1  # After so long without a record, a step waits as long for one.
 _OFFSET_SECONDS = 2.0
 _FORGET_SECONDS = 120.0
 _EVENTS_PER_COMMIT = 2_000
@@ -67,6 +68,7 @@ class Worker:
         self._restorer = Restorer(self.topics, cluster, self.member, archive, metrics)
         self.tasks: dict[Partition, Task[Any]] = {}
         self.repartitioner: Repartitioner | None = None
+        self._caches, self._read_at = Caches(config), 0.0
         self.assignment: Assignment | None = None
         self.inputs: dict[str, Topic] | None = None
         self.lease: Lease | None = None
@@ -151,6 +153,7 @@ class Worker:
                 getattr(old, part) != getattr(config, part) for part in ("input", "output", "kafka", "rules")
             ):
                 self._drop_repartitioner()
+                self._caches = Caches(config)
         if member_name(config) != self._name:
             old_member, name = self.member, member_name(config)
             self.member = self._restorer.member = self._cluster.join(self.topics.points, name)
@@ -191,8 +194,7 @@ class Worker:
             for shard in self.shards.values():
                 shard.merge.sources.age()
                 shard.merge.homes.age()
-            if self.repartitioner:
-                self.repartitioner.names.age()
+            self._caches.names.age()
 
     def _follow_inputs(self, inputs: dict[str, Topic]) -> None:
         for name in self._config.input.topics:
@@ -261,12 +263,15 @@ class Worker:
     def _read(self) -> None:
         idle = [task for task in self.tasks.values() if task.is_idle]
         # It waits where the next records are likely to come.
-        seconds = _WAIT_SECONDS if self.settled and not self._busy else 0
+        is_quiet = not self._expects_points and time.monotonic() - self._read_at > _QUIET_SECONDS
+        seconds = (_QUIET_SECONDS if is_quiet else _WAIT_SECONDS) if self.settled and not self._busy else 0
         try:
             if repartitioner := self.repartitioner:
                 wanted = repartitioner.wanted(self.member)
                 wait = 0 if self._expects_points or not wanted else seconds
-                repartitioner.accept(read := self._input.poll(wanted, wait))
+                if read := self._input.poll(wanted, wait):
+                    self._read_at = time.monotonic()
+                repartitioner.accept(read)
                 seconds = 0 if read or wait else seconds
             fetched = self._reader.poll([task.partition for task in idle], seconds)
         except OutOfRangeError as error:
@@ -277,6 +282,7 @@ class Worker:
                     self._drop_repartitioner()
             return
         self._expects_points = bool(fetched)
+        self._read_at = time.monotonic() if fetched else self._read_at
         for task in idle:
             task.process(fetched.get(task.partition, ()))
 
@@ -339,7 +345,7 @@ class Worker:
     def _start_repartitioner(self) -> Generator[None, None, None]:
         assert self.assignment
         share = yield from self._restorer.restore_share(self.assignment, self.inputs or {}, self._began)
-        parts = self._config, self.topics, share, self._input, self._metrics
+        parts = self._caches, self.topics, share, self._input, self._metrics
         self.repartitioner = Repartitioner(*parts, self._grew_at)
         self._probed_at = 0.0
 
