@@ -30,6 +30,7 @@ PUNCTUAL = 0.6  # A job is missed only where this share of the large jumps came 
 # Shifts, during which the forecast holds on to the old normal.
 SHIFT = 2.0  # Residuals begin one at this many times their third highest peak.
 RETURN = 1 / 3  # It ends when this share is left: 2σ of a 6σ step, which noise seldom crosses thrice.
+LEAP = 5.0  # In mean distances from a short average, so four standard deviations: an abrupt change.
 NEW_NORMAL_AFTER = HOUR  # And LONG points. Sooner, nobody would have looked at it.
 OUTAGE = 5.0  # A factor up or down; noise does not hide a tenfold change from it.
 OUTAGE_LASTS = DAY  # An outage must not resolve itself overnight.

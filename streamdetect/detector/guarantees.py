@@ -21,7 +21,7 @@ from streamdetect.detector.constants import (
     RECENT,
     SHIFT,
 )
-from streamdetect.detector.features import RESIDUAL
+from streamdetect.detector.features import JUMP, RESIDUAL, SIDED
 from streamdetect.detector.forecast import lines, noise
 from streamdetect.detector.jit import Record, helper
 
@@ -68,6 +68,15 @@ def first_change(row: Record, state: Record, age: int, verdict: Record) -> None:
         verdict["surprise"] = max(verdict["surprise"], 2 * RARE)
         cause = causes.SMOOTHNESS if state["ties"] else causes.FIRST_CHANGE  # It may stand at a new level.
         causes.put_first(verdict["why"], cause, state["stood"] + 1.0)
+
+
+@helper
+def hidden_leap(usual: Record, leap: float, residual: float, verdict: Record) -> None:
+    """What leapt while it was muted is still off. The classifier did not see that, and has only one point."""
+    size, side = abs(leap), 0 if leap > 0 else SIDED
+    least = SHIFT * usual["ranks"][peaks.THIRD, JUMP + side]
+    if size > least and residual * leap > BAND * size:
+        _lift(verdict, size / least, causes.RESIDUAL, residual)
 
 
 @helper

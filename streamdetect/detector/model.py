@@ -28,6 +28,7 @@ from streamdetect.detector.constants import (
     RING,
     SAMPLES,
     SEED_POINTS,
+    SHIFT,
     WARM_UP,
 )
 from streamdetect.detector.features import JUMP, LEVEL, RESIDUAL, SEASONAL, SIDED, STEP
@@ -113,6 +114,8 @@ def step(model: Record, trees: Records, row: Record, shared: Record, verdict: Re
             guarantees.young(age, residual, verdict)
             guarantees.plain_noise(model, residual, verdict)
             guarantees.first_change(row, ahead["noise"], age, verdict)
+            if row["resumes"]:
+                guarantees.hidden_leap(model["peaks"], row["leap"], residual, verdict)
         guarantees.came_apart(model, partner.follow(ahead, value, floor), verdict)
         guarantees.missing_job(model, row, floor, verdict)
         left, cleaned_up = learning.follow_limit(model, row, floor)
@@ -151,10 +154,13 @@ def _forecast(model: Record, row: Record, value: float) -> None:
     ahead, state = model["forecaster"], model["shift"]
     shifted_for = float(row["time"] - state["since"]) if state["points"] else 0.0
     gap = forecaster.look_ahead(ahead, row, shifted_for)
-    if gap > RECENT and not state["points"] and peaks.may_be_usual(model["peaks"], value, row["hold"]):
-        features.rest(model["averages"], value)  # The last values say nothing about the next.
-        lines.pin(ahead["lines"][lines.TREND], value)
-        ahead["jobs"]["average"] = value
+    if gap > RECENT and not state["points"]:
+        if row["resumes"]:
+            _resume(model, value, row["leap"], gap)
+        elif peaks.covers(model["peaks"], value, 1.0) and (
+            not row["hold"] or peaks.is_usual(model["peaks"], value)
+        ):
+            _carry_on_from(model, value)
     forecaster.choose(ahead, row, state["points"] > RECENT)
     expected = ahead["anchor"] + ahead["expected"]
     if state["reversible"] and not state["points"] and shift.is_reversed(state, row["value"], expected):
@@ -166,6 +172,36 @@ def _forecast(model: Record, row: Record, value: float) -> None:
         forecaster.choose(ahead, row, False)
     elif not state["points"]:
         forecaster.reconsider(ahead, row, value)
+
+
+@helper
+def _carry_on_from(model: Record, value: float) -> None:
+    features.rest(model["averages"], value)  # The last values say nothing about the next.
+    lines.pin(model["forecaster"]["lines"][lines.TREND], value)
+    model["forecaster"]["jobs"]["average"] = value
+
+
+@helper
+def _resume(model: Record, value: float, leap: float, gap: float) -> None:
+    """After muted points, go on from where the series would be without its leap, which then shows at once."""
+    ahead, usual = model["forecaster"], model["peaks"]
+    trend, season = ahead["lines"][lines.TREND], ahead["lines"][ahead["season"]]
+    before, points, averaged = lines.forecast(trend), trend["points"], model["averages"]["points"]
+    for which in range(lines.COUNT):
+        lines.coast(ahead["lines"][which], gap - 1)
+    drift = lines.forecast(trend) - before
+    likely = lines.forecast(season) if lines.is_ready(season) else before + drift / 2
+    leap *= abs(value - leap - likely) < CLIP * abs(value - likely)  # Else it has faded, or comes daily.
+    value, trend["level"] = value - leap, trend["level"] - drift
+    on_course = abs(value - before - drift) <= abs(drift) + BAND * ahead["deviation"]
+    # In its first day, a series that swings has yet to show how far.
+    swings = not (lines.is_ready(season) or evidence.is_white(model["history"]))
+    swings &= not shift.has_collapsed(model["shift"], ahead["anchor"] + value, ahead["anchor"] + before, 0.0)
+    if on_course or peaks.is_usual(usual, value) or (swings and peaks.covers(usual, value, SHIFT)):
+        _carry_on_from(model, value)
+        model["previous"] = value
+    if leap:  # Or they would be quick to follow it.
+        trend["points"], model["averages"]["points"] = points, averaged
 
 
 @helper

@@ -156,7 +156,7 @@ def covers(peaks: Record, value: float, leeway: float) -> bool:
 
 
 @helper
-def may_be_usual(peaks: Record, value: float, strict: bool) -> bool:
-    """Whether it is among the remembered values; if `strict`, leaving out those of past incidents."""
+def is_usual(peaks: Record, value: float) -> bool:
+    """Whether it is among the remembered values, leaving out those of past incidents."""
     usual, distance = peaks["ranks"][QUARTILE], (value - peaks["centre"]) / SHIFT
-    return covers(peaks, value, 1.0) and bool(not strict or -usual[SIDED + LEVEL] <= distance <= usual[LEVEL])
+    return covers(peaks, value, 1.0) and bool(-usual[SIDED + LEVEL] <= distance <= usual[LEVEL])

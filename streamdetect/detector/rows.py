@@ -3,7 +3,8 @@
 import numpy as np
 
 from streamdetect.detector.causes import NO_CAUSE, WHY
-from streamdetect.detector.jit import Records, helper, kernel
+from streamdetect.detector.constants import FLOOR, LEAP, QUICK, SETTLING
+from streamdetect.detector.jit import Record, Records, helper, kernel
 
 ROW = np.dtype(
     [
@@ -14,6 +15,7 @@ ROW = np.dtype(
         ("step", "i8"),  # The series' usual distance between points.
         ("value", "f8"),
         ("usual", "f8"),  # NaN, or the level at which a gauge stood while it was taken for a counter.
+        ("leap", "f8"),  # If it `resumes`: the sum of the abrupt changes since the last scored row.
         ("limit", "f8"),  # The value that the channel must not reach; NaN for none.
         ("age", "i8"),  # Rows of this channel before this one, since its last restart.
         ("name_hash", "i8"),  # Of the channel's name.
@@ -26,6 +28,8 @@ ROW = np.dtype(
         ("rate", "?"),
         ("restarting", "?"),  # A counter that resets every few points.
         ("hold", "?"),  # A lasting step must not become the new normal.
+        ("muted", "?"),  # In a silence or in maintenance. No scorer gets it.
+        ("resumes", "?"),  # The first after muted ones.
     ],
     align=True,
 )
@@ -64,6 +68,11 @@ POLICY = np.dtype(
     align=True,
 )
 
+# A channel's short average, the mean distance from it, and the abrupt changes in its muted rows.
+LEAPS = np.dtype(
+    [("level", "f8"), ("spread", "f8"), ("sum", "f8"), ("life", "i4"), ("muted", "?")], align=True
+)
+
 AUTO = 0
 NEVER = 2**61
 NEWCOMER_POINTS = 3  # A channel gets no model before this age, so that one-off label sets cost little.
@@ -89,7 +98,10 @@ def insert_sorted(values: Records, count: int, value: float) -> None:
 
 @kernel
 def number(rows: Records, channels: Records) -> None:
-    """Give each row its age, what its channel says of it, and the local time of UTC."""
+    """Give each row its age, what its channel says of it, and the local time of UTC.
+
+    A muted row takes up no age.
+    """
     for i in range(rows.size):
         row = rows[i]
         channel = channels[row["channel"]]
@@ -99,7 +111,23 @@ def number(rows: Records, channels: Records) -> None:
         row["limit"], row["limit_side"] = channel["limit"], channel["limit"] == channel["ceiling"]
         row["step"] = max(row["step"], 1)  # It is 0 while all points share one timestamp.
         row["local"] = row["time"] - row["skew"]
-        channel["age"] += 1
+        _note_leap(row, channel["leaps"])
+        channel["age"] += not row["muted"]
+
+
+@helper
+def _note_leap(row: Record, state: Record) -> None:
+    """Without this, a model could not tell what broke in a silence from what has drifted, as days do."""
+    if state["life"] != row["life"]:
+        state["life"], state["level"], state["spread"], state["sum"] = row["life"], row["value"], 0.0, 0.0
+    miss, most = row["value"] - state["level"], LEAP * state["spread"]
+    abrupt = abs(miss) > most
+    state["level"] += miss if abrupt else miss / QUICK + 1e-200
+    # Where the values mostly stand still, the rare steps are the noise.
+    own = min(abs(miss), most) if most > FLOOR**2 * abs(miss) or row["muted"] else abs(miss)
+    state["spread"] += (own + 1e-200 - state["spread"]) / SETTLING
+    row["leap"], row["resumes"] = state["sum"] + abrupt * miss, state["muted"]
+    state["sum"], state["muted"] = row["leap"] * row["muted"], row["muted"]
 
 
 @kernel

@@ -70,6 +70,7 @@ def step(
     buffer["admitted"], buffer["noticed"], plain = count, noticed, count > 0 and not noticed
     for i in range(count):
         row, channel = rows[i], channels[rows[i]["channel"]]
+        row["muted"] = False
         slots[i] = places[row["channel"]] - 1 if row["channel"] < places.size else -1
         plain &= slots[i] >= 0 and channel["age"] > SEED_POINTS and channel["numbered_life"] == row["life"]
         plain &= channel["bucket"] < 0 and not row["restarting"] and row["time"] - row["skew"] == time

@@ -13,7 +13,6 @@ from streamdetect.detector.jit import Records
 from streamdetect.detector.rows import NEVER
 from streamdetect.detector.table import grow
 from streamdetect.engine.calendar import maintenance_left
-from streamdetect.engine.preprocessing.pauses import SILENT_STEPS
 from streamdetect.engine.rulebook import Rulebook
 from streamdetect.engine.selector import Selector
 from streamdetect.engine.series_index import SeriesIndex
@@ -123,8 +122,7 @@ class Windows:
             if muting.by_arrival:
                 muting.note(rows, self.arrived)
 
-    def muted(self, rows: Records) -> Records:
-        """Which rows are. The first ones after a silence get `hold`."""
+    def in_maintenance(self, rows: Records) -> Records:
         slots, times, muted = rows["series"], rows["time"] - rows["skew"], np.zeros(rows.size, bool)
         if self._rulebook.has_maintenance:
             calendars = self._calendars_of(slots)
@@ -132,15 +130,16 @@ class Windows:
                 if windows := self._maintenance[number]:
                     own = calendars == number
                     muted[own] = maintenance_left(windows, times[own], self._zone) > 0
+        return muted
+
+    def silenced(self, rows: Records) -> Records:
+        slots, times, muted = rows["series"], rows["time"] - rows["skew"], np.zeros(rows.size, bool)
         intervals = self._rulebook.policies["interval"][self._index.timings.records["rule"][slots]]
         ends = times + np.maximum(intervals - 1, 0)
         for muting in self.silences.values():
             spans = muting.spans(slots)
             inside = (ends >= spans["first"][slots]) & (times <= spans["last"][slots])
             muted |= inside
-            # A model would else take any level that it remembers for the present one, as after a gap.
-            since = times - spans["last"][slots]
-            rows["hold"] |= (since > 0) & (since <= SILENT_STEPS * rows["step"])
             if (new := rows[inside & ~spans["begun"][slots]]).size:
                 firsts = new[np.unique(new["series"], return_index=True)[1]]
                 spans["begun"][firsts["series"]] = True

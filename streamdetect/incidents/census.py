@@ -28,6 +28,7 @@ class Entry(msgspec.Struct, gc=False):
     step: int
     levels: dict[str, tuple[float, float]] = {}  # Each channel's level and spread.
     range: tuple[float, float] = (0.0, 0.0)  # Of its first channel's level; known once it is silent.
+    awaited: int = 0  # Once it is silent: until when a successor may start.
 
 
 def parts_of(source: Source) -> Iterator[Part]:

@@ -10,6 +10,7 @@ from streamdetect.detector.jit import Records
 from streamdetect.detector.packing import pack, unpack
 from streamdetect.detector.table import grow
 from streamdetect.engine.core import Engine
+from streamdetect.engine.preprocessing.timing import SHORTEST_SILENCE
 from streamdetect.engine.state import State
 from streamdetect.incidents import saving, signals
 from streamdetect.incidents.evidence import (
@@ -174,7 +175,9 @@ class Collector:
             if event.type != "closed":
                 report.kind, report.event = SILENT, int(event.id, 16)
                 report.lasted = to_micros(event.time) - to_micros(event.start)
-                report.step, report.age = max(report.lasted // 5, 1), int(timings["points"][slot])
+                # A silence puts the event off, and makes the series no slower.
+                waited = min(report.lasted, 2 * max(int(timings["timeout"][slot]), SHORTEST_SILENCE))
+                report.step, report.age = max(waited // 5, 1), int(timings["points"][slot])
                 if report.source >= 0:
                     own = self._channels[report.source]
                     report.level, report.spread = float(own["level"]), float(own["spread"])

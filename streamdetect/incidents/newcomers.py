@@ -169,7 +169,7 @@ def _successor(
         (waiting[name, label] for label in (*labels, ANYWHERE) if (name, label) in waiting), key=len
     )
     for key, newcomer in chain.from_iterable(islice(pool.items(), _TRIES) for pool in pools):
-        in_time = abs(newcomer.born - entry.seen) <= overlap(entry.step)
+        in_time = entry.seen - overlap(entry.step) <= newcomer.born <= entry.awaited
         if not in_time or newcomer.born - entry.born < OLDER * entry.step:
             continue
         if [each for each, _ in newcomer.source.labels] != keys:

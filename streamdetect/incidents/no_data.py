@@ -37,6 +37,7 @@ class NoData(msgspec.Struct):
         entry = entry or Entry(source, since - report.age * report.step, since, report.step)
         entry.seen, entry.levels[source.channel] = since, (report.level, report.spread)
         entry.range = report.lower, report.upper
+        entry.awaited = max(since + overlap(entry.step), now)  # A silence may have hidden both for hours.
         self.silent[report.key], self.recent[report.key] = Silent(entry, report), None
         # The series of one host are seldom all due in the same second.
         self.due = min(self.due, now + min(report.step, MINUTE) * bool(census.entries))
@@ -52,7 +53,7 @@ class NoData(msgspec.Struct):
     def tidy(self, now: int) -> None:
         self.retired = {label: until for label, until in self.retired.items() if until > now}
         entries = ((key, self.silent[key].entry) for key in self.recent)
-        self.recent = {key: None for key, entry in entries if now - entry.seen <= 2 * overlap(entry.step)}
+        self.recent = {key: None for key, entry in entries if now - entry.awaited <= overlap(entry.step)}
 
     def replaced(self, newcomers: Newcomers, census: Census, now: int) -> list[int]:
         """Those with a successor, and all others of the same pod or process."""

@@ -28,14 +28,15 @@ class Deviation(msgspec.Struct, omit_defaults=True, gc=False):
     event: str | None = None
     start: Moment = 0
     lasted: Annotated[int, msgspec.Meta(ge=0, le=LATEST - EARLIEST)] = 0
-    ongoing: bool = False  # So `lasted` is only the least.
+    ongoing: bool = False  # So `lasted` and `zeros` are only the least.
     usual: float = 0.0  # What was expected at the start.
     up: Size = 0.0  # The furthest from the expected value, as is the next.
     down: Size = 0.0
     pattern: bool = False  # Its values were usual, and their shape was not.
+    zeros: Size | None = None  # Its points at next to nothing of the usual value, if that is known.
     time_left: Size = 0.0  # The least until a limit; 0 for none.
     learned: bool = False  # It has become the new normal.
-    score: float = 0.0
+    score: Size = 0.0
     after: Moment | None = None  # The feedback holds for the series' points after this time.
 
     @classmethod

@@ -59,7 +59,7 @@ def test_a_coasting_line_keeps_only_a_real_slope(slope):
     line = line_through(np.random.default_rng(0).normal(size=LONG) + slope * np.arange(LONG))
     before = lines.forecast(line)
     for _ in range(1000):
-        lines.coast(line)
+        lines.coast(line, 1.0)
     assert lines.forecast(line) - before == pytest.approx(1000 * slope, rel=0.1, abs=0.01)
 
 

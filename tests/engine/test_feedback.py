@@ -63,6 +63,19 @@ def test_a_fine_dip_does_not_excuse_an_outage_or_a_stuck_sensor():
     assert [row // 200 for row in rows(of_type(answered(series(values), 1500, "fine")))] == [10, 15]
 
 
+def test_a_spike_called_fine_while_it_went_on_excuses_no_lasting_step():
+    batch = series(with_changes({800: np.full(4, 30.0), 2000: np.full(2000, 30.0)}))
+    (row,) = rows(of_type(answered(batch, 802, "fine")))
+    assert 2000 <= row < 2020
+
+
+def test_a_fine_dip_that_touched_zero_does_not_excuse_staying_there():
+    values = np.random.default_rng(0).poisson(40, 3000).astype(float)
+    values[800:830], values[810], values[2000:2030] = 8, 0, 0
+    (row,) = rows(of_type(answered(series(values), 1500, "fine")))
+    assert 2000 <= row < 2010
+
+
 def test_fine_is_for_one_channel_of_one_series():
     spike = SHAPES["spike"](1)
     a, b = with_changes({800: spike, 2000: spike}), with_changes({3000: spike}, seed=1)
@@ -112,6 +125,15 @@ def test_a_real_spike_never_becomes_a_habit(apart):
     batch = series(with_changes({at: np.full(3, 12.0) for at in starts}, starts[-1] + 200))
     assert len(of_type(detect(batch))) < 7
     assert rows(of_type(answered(batch, 880, "real"))) == starts[1:]
+
+
+def test_a_real_stuck_sensor_never_becomes_a_habit():
+    starts, values = range(800, 4000, 400), noise(4000)
+    for at in starts:
+        values[at : at + 40] = 50.2
+    assert len(of_type(detect(series(values)))) < 6
+    events = of_type(answered(series(values), 1000, "real"))
+    assert [row // 50 * 50 for row in rows(events)] == list(starts[1:])
 
 
 def pausing(pauses, count=4000):

@@ -3,7 +3,9 @@
 import copy
 import shlex
 from datetime import timedelta
+from itertools import pairwise
 
+import numpy as np
 import pytest
 
 from streamdetect import Detector, UsageError
@@ -107,6 +109,43 @@ def test_what_went_wrong_in_a_silence_alerts_although_it_has_happened_before():
     assert rows(of_type(silenced(series(values, zone="c"), 1000, 200))) == [600, 1200]
 
 
+@pytest.mark.parametrize("start", [700, 2100, 6000])
+@pytest.mark.parametrize(("fault", "lasts"), [(0, 0), (20, 10), (20, 999), (-20, 999)])
+@pytest.mark.parametrize("shape", ["daily", "growing"])
+def test_only_what_is_still_wrong_alerts_on_a_series_that_has_moved_on(shape, start, fault, lasts):
+    at = np.arange(start + 180)
+    values = noise(at.size, level=100) + (15 * np.sin(at * 2 * np.pi / 1440) if shape == "daily" else at / 20)
+    values[start + 50 :][:lasts] += fault
+    opened = rows(of_type(silenced(series(values, zone="c"), start, 120, size=997)))
+    assert [row for row in opened if row >= start] == [start + 120] * (lasts > 70)
+
+
+@pytest.mark.parametrize(
+    ("level", "summary"), [(50, None), (90, "is up 8"), (None, "silent")], ids=["good", "bad", "dead"]
+)
+def test_a_deploy_in_a_silence_is_judged_at_its_end(level, summary):
+    detector, events, incidents = Detector(keep_incidents=True), [], []
+    detector.silence('{app="web"}', "2h", START + 200 * MINUTE)
+    pods = [
+        (app, f"{app}-old-{n}", 0, 220 if app == "web" else 340, 50)
+        for app in ("web", "db")
+        for n in range(8)
+    ]
+    pods += [("web", f"web-new-{n}", 220, 340, level) for n in range(8) if level]
+    points = [
+        (at, app, pod, value)
+        for seed, (app, pod, first, last, usual) in enumerate(pods)
+        for at, value in enumerate(noise(last - first, seed, usual), first)
+    ]
+    for start, end in pairwise([0, 200, 310, *range(311, 341)]):
+        at, apps, names, values = map(np.array, zip(*(p for p in points if start <= p[0] < end), strict=True))
+        events += detector.update_many("cpu", START + at * MINUTE, values, {"app": apps, "pod": names})
+        events += detector.check_silence(START + (end - 1) * MINUTE)
+        incidents += [each for each in detector.take_incidents() if each.type == "opened"]
+    assert [summary in each.summary for each in incidents] == [True] * bool(summary)
+    assert sum(each.reason == "replaced" for each in events) == 8 * bool(level)
+
+
 def test_no_bucket_has_a_silenced_point():
     values = noise(6000)
     values[4003:4013] += 80
@@ -126,6 +165,7 @@ def test_a_detector_keeps_its_silences_and_can_end_them():
     silence = detector.silence("cpu", timedelta(days=1))
     detector = copy.deepcopy(detector)
     assert detector.update_many("cpu", times[790:900], values[790:900]) == []
+    assert detector.skipped == {"silenced": 110}
     detector.end_silence(silence.id)
     assert rows(of_type(detector.update_many("cpu", times[900:], values[900:]))) == [900]
 

@@ -196,7 +196,7 @@ def learn(
         ):
             if not seasonal and forecaster["jobs"]["steady"]:  # Not to a single spike.
                 lines.pin(line, value)
-            lines.coast(line)
+            lines.coast(line, 1.0)
         else:
             span = max(LONG, seasons.PERIODS[which - lines.DAY] // step) if seasonal else LONG
             # Where the values mostly stand still, the rare steps are the noise, and must not be clipped away.
@@ -223,7 +223,7 @@ def hold(forecaster: Record, value: float, plausible: bool, straight: bool) -> N
         held = repeated["pattern"] + repeated["level"] * (repeated["level"] ** 2 > repeated["variance"])
     cycle.push(ring, value if plausible and not 0 < 3 * ring["lag"] <= ring["count"] else held)
     for which in range(lines.COUNT):
-        lines.coast(forecaster["lines"][which])
+        lines.coast(forecaster["lines"][which], 1.0)
 
 
 @helper

@@ -69,11 +69,11 @@ def follow(
 
 
 @helper
-def coast(line: Record) -> None:
-    """Let a point pass. A slope that noise could have given is dropped, as it would lead astray."""
+def coast(line: Record, points: float) -> None:
+    """Let points pass. A slope that noise could have given is dropped, as it would lead astray."""
     if line["slope"] ** 2 * float(line["points"]) ** 3 < 12 * CLIP**2 * line["variance"]:
         line["slope"] = 0.0
-    line["level"] += line["slope"]
+    line["level"] += points * line["slope"]
 
 
 @helper

@@ -114,7 +114,9 @@ def _apply(pipeline: Pipeline, series: str, feedback: Feedback, now: int | None)
     if feedback.verdict == "fine":
         for each in feedback.deviations:
             if each.kind == "anomaly" and (each.ongoing or each in still_open):
-                standing.fine[series, each.channel] = Fine(each.start, after, each.usual)
+                standing.fine[series, each.channel] = Fine(
+                    each.start, after, each.usual, each.zeros or 0, True
+                )
         if kinds := {each.kind for each in still_open}:
             events += pipeline.close(slot, kinds.pop(), "feedback", after, now)
         elif feedback.of == "incident" and (series, "anomaly") not in state.open_events.latest:

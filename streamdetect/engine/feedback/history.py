@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from streamdetect.detector.constants import STAY
 from streamdetect.detector.jit import Records
-from streamdetect.engine.feedback.likeness import distance
+from streamdetect.engine.feedback.likeness import distance, is_zero
 from streamdetect.engine.series_index import SeriesIndex
 from streamdetect.types.answers import Deviation
 from streamdetect.types.events import Event
@@ -68,5 +68,6 @@ class History(msgspec.Struct):
             size = distance(value, expected, found.usual)
             found.up, found.down = max(found.up, size), max(found.down, -size)
             found.learned, whole.lasted = found.learned or adopted, max(whole.lasted, time - whole.start)
+            found.zeros = (found.zeros or 0) + is_zero(value, found.usual)
             if time_left:
                 found.time_left = min(found.time_left or time_left, time_left)

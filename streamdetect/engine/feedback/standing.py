@@ -5,6 +5,7 @@ from functools import cached_property
 
 import msgspec
 import numpy as np
+from msgspec.structs import replace
 
 from streamdetect.detector import causes
 from streamdetect.detector.constants import BAND, STAY
@@ -46,7 +47,9 @@ class Standing(msgspec.Struct, dict=True):
         self._table = None
         vars(self).pop("real_pauses", None)
         own = self.by_series.setdefault(series, {})
-        own[feedback.id], self.given[feedback.id] = feedback, msgspec.structs.replace(feedback, deviations=[])
+        # Copies, as `Fine` completes those that go on.
+        own[feedback.id] = replace(feedback, deviations=[replace(each) for each in feedback.deviations])
+        self.given[feedback.id] = replace(feedback, deviations=[])
         if feedback.verdict == "undo":
             del own[feedback.id], self.given[feedback.id]
         if not own:
@@ -142,19 +145,14 @@ class Standing(msgspec.Struct, dict=True):
             if found := real.find(point, deviations):
                 (deviation, usual), verdict, likes[place] = found, verdicts[place], REAL
                 least = max(to_surprise(deviation.score), LARGER * thresholds[place])
-                verdict["surprise"], verdict["side"] = (
-                    max(verdict["surprise"], least),
-                    np.sign(point.value - usual),
-                )
+                verdict["surprise"] = max(verdict["surprise"], least)
+                verdict["side"] = 0 if usual is None else np.sign(point.value - usual)
                 causes.put_first(verdict["why"], causes.CALLED_REAL, 1.0)
                 verdict["away"], verdict["adopted"], verdict["adds"] = True, False, False
-                if usual != point.expected or point.lower <= point.value <= point.upper:
+                if usual is not None and (usual != point.expected or point.is_inside):
                     width = min(BAND * real.spread, abs(point.value - usual) / 2)
-                    verdict["expected"], verdict["lower"], verdict["upper"] = (
-                        usual,
-                        usual - width,
-                        usual + width,
-                    )
+                    verdict["expected"] = usual
+                    verdict["lower"], verdict["upper"] = usual - width, usual + width
             elif real.learned:  # The values are back, which must not be news to anyone but the model.
                 _hide(verdicts, likes, place)
             if place in looks:

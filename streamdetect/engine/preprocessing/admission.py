@@ -31,8 +31,9 @@ SKIP_CAUSES = (
     "series_limit",
     "evicted",
     "known",
+    "silenced",
 )
-NOT_A_NUMBER, REPEAT, LATE, STRAY_TIME, MAINTENANCE, IGNORED, SERIES_LIMIT, EVICTED, KNOWN = range(
+NOT_A_NUMBER, REPEAT, LATE, STRAY_TIME, MAINTENANCE, IGNORED, SERIES_LIMIT, EVICTED, KNOWN, SILENCED = range(
     len(SKIP_CAUSES)
 )
 SKIPS = np.dtype([("by_cause", "u4", (IGNORED,))])  # Of one series.

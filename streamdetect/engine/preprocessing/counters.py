@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from streamdetect.detector.jit import Record, helper
+from streamdetect.detector.rows import LEAPS
 from streamdetect.engine.preprocessing.ranges import RANGE
 from streamdetect.types.times import SECOND
 
@@ -23,6 +24,7 @@ CHANNEL = np.dtype(
         ("surprise", "f8"),  # Of its last few points.
         ("age", "i8"),
         ("name_hash", "i8"),
+        ("leaps", LEAPS),
         ("range", RANGE),
         ("rates", RANGE),
         ("gap_times", "i8", (2,)),  # The ends of a counter's latest gap, which late readings narrow.

@@ -103,11 +103,14 @@ class Preprocessor:
         self.windows.note(rows)
         if len(index.buckets):
             rows = self._regularised(rows)
-        if self._rulebook.has_maintenance or self.windows.silences:
-            muted = self.windows.muted(rows)
-            self._count_skipped(rows["series"][muted], admission.MAINTENANCE)
-            rows = rows[~muted]
+        rows["muted"] = False
+        if may_mute := self._rulebook.has_maintenance or self.windows.silences:
+            maintained, silenced = self.windows.in_maintenance(rows), self.windows.silenced(rows)
+            self._count_skipped(rows["series"][maintained], admission.MAINTENANCE)
+            self.count(admission.SILENCED, int(np.count_nonzero(silenced & ~maintained)))
+            rows["muted"] = maintained | silenced
         number(rows, index.channels.records)
+        rows = rows[~rows["muted"]] if may_mute else rows
         if self._zone != "UTC":
             rows["local"] = local_times(rows["local"], self._zone)
         grouped = np.empty_like(rows)

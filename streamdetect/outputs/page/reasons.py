@@ -28,7 +28,7 @@ _SKIPS = {
     "repeat": "the same time and value as the point before",
     "not_a_number": "no usable number",
     "stray_time": "a timestamp far in the future",
-    "maintenance": "within a maintenance window or a silence",
+    "maintenance": "within a maintenance window",
 }
 
 
