@@ -35,7 +35,8 @@ def analyze(
         check_output("--scores", scores, paths, _HEADING)
     if report:
         check_report(report, paths, scores)
-    recorded = record_files(paths, config)
+    seen: dict[str, str] = {}
+    recorded = record_files(paths, config, seen)
     results = analyses(recorded, config, method, model)
     found = [(each.series, interval) for each in results for interval in each.intervals]
     try:
@@ -44,7 +45,7 @@ def analyze(
         if scores:
             _write_scores(results, scores)
         if report:
-            save_report(render(results, [each.series for each in recorded], method, paths), report)
+            save_report(render(results, recorded, seen, method, paths), report)
     print(f"Analysed {len(results):,} series. Intervals: {len(found):,}.", file=sys.stderr)
 
 

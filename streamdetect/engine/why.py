@@ -13,7 +13,7 @@ _FIXED = {
     causes.ROUGHNESS: "moves more from point to point than usual",
     causes.ISOLATION: "its last few points are unlike its past",
     causes.APART: "no longer follows the channel that it usually moves with",
-    causes.STOP: "has fallen to 0, as it seldom or never does",
+    causes.STOP: "has fallen to 0, though more was expected",
     causes.CRASH_LOOP: "the counter resets again and again",
     causes.CALLED_REAL: "like an earlier one that someone called real",
     causes.BEYOND_FINE: "larger or longer than the one that someone called fine",
@@ -42,19 +42,21 @@ def _phrase(cause: int, signed: float, peak: Record) -> str:
     kind = "unscheduled " if peak["why"]["jobs"] else ""
     past = f"of the last {_span(peak['why']['memory']).removeprefix('1 ')}"
     match cause:
+        case causes.LEVEL if size > 1:  # An earlier point of the same event may have gone further.
+            return f"{high}er than any {kind}value {past} outside this event"
         case causes.LEVEL:
-            return f"{high}er than any {kind}value {past}" if size > 1 else f"an unusually {high} value"
+            return f"an unusually {high} value"
         case causes.JUMP if 1.2 <= size < _HUGE:
             return f"{_number(size)} times the largest {kind}{jump} {past}"
         case causes.JUMP if size > 1:
             return f"{'far ' * (size >= _HUGE)}larger than any {kind}{jump} {past}"
         case causes.JUMP:
             return f"an unusually quick {'rise' if up else 'fall'}"
-        case causes.RESIDUAL if size < _HUGE:
-            return f"{_number(size)} standard deviations {above} its forecast"
+        case causes.RESIDUAL if size < _HUGE:  # Past incidents are left out, as in no standard deviation.
+            return f"{above} its forecast by {_number(size)} times the usual error"
         case causes.RESIDUAL:
-            return f"{above} its forecast by far more than its noise"
-        case causes.RUN if size > 1:
+            return f"{above} its forecast by far more than the usual error"
+        case causes.RUN if size >= QUICK:
             return f"far {above} its forecast for {size:,.0f} points in a row"
         case causes.RUN:
             return f"has been running {above} its forecast"
@@ -64,8 +66,8 @@ def _phrase(cause: int, signed: float, peak: Record) -> str:
             return f"unusually {high} for this time of {'day' if size == 1 else 'the week'}"
         case causes.SMOOTHNESS if size > QUICK:
             return f"the same value {size:,.0f} times in a row"
-        case causes.SMOOTHNESS:
-            return "has moved less from point to point than usual"
+        case causes.SMOOTHNESS:  # Of the points before this one, which may be a spike.
+            return "the points before it moved less than usual"
         case causes.FIRST_CHANGE:
             return f"the first change after more than {size - 1:,.0f} equal values"
         case causes.MISSING_JOB:

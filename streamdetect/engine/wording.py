@@ -36,7 +36,7 @@ _SMALLEST_PLAIN = Decimal("1e-6")
 
 def summarise(event: Event, rate: bool = False, ahead: tuple[float, int] | None = None) -> str:
     """`ahead` is a limit, and the time until the series reaches it."""
-    subject = subject_of(event)
+    subject = subject_of(event, event.channels[0].name if event.channels else "")
     lasted = span(span_micros((event.end or event.time) - event.start))
     if event.kind == "no_data":
         return (
@@ -48,8 +48,6 @@ def summarise(event: Event, rate: bool = False, ahead: tuple[float, int] | None 
     value, lower, upper = numbers(event.value, event.lower, event.upper)
     unit = "/s" if rate else ""
     usual = f"its usual {lower}{unit}" if lower == upper else f"its usual {lower} to {upper}{unit}"
-    if event.channels:
-        subject = f"{clip(event.channels[0].name, _LONGEST_PART)} of {subject}".lstrip()
     if ahead:
         limit = f"{ahead[0]:,.15g}{unit}"
         if event.type == "closed":
@@ -71,7 +69,7 @@ def summarise(event: Event, rate: bool = False, ahead: tuple[float, int] | None 
     return f"{subject} is {value}{unit}, {'above' if event.value > event.upper else 'below'} {usual}"
 
 
-def subject_of(event: Event | Member) -> str:
+def subject_of(event: Event | Member, channel: str = "") -> str:
     """Any label may be the one that tells the series from a sibling, so all stay that fit."""
     # A value that repeats the name adds nothing, unless it is all that there is.
     labels = {key: value for key, value in event.labels.items() if value.strip()}
@@ -81,6 +79,7 @@ def subject_of(event: Event | Member) -> str:
     kept = _that_fit(texts)
     places = [text for key, text in texts.items() if key in kept] + ["…"] * (len(kept) < len(texts))
     name = clip(event.name, _LONGEST_NAME)
+    name = f"{clip(channel, _LONGEST_PART)} of {name}" if channel else name
     subject = f"{name} on {', '.join(places)}" if places else name
     if "…" not in subject:
         return subject
@@ -124,7 +123,9 @@ def numbers(value: float, lower: float, upper: float) -> list[str]:
     if not (width or gap):
         return [_written(_rounded(seen, 5 - seen.adjusted()))] * 3
     # Beside the gap, a band can be so near 0, or so thin, that its last digits are only rounding.
-    decimals = 1 - max(abs(low), abs(high), gap.scaleb(-9)).adjusted()
+    if max(abs(low), abs(high)) < _SMALLEST_PLAIN * min(gap, Decimal(1)):
+        low = high = width = Decimal(0)
+    decimals = 1 - (max(abs(low), abs(high)) or gap).adjusted()
     wide = width > gap.scaleb(-3)
     if wide:
         decimals = max(decimals, -width.adjusted())
@@ -154,5 +155,5 @@ def _written(number: Decimal) -> str:
 def span(micros: int) -> str:
     for unit, length in (("d", DAY), ("h", HOUR), ("min", MINUTE), ("s", SECOND)):
         if micros >= 2 * length:
-            return f"{round(micros / length)} {unit}"
+            return f"{round(micros / length):,} {unit}"
     return f"{micros / SECOND:.2g} s"

@@ -23,13 +23,15 @@ _log = logging.getLogger(__name__)
 _KEPT = np.dtype([("time", "i8"), ("value", "f8"), ("usual", "f8"), ("channel", "i4"), ("rate", "?")])
 
 
-def record_files(paths: Sequence[str], config: Config) -> list[Recorded]:
+def record_files(paths: Sequence[str], config: Config, seen: dict[str, str] | None = None) -> list[Recorded]:
     with read_files(paths, config, ProblemLog().report, Progress().report) as files:
-        return record(files, config)
+        return record(files, config, seen)
 
 
-def record(streams: Iterable[Iterable[Batch]], config: Config) -> list[Recorded]:
-    """Each stream has a clock of its own."""
+def record(
+    streams: Iterable[Iterable[Batch]], config: Config, seen: dict[str, str] | None = None
+) -> list[Recorded]:
+    """Each stream has a clock of its own. `seen` gets each series, as admitted, ignored or over_limit."""
     rulebook = Rulebook(config.rules, config.detector.sensitivity)
     index = SeriesIndex(rulebook, config.series.max_per_partition)
     preprocessor, pieces = Preprocessor(config, rulebook, index), [np.zeros(0, _KEPT)]
@@ -42,6 +44,11 @@ def record(streams: Iterable[Iterable[Batch]], config: Config) -> list[Recorded]
             rows["time"] -= rows["skew"]
             pieces.append(rows[list(_KEPT.names or ())].astype(_KEPT))
         preprocessor.rewind()
+    if seen is not None:
+        seen |= {
+            key: "over_limit" if index.wanted(each) else "ignored" for key, each in index.refused.items()
+        }
+        seen |= dict.fromkeys(index.slot_of, "admitted")
     if preprocessor.skipped:
         _log.info(
             "Skipped: %s", ", ".join(f"{count:,} {cause}" for cause, count in preprocessor.skipped.items())

@@ -1,34 +1,55 @@
 """The report of `analyze`."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
 import numpy as np
 
+from streamdetect.engine.wording import numbers
 from streamdetect.hindsight.results import Analysis, Trace
 from streamdetect.outputs.page.reasons import ID_FORM
-from streamdetect.outputs.page.shapes import Mark, Tile, Verdict, clipped, counted, lasted
+from streamdetect.outputs.page.shapes import Mark, Tile, Tone, Verdict, clipped, counted, lasted
 from streamdetect.outputs.reports.contents import Report, Tally, period
 from streamdetect.outputs.reports.selection import ChannelId
 from streamdetect.outputs.reports.thinning import Rows
 from streamdetect.tadgan.frozen import FARTHEST
-from streamdetect.types.recorded import Floats, Interval
+from streamdetect.types.recorded import Floats, Interval, Recorded
+
+_LEFT_OUT: dict[str, tuple[str, Tone, str]] = {
+    "recorded": ("too short", "info", "too short or too slow to analyse"),
+    "admitted": ("not scored", "warning", "left out, as none of the points could be used"),
+    "ignored": ("ignored", "muted", "ignored by a rule"),
+    "over_limit": ("over the limit", "warning", "left out, past the limit of series.max_per_partition"),
+}
 
 
-def render(results: Sequence[Analysis], recorded: Sequence[str], method: str, inputs: Sequence[str]) -> bytes:
+def render(
+    results: Sequence[Analysis],
+    recorded: Sequence[Recorded],
+    seen: Mapping[str, str],
+    method: str,
+    inputs: Sequence[str],
+) -> bytes:
     report, traces = Report(f"analyze, {method}", inputs, "interval"), _Traces(results)
     for number, analysis in enumerate(results):
         for interval in analysis.intervals:
             report.note(_mark(f"{number}-{interval.start}-{interval.end}", analysis, interval))
     times = [int(trace.time[end]) for each in results for trace in each.traces for end in (0, -1)]
     tiles = [Tile("Steps scored", f"{sum(traces.sizes.values()):,}", "with hindsight"), *period(times)]
-    analysed, cause = {each.series for each in results}, "too short or too slow to analyse"
-    short = {
-        each: Verdict("too short", "info", f"It is {cause}.") for each in recorded if each not in analysed
+    analysed, stages = (
+        {each.series for each in results},
+        {**seen, **{each.series: "recorded" for each in recorded}},
+    )
+    causes = {series: _LEFT_OUT[stage] for series, stage in stages.items() if series not in analysed}
+    left_out = {
+        series: Verdict(state, tone, f"It was {why}.") for series, (state, tone, why) in causes.items()
     }
-    notices = [f"{counted(len(short), 'series was', 'series were')} {cause}."] * bool(short)
-    sentence = "The input has no series with this id, or none with a number that a rule does not ignore."
-    absent = Verdict("never seen", "muted", sentence, [ID_FORM])
-    return report.render(traces, Tally(len(results), tiles, notices, short, absent))
+    counts = Counter(why for *_, why in causes.values())
+    notices = [f"{counted(count, 'series was', 'series were')} {why}." for why, count in counts.items()]
+    absent = Verdict("never seen", "muted", "The input has no series with this id.", [ID_FORM])
+    if set(seen.values()) - {"admitted"}:
+        absent.notes.append("Or it was ignored or past the limit: only so many of those are remembered.")
+    return report.render(traces, Tally(len(results), tiles, notices, left_out, absent))
 
 
 class _Traces:
@@ -69,8 +90,10 @@ def _mark(id: str, analysis: Analysis, interval: Interval) -> Mark:
         np.searchsorted(blamed.time, start) : np.searchsorted(blamed.time, end, "right")
     ]
     values = values[np.isfinite(values)]
-    extent = f", with values from {values.min():,.6g} to {values.max():,.6g}" if values.size else ""
-    summary = f"{clipped(subject, 300)} was anomalous{extent}"
+    summary = f"{clipped(subject, 300)} was anomalous"
+    if values.size:
+        _, least, most = numbers(*map(float, (values.min(), values.min(), values.max())))
+        summary += f", at {least}" if least == most else f", with values from {least} to {most}"
     channels = [blamed.channel, *(each.channel for each in others if np.isfinite(strengths[each.channel]))]
     times = start / 1000, end / 1000, end / 1000, lasted(start, end)
     return Mark(

@@ -27,7 +27,7 @@ def changed(values, length, to):
 def test_a_spike_is_a_record_unless_a_larger_one_has_just_been():
     values = changed(noise(COUNT), 1, lambda part: part + 20)
     assert re.search(r"[345] times the largest jump of the last 3 days", why(values))
-    assert "higher than any value of the last 3 days" in why(values)
+    assert "higher than any value of the last 3 days outside this event" in why(values)
     values[AT - 150] += 30
     assert not re.search("largest|than any", why(values))
 
@@ -46,12 +46,18 @@ def test_a_job_is_no_record_to_beat_and_the_words_say_so():
         (changed(noise(COUNT), 200, lambda part: part[0]), "opened", r"^the same value \d+ times in a row$"),
         (changed(noise(COUNT), 100, lambda part: 0), "opened", "^has fallen to 0"),
         (changed(noise(COUNT), 100, lambda part: part - 3.5), "closed", "running below|average has fallen"),
-        (changed(noise(COUNT, level=100) + DAILY, 1, lambda part: 100), "opened", "deviations above"),
+        (changed(noise(COUNT, level=100) + DAILY, 1, lambda part: 100), "opened", "above its forecast by"),
         (changed(np.full(COUNT, 5.0), 1, lambda part: 7), "opened", "^the first change after more than 5,3"),
     ],
 )
 def test_a_fault_is_named_by_its_kind(values, type, phrase):
     assert re.search(phrase, why(values, type))
+
+
+def test_a_series_that_is_often_0_is_not_said_to_be_seldom_so():
+    values = noise(COUNT)
+    values[:2000] = values[AT:] = 0
+    assert why(values).startswith("has fallen to 0, though more was expected")
 
 
 def test_rules_beside_the_classifier_name_themselves():
@@ -98,7 +104,9 @@ def test_records_hold_for_as_long_as_they_claim_and_batches_change_nothing(seed)
     for event, row in zip(of_type(events), rows(of_type(events)), strict=True):
         assert event.why
         for phrase in event.why:
-            if claim := re.fullmatch(r"(high|low)er than any .*value of the last (\d*) ?(\w+?)s?", phrase):
+            if claim := re.match(
+                r"(high|low)er than any .*value of the last (\d*) ?(\w+?)s? outside", phrase
+            ):
                 points, sign = int(claim[2] or 1) * UNITS[claim[3]] // MINUTE, 1 if claim[1] == "high" else -1
                 assert points <= row
                 assert sign * event.value > (sign * values[row - points : row - 3]).max()

@@ -71,6 +71,8 @@ def test_the_summary_in_the_manual():
         ((10.01, 10, 10), "10.01, above its usual 10"),
         ((500, 9.9999999, 10.0000001), "500, above its usual 10"),
         ((20, -1e-12, 1e-12), "20, above its usual 0"),
+        ((214, 0, 9.9e-9), "214, above its usual 0"),
+        ((4e12, 0.1812, 0.3149), "4,000,000,000,000, above its usual 0.18 to 0.31"),
         ((-0.001, 35, 47.9), "0, below its usual 35 to 48"),
         ((9.7e-9, 3.512e-9, 4.79e-9), "9.7e-9, above its usual 3.5e-9 to 4.8e-9"),
         ((3.4028e38, 35, 47.9), "3.4e+38, above its usual 35 to 48"),

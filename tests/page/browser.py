@@ -30,14 +30,20 @@ def launched():
 
 
 class Tab:
-    def __init__(self, browser, url, **options):
-        self.page = page = browser.new_page(**{"viewport": {"width": 1360, "height": 860}} | options)
-        self.home, self.faults, self.requests = url.partition("?")[0], [], []
+    def __init__(self, browser, **options):
+        self.page = page = browser.new_page(**options)
+        self.home, self.faults, self.requests = "", [], []
         page.on("console", lambda line: line.type in ("error", "warning") and self.faults.append(line.text))
         page.on("pageerror", lambda error: self.faults.append(str(error)))
         page.on("dialog", lambda dialog: (self.faults.append(f"dialog: {dialog.message}"), dialog.dismiss()))
         page.on("request", lambda request: self.requests.append(request.url))
-        page.goto(url)
+
+    def open(self, url, width=1360, height=860, theme="light"):
+        self.home = url.partition("?")[0]
+        self.page.set_viewport_size({"width": width, "height": height})
+        self.page.emulate_media(color_scheme=theme)
+        self.page.goto(url)
+        return self
 
     def __getitem__(self, selector):
         return self.page.locator(selector)
@@ -67,16 +73,19 @@ class Tab:
         )
 
     def drag(self, chart):
-        box, mouse = self[chart].bounding_box(), self.page.mouse
-        mouse.move(box["x"] + 300, box["y"] + 120)
+        box, mouse = self[f"{chart} .nsewdrag"].first.bounding_box(), self.page.mouse
+        mouse.move(box["x"] + 300, box["y"] + 40)
         mouse.down()
-        mouse.move(box["x"] + 600, box["y"] + 120, steps=3)
+        mouse.move(box["x"] + 600, box["y"] + 40, steps=3)
         mouse.up()
 
     def time_range(self, chart="#chart"):
         return self[chart].evaluate("chart => chart.layout.xaxis.range")
 
-    def close(self):
-        self.page.close()
-        assert self.faults == [], self.faults
-        assert [url for url in self.requests if not url.startswith(self.home)] == []
+    def leave(self):
+        """There must have been no error on the console, and no request to anywhere else."""
+        self.page.goto("about:blank")
+        self.page.unroute_all()
+        faults, requests, self.faults, self.requests = self.faults, self.requests, [], []
+        assert faults == [], faults
+        assert [url for url in requests if not url.startswith(self.home)] == []

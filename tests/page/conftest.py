@@ -1,6 +1,5 @@
 import os
 import time
-from contextlib import ExitStack, closing
 
 import pytest
 
@@ -22,11 +21,16 @@ def browser():
         yield started
 
 
+@pytest.fixture(scope="package")
+def warm_tab(browser):
+    """One for all, since a new one takes seconds to compile the chart library."""
+    return Tab(browser, permissions=["clipboard-read"])
+
+
 @pytest.fixture
-def open_tab(browser):
-    """Each tab must end with no error on its console, and no request to anywhere else."""
-    with ExitStack() as stack:
-        yield lambda url, **options: stack.enter_context(closing(Tab(browser, url, **options)))
+def open_tab(warm_tab):
+    yield warm_tab.open
+    warm_tab.leave()
 
 
 @pytest.fixture(scope="module", params=["page", "report"])

@@ -17,11 +17,11 @@ def main():
         try:
             url = re.search(r"http://\S+", next(line for line in demo.stderr if "http://" in line))[0]
             next(line for line in demo.stderr if "Scored" in line)
-            tab = Tab(browser, url, viewport={"width": 1360, "height": 915})
+            tab = Tab(browser).open(url, height=915)
             tab.page.wait_for_timeout(8_000)  # Until the page has all of the history.
             tab.drawn("#stack")
             tab.page.screenshot(path=PICTURE)
-            tab.close()
+            tab.leave()
         finally:
             demo.terminate()
 

@@ -27,10 +27,11 @@ IS_CUT = """all => all
 @pytest.fixture(scope="module")
 def shared_tab(browser, home):
     """One for all, since the chart library takes seconds to load."""
-    tab = Tab(browser, home, has_touch=True)
+    tab = Tab(browser, has_touch=True).open(home)
     tab.drawn("#stack")
     yield tab
-    tab.close()
+    tab.leave()
+    tab.page.close()
 
 
 @pytest.fixture

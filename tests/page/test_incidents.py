@@ -4,15 +4,15 @@ import re
 from dataclasses import replace
 
 import numpy as np
-import pytest
 from msgspec.structs import replace as replace_in
 from playwright.sync_api import expect
 
 from streamdetect.cli import main
 from streamdetect.inputs.formats import encode_points
+from streamdetect.outputs.page.shapes import channel_of
 from tests.monitoring.scene import closed, incident, opened
 from tests.page.served import HOSTILE, as_shown, raised, served
-from tests.points import START, by_time, noise, series
+from tests.points import START, by_time, detect, noise, series
 
 WRONG = {"cpu": raised(40, 8), "load": raised(30, 8, seed=1), "heat": raised(20, 8, seed=2)}
 BEGAN = START / 1e6 + 392 * 60
@@ -74,11 +74,10 @@ def test_the_report_opens_on_the_incident(open_tab, tmp_path):
     for file, batch in zip(files, fleet(), strict=True):
         file.write_bytes(b"\n".join(line for _, line in encode_points(batch)))
     assert main(["detect", *map(str, files), "--report", str(tmp_path / "out.html")]) == 0
-    check_the_incident(open_tab((tmp_path / "out.html").as_uri(), offline=True))
+    check_the_incident(open_tab((tmp_path / "out.html").as_uri()))
 
 
-@pytest.mark.parametrize("width", [360, 1360])
-def test_names_stay_text_and_absent_series_are_explained(open_tab, width):
+def test_names_stay_text_and_absent_series_are_explained(open_tab):
     with served() as site:
         site.send(*(series(raised(40), name=name) for name in HOSTILE))
         events = [opened(name, BEGAN) for name in (*HOSTILE, "absent")]
@@ -91,21 +90,32 @@ def test_names_stay_text_and_absent_series_are_explained(open_tab, width):
             state_reader.status, open_incidents=[told], recent_incidents=[old], partitions=[0]
         )
 
-        tab = open_tab(site.url, viewport={"width": width, "height": 700})
+        tab = open_tab(site.url, 360, 700)
         assert len(lines(tab)) == len(HOSTILE)
         expect(tab["#summary"]).to_have_text(HOSTILE[2])
         expect(tab["#facts"]).to_contain_text(f"{HOSTILE[1]}={HOSTILE[0]}")
-        expect(tab["#facts"]).to_contain_text("600 series, led by these 8")
+        expect(tab["#facts"]).to_contain_text("600 series in all, led by these 8")
         assert tab["#members a"].all_text_contents()[:6] == list(map(as_shown, HOSTILE[:6]))
         expect(tab["#members p"]).to_contain_text("another instance scores it")
         assert (tab["img"].count(), tab["script"].count(), tab["a[href^=https]"].count()) == (0, 2, 0)
-        assert tab.page.evaluate("document.documentElement.scrollWidth") == width
+        assert tab.page.evaluate("document.documentElement.scrollWidth") == 360
+        tab.page.set_viewport_size({"width": 1360, "height": 700})
+        tab.page.wait_for_function("() => document.getElementById('stack').layout.width > 360")
+        assert tab.page.evaluate("document.documentElement.scrollWidth") == 1360
         tab["#incidents a"].last.click()
         expect(tab["#members p"]).to_contain_text("no longer kept")
         expect(tab["#stack"]).to_be_hidden()
         tab.page.goto(f"{site.url}?incident=%3Cimg%3E")
         expect(tab["#facts"]).to_contain_text("neither open nor recent")
         tab.page.goto("about:blank")
+
+
+def test_a_member_is_drawn_by_its_own_channel_however_long_the_names():
+    channels, name = [f"{'sensor_' * 9}{end}" for end in ("flow", "heat")], "pump" * 30
+    values = np.column_stack([noise(400, 1), raised(40)])
+    (event, *_) = detect(series(values, name=name, channels=channels))
+    member = replace_in(incident(event).top[0], summary=event.summary, event=None)
+    assert channel_of(member, channels, []) == channels[1]
 
 
 def test_an_instance_without_the_incident_stage_says_so():

@@ -53,9 +53,7 @@ def test_it_draws_a_series_and_leads_to_the_others(site, open_tab):
 
 
 def test_channels_and_search_by_keyboard_on_a_narrow_dark_screen(site, open_tab):
-    tab = open_tab(
-        site.link('cpu{host="web-1"}'), viewport={"width": 360, "height": 700}, color_scheme="dark"
-    )
+    tab = open_tab(site.link('cpu{host="web-1"}'), 360, 700, "dark")
     tab.drawn()
     tab.page.keyboard.type("/PUM")
     expect(tab.page.get_by_role("complementary").get_by_role("link")).to_have_count(1)
@@ -212,7 +210,7 @@ def test_it_opens_on_a_lone_silence_and_stays_once_touched(open_tab):
 
 
 def test_a_command_is_copied_as_it_stands(site, open_tab):
-    tab = open_tab(site.link('cpu{host="web-1"}'), permissions=["clipboard-read"])
+    tab = open_tab(site.link('cpu{host="web-1"}'))
     tab["[aria-label='Copy the command: Silence it']"].click()
     copied = tab.page.evaluate("navigator.clipboard.readText()")
     assert copied == """streamdetect silence 'cpu{host="web-1"}' --for 2h"""

@@ -7,6 +7,7 @@ import pytest
 
 from streamdetect.outputs.page import reasons
 from streamdetect.types.times import to_datetime
+from tests.monitoring.scene import incident, opened
 from tests.page.served import raised, served
 from tests.points import minutes, noise, series
 
@@ -91,6 +92,19 @@ def test_a_band_that_has_moved_is_no_recovery(site):
     moved = reasons.Reading("", 0, value=91, expected=90, lower=85, upper=95, score=0.1, threshold=0.5)
     verdict = reasons.known(reader.facts("spike"), [event], [moved], reader.status, reader.config)
     assert verdict.sentence.endswith("91. That is within its band only because the band has moved since.")
+    night = moved._replace(value=20, expected=21, lower=16, upper=26)
+    verdict = reasons.known(reader.facts("spike"), [event], [night], reader.status, reader.config)
+    assert "20. That is in its usual range" in verdict.sentence
+
+
+def test_nothing_is_called_quiet_beside_an_open_incident():
+    with served() as site:
+        site.send(series(noise(400)))
+        reader = site.rig.daemon.state_reader
+        reader.status = replace(reader.status, open_incidents=[incident(opened("cpu", 1e9))])
+        overview = site.ask("overview")
+        assert (overview["tiles"][1]["figure"], overview["tiles"][1]["tone"]) == ("0", "muted")
+        assert overview["tables"][0]["empty"] == "An incident is open, but no event."
 
 
 def test_the_notes_give_the_timeout_that_really_holds():

@@ -55,7 +55,7 @@ def test_detect_draws_several_files_and_channels_beside_unchanged_scores(open_ta
     )
     main(["detect", *files, "--scores", "alone.csv"])
     alone = capsys.readouterr().out
-    tab = open_tab(run("detect", *files, "--scores", "both.csv"), offline=True)
+    tab = open_tab(run("detect", *files, "--scores", "both.csv"))
     assert (capsys.readouterr().out, Path("both.csv").read_text()) == (alone, Path("alone.csv").read_text())
 
     tab["#members a"].click()
@@ -94,12 +94,25 @@ def test_a_run_that_scores_nothing_still_has_a_report(open_tab):
     expect(tab["#tiles"]).to_contain_text("10 ignored")
 
 
-def test_analyze_shows_the_intervals_that_it_prints(capsys):
-    run("analyze", save(series(spiked(900, 600)), series(noise(3), name="short")), "--format", "csv")
+def test_analyze_shows_the_intervals_that_it_prints_and_why_it_left_a_series_out(capsys):
+    Path("config.yaml").write_text(
+        "{rules: [{match: {name: debug}, ignore: true}], series: {max_per_partition: 3}}"
+    )
+    others = {"short": noise(3), "debug": noise(50), "void": noise(50) * np.nan, "extra": noise(50)}
+    batches = series(spiked(900, 600) * 1e6), *(series(values, name=name) for name, values in others.items())
+    run("analyze", save(*batches), "--format", "csv", "--config", "config.yaml")
     printed = list(csv.DictReader(capsys.readouterr().out.splitlines()))
     starts = [np.datetime64(row["start"][:-1], "ms").astype(int) for row in printed]
     assert [mark["start"] for mark in content()["series"][0]["marks"]] == starts != []
-    assert content()["overview"]["notices"] == ["1 series was too short or too slow to analyse."]
+    assert re.search(r"from [\d,]+ to [\d,]+$", content()["series"][0]["marks"][0]["summary"])
+    states = {each["id"]: each["verdict"]["state"] for each in content()["series"][1:]}
+    assert states == {
+        "short": "too short",
+        "debug": "ignored",
+        "void": "not scored",
+        "extra": "over the limit",
+    }
+    assert "1 series was ignored by a rule." in content()["overview"]["notices"]
 
 
 @pytest.mark.parametrize("values", [np.r_[[0.4] * 400, 5e4], noise(400) / 1e9])

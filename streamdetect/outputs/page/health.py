@@ -78,6 +78,8 @@ def _open(label: str, opened: int, critical: int, status: Status, is_all: bool) 
         return Tile(label, "unknown", "not known yet")
     if not status.series["watched"]:
         return Tile(label, "0", "nothing is watched here")
+    if status.open_incidents:
+        return Tile(label, "0", "but an incident is open")
     if status.silences:
         return Tile(label, "0", f"with {counted(len(status.silences), 'silence')} on", "info")
     return Tile(label, "0", "all quiet" if is_all else "quiet on this instance", "good")
@@ -87,7 +89,8 @@ def _series(status: Status) -> Tile:
     if not status.ready and not status.series.total():
         return Tile("Series watched", "unknown", "not known yet")
     others = [f"{status.series[state]:,} {state}" for state in ("warming", "silent") if status.series[state]]
-    return Tile("Series watched", f"{status.series['watched']:,}", ", ".join(others) or "none warming up")
+    detail = f"besides {' and '.join(others)}" if others else "none warming up"
+    return Tile("Series watched", f"{status.series['watched']:,}", detail)
 
 
 def _lag(status: Status) -> Tile:

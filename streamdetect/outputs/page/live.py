@@ -73,6 +73,7 @@ class Live:
         recent = heapq.nlargest(_MOST_EVENTS, status.recent_events, key=lambda event: event.time)
         drawable = (each.series for each in chain(opened.worst, (e for e in recent if e.kind == "anomaly")))
         quiet = "Nothing is alerting" + " outside the silences" * bool(status.silences)
+        quiet = "An incident is open, but no event" if status.open_incidents else quiet
         anything = (series for series in self._matches()[1])
         return Overview(
             badge=status.condition,

@@ -94,11 +94,11 @@ def known(
     if present := reading_of(worst, latest):
         sentence += f", and its latest value is {figure(present.value, worst)}"
         if not any(each.is_outside for each in latest):
-            is_back = (worst.lower or 0) <= present.value <= (worst.upper or 0)
+            beyond = {"up": present.value > (worst.upper or 0), "down": present.value < (worst.lower or 0)}
             sentence += (
-                ". That is in its usual range; the event closes once it stays calm"
-                if is_back
-                else ". That is within its band only because the band has moved since"
+                ". That is within its band only because the band has moved since"
+                if beyond.get(worst.direction or "")
+                else ". That is in its usual range; the event closes once it stays calm"
             )
     if facts.silences:
         sentence += ". It is under a silence, so the event closes with its next point"

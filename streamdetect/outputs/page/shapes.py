@@ -8,7 +8,7 @@ from typing import Literal
 import numpy as np
 from msgspec import Struct
 
-from streamdetect.engine.wording import span
+from streamdetect.engine.wording import span, subject_of
 from streamdetect.outputs.commands import Commands
 from streamdetect.outputs.page.tense import in_the_past
 from streamdetect.types.events import Event
@@ -183,7 +183,7 @@ def _times(message: Event | Incident, until: int) -> tuple[float, float | None, 
 
 def channel_of(member: Member, channels: Sequence[str], marks: Iterable[Mark]) -> str:
     """The one that its summary is about, or else the one that its event blames."""
-    named = (channel for channel in channels if member.summary.startswith(f"{channel} of {member.name}"))
+    named = (channel for channel in channels if member.summary.startswith(subject_of(member, channel)))
     blamed = (each for mark in marks if mark.id == member.event for each in mark.channels if each in channels)
     return next(chain(named, blamed, channels), "")
 

@@ -2,7 +2,7 @@
 
 import re
 
-_SPAN = r"[\d.e+-]+ (?:s|min|h|d)"
+_SPAN = r"[\d,.e+-]+ (?:s|min|h|d)"
 _ENDINGS = (
     (rf" and will reach (\S+) in {_SPAN}, at (\w+ [\d:]+ UTC)$", r" and was heading for \1 by \2"),
     (r" and has reached (its limit of \S+)$", r" and with that \1"),

@@ -109,7 +109,7 @@ class IncidentView {
   /** The value under the pointer, or else the last one. */
   #reading(chart) {
     const row = chart.time.findLastIndex((time) => time <= (this.#pointed ?? this.#incident.end ?? Infinity));
-    return row < 0 ? "" : `${reader(chart, row)("value")} at ${moment(chart.time[row]).slice(11)} UTC`;
+    return row < 0 ? "" : `${reader(chart, row)("value")} at ${moment(chart.time[row])} UTC`;
   }
 }
 
@@ -120,8 +120,8 @@ function hasPoints({ chart }) {
 function facts({ severity, start, end, lasted, scope, series_count: count }, leading) {
   return [
     el(`span.pill.${end === null ? severity : "muted"}`, end === null ? severity : `${severity}, closed`),
-    ...(scope.length ? scope : ["the whole fleet"]).map((label) => el("bdi.label", label)),
+    ...scope.map((label) => el("bdi.label", label)),
     el("span", `${end === null ? "Since" : "From"} ${moment(start)} UTC${lasted === "open" ? "" : `, ${lasted}`}`),
-    el("span", `${count.toLocaleString("en")} series${count > leading ? `, led by these ${leading}` : ""}`),
+    el("span", `${count.toLocaleString("en")} series${count > leading ? ` in all, led by these ${leading}` : ""}`),
   ];
 }
