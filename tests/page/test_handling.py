@@ -93,7 +93,9 @@ def test_a_finger_scrolls_past_the_chart_and_reads_a_point(tab):
     expect(tab["#legend"]).to_contain_text("09:59:00 UTC")
     tab["#chart"].tap(position={"x": 150, "y": 100})
     expect(tab["#legend"]).not_to_contain_text("09:59:00 UTC")
+    height = tab["aside"].bounding_box()["height"]
     tab["[aria-label='Zoom in']"].tap()
+    assert tab["aside"].bounding_box()["height"] == height
     expect(tab["#views [aria-pressed=true]"]).to_have_count(0)
     assert tab.time_range()[0] > before[1][0]
     heights = tab["button:visible, input"].evaluate_all("all => all.map((each) => each.offsetHeight)")
