@@ -49,7 +49,7 @@ def _phrase(cause: int, signed: float, peak: Record) -> str:
         case causes.JUMP if 1.2 <= size < _HUGE:
             return f"{_number(size)} times the largest {kind}{jump} {past}"
         case causes.JUMP if size > 1:
-            return f"{'far ' * (size >= _HUGE)}larger than any {kind}{jump} {past}"
+            return f"a {jump} {'far ' * (size >= _HUGE)}larger than any {kind}one {past}"
         case causes.JUMP:
             return f"an unusually quick {'rise' if up else 'fall'}"
         case causes.RESIDUAL if size < _HUGE:  # Past incidents are left out, as in no standard deviation.

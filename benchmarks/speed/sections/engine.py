@@ -52,7 +52,7 @@ def _beside_peers(run: Run) -> Table:
 
 
 def _with_incidents(batches: list[Batch]) -> float:
-    """As `detect` does it, from the points to the incidents."""
+    """As `detect` does it, from the points to the decisions on incidents."""
     engine = Engine(Config())
     stage = LocalStage(engine)
     seconds = cpu_seconds(lambda: [stage.follow(engine.step(each) + engine.sweep()) for each in batches])
