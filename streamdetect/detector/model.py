@@ -50,7 +50,6 @@ MODEL = np.dtype(
         ("forecaster", forecaster.FORECASTER),
         ("peaks", peaks.PEAKS),
         ("sample", forest.SAMPLE),
-        ("seed", "f8", (SEED_POINTS,)),
     ],
     align=True,
 )
@@ -136,7 +135,7 @@ def step(model: Record, trees: Records, row: Record, shared: Record, verdict: Re
 
 @subroutine
 def _seed(model: Record, row: Record, age: int, shared: Record) -> None:
-    seed = model["seed"]
+    seed = model["forecaster"]["ring"]["values"][: cycle.SEED_ROOM].view(np.float64)
     seed[age] = row["value"]
     shift.note_sign(model["shift"], row["value"])
     # Series that start together should not refit together, and names must not matter.

@@ -10,6 +10,7 @@ import numpy as np
 
 from streamdetect.detector import tracker
 from streamdetect.detector.constants import SEED_POINTS
+from streamdetect.detector.forecast import cycle
 from streamdetect.detector.jit import Record, Records
 from streamdetect.detector.model import MODEL
 from streamdetect.detector.packing import unpack
@@ -231,8 +232,9 @@ def _latest_values(state: State, channel: int, step: int) -> tuple[Records, Reco
         ring, anchor = models[0]["forecaster"]["ring"], models[0]["forecaster"]["anchor"]
         places = ring["newest"] + np.arange(ring["count"] - 1, -1, -1)
         earlier = anchor + ring["values"].take(places, mode="wrap").astype(np.float64)
-        if state.index.channels.records["age"][channel] - models[0]["born"] == SEED_POINTS + earlier.size:
-            earlier = np.append(models[0]["seed"], earlier)
+        pushed = state.index.channels.records["age"][channel] - models[0]["born"] - SEED_POINTS
+        if pushed == earlier.size <= ring["values"].size - cycle.SEED_ROOM:
+            earlier = np.append(ring["values"][: cycle.SEED_ROOM].view(np.float64), earlier)
         earlier = earlier[: -marks.size]
     times = marks["time"][:1] - step * np.arange(earlier.size, 0, -1)
     return np.append(times, marks["time"]), np.append(earlier, marks["value"])

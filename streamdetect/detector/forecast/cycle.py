@@ -2,12 +2,13 @@
 
 import numpy as np
 
-from streamdetect.detector.constants import BETTER, CYCLE_DIP, FLOOR, LONG, QUICK, RECENT, RING
+from streamdetect.detector.constants import BETTER, CYCLE_DIP, FLOOR, LONG, QUICK, RECENT, RING, SEED_POINTS
 from streamdetect.detector.jit import Record, Records, helper, subroutine
 from streamdetect.detector.numerics import median
 
 LONGEST = RING // 2
-RING_BUFFER = np.dtype([("newest", "i4"), ("count", "i4"), ("lag", "i4"), ("values", "f4", (RING,))])
+SEED_ROOM = 2 * SEED_POINTS  # A model's first values, as doubles, borrow the places that fill last.
+RING_BUFFER = np.dtype([("values", "f4", (RING,)), ("newest", "i4"), ("count", "i4"), ("lag", "i4")])
 
 
 @helper
