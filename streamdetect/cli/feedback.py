@@ -94,7 +94,7 @@ def end_silence(topic: FeedbackTopic, written: str) -> None:
     _say(
         receipt
         if isinstance(receipt, str)
-        else f"Its {receipt.series:,} series alert on what is still wrong."
+        else f"What is still wrong on its {receipt.series:,} series alerts."
     )
 
 

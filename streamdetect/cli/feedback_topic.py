@@ -52,7 +52,8 @@ class FeedbackTopic:
     def answers(self) -> list[Answer]:
         """All feedback in order, and each silence once, with its earliest end."""
         found: dict[str, Answer] = {}
-        for answer in filter(None, map(read_answer, self._records(self.topics.feedback))):
+        records = self._records(self.topics.feedback)
+        for answer in filter(None, (read_answer(each, logging.DEBUG) for each in records)):
             key = answer.id if isinstance(answer, Silence) else key_of(answer)
             old = found.get(key)
             if not (isinstance(old, Silence) and isinstance(answer, Silence)):

@@ -18,7 +18,7 @@ from streamdetect.daemon.topics import Topics, plan_feedback_topic, scan
 from streamdetect.engine.selector import Selector
 from streamdetect.kafka.port import BrokerError, Cluster, Outgoing, Partition, Reader, Record
 from streamdetect.outputs.terminal import printable
-from streamdetect.types.answers import Answer, Feedback, Silence
+from streamdetect.types.answers import Answer, Feedback, Silence, checked_id
 from streamdetect.types.errors import StreamdetectError, UsageError
 from streamdetect.types.times import in_utc, to_datetime, to_micros
 
@@ -49,7 +49,7 @@ def in_parts(items: Sequence[_Item]) -> Iterator[list[_Item]]:
     yield part
 
 
-def read_answer(record: Record) -> Answer | None:
+def read_answer(record: Record, level: int = logging.WARNING) -> Answer | None:
     try:
         if len(record.value or b"") > _LARGEST:
             raise ValueError(f"it has over {_LARGEST:,} bytes")
@@ -57,9 +57,12 @@ def read_answer(record: Record) -> Answer | None:
         if isinstance(answer, Silence):
             Selector(answer.matcher)
             return replace(answer, start=in_utc(answer.start), end=in_utc(answer.end), spans={})
-        return replace(answer, time=in_utc(answer.time or to_datetime(record.timestamp * 1000)))
+        given = answer.time or to_datetime(record.timestamp * 1000)
+        return replace(answer, id=checked_id(answer.id), time=in_utc(given))
     except (ValueError, OverflowError, RecursionError, UsageError) as error:
-        _log.warning("Passing over offset %d of %s: %s", record.offset, record.topic, printable(str(error)))
+        _log.log(
+            level, "Passing over offset %d of %s: %s", record.offset, record.topic, printable(str(error))
+        )
         return None
 
 

@@ -71,12 +71,13 @@ def first_change(row: Record, state: Record, age: int, verdict: Record) -> None:
 
 
 @helper
-def hidden_leap(usual: Record, leap: float, residual: float, verdict: Record) -> None:
-    """What leapt while it was muted is still off. The classifier did not see that, and has only one point."""
-    size, side = abs(leap), 0 if leap > 0 else SIDED
-    least = SHIFT * usual["ranks"][peaks.THIRD, JUMP + side]
-    if size > least and residual * leap > BAND * size:
-        _lift(verdict, size / least, causes.RESIDUAL, residual)
+def still_off(model: Record, leap: float, residual: float, verdict: Record) -> None:
+    """After muted points, a shift that goes on is news again, and so is a leap that nobody has seen."""
+    least = SHIFT * model["peaks"]["ranks"][peaks.THIRD, JUMP + SIDED * (leap < 0)]
+    if abs(leap) > least and residual * leap > BAND * abs(leap):
+        _lift(verdict, abs(leap) / least, causes.RESIDUAL, residual)
+    elif model["shift"]["points"] >= QUICK and abs(residual) > CLIP:
+        _lift(verdict, min(abs(residual) / BAND, RARE), causes.RESIDUAL, residual)
 
 
 @helper

@@ -67,6 +67,16 @@ def shift_begins(model: Record, age: int, scheduled: bool, shared: Record) -> bo
 
 
 @helper
+def end_shift(model: Record, value: float) -> None:
+    state = model["shift"]
+    state["points"], model["averages"] = 0, state["averages"]
+    averages = model["averages"]
+    averages["quick"] = averages["recent"] = value
+    averages["residual_quick"] = averages["residual_window"] = averages["seasonal"] = 0.0
+    model["peaks"]["filled"] = model["peaks"]["length"]
+
+
+@helper
 def follow_shift(model: Record, row: Record, value: float, begins: bool, back: bool, verdict: Record) -> None:
     state, ahead, age = model["shift"], model["forecaster"], row["age"] - model["born"]
     if state["settling"] and shift.has_collapsed(
@@ -88,11 +98,7 @@ def follow_shift(model: Record, row: Record, value: float, begins: bool, back: b
     shift.advance(state, ahead, value, back)
     verdict["away"], verdict["outage"] = verdict["time_left"] > 0 or not back, state["outage"] and not back
     if shift.has_ended(state):
-        state["points"], model["averages"] = 0, state["averages"]
-        averages = model["averages"]
-        averages["quick"] = averages["recent"] = value
-        averages["residual_quick"] = averages["residual_window"] = averages["seasonal"] = 0.0
-        model["peaks"]["filled"] = model["peaks"]["length"]
+        end_shift(model, value)
     elif shift.has_lasted(state, row, age):
         _adopt(model, row, value, verdict)
 

@@ -114,7 +114,7 @@ def step(model: Record, trees: Records, row: Record, shared: Record, verdict: Re
             guarantees.plain_noise(model, residual, verdict)
             guarantees.first_change(row, ahead["noise"], age, verdict)
             if row["resumes"]:
-                guarantees.hidden_leap(model["peaks"], row["leap"], residual, verdict)
+                guarantees.still_off(model, row["leap"], residual, verdict)
         guarantees.came_apart(model, partner.follow(ahead, value, floor), verdict)
         guarantees.missing_job(model, row, floor, verdict)
         left, cleaned_up = learning.follow_limit(model, row, floor)
@@ -153,6 +153,9 @@ def _forecast(model: Record, row: Record, value: float) -> None:
     ahead, state = model["forecaster"], model["shift"]
     shifted_for = float(row["time"] - state["since"]) if state["points"] else 0.0
     gap = forecaster.look_ahead(ahead, row, shifted_for)
+    if row["resumes"] and shift.is_undone(state, row["leap"]):
+        learning.end_shift(model, value)
+        row["leap"] = 0.0
     if gap > RECENT and not state["points"]:
         if row["resumes"]:
             _resume(model, value, row["leap"], gap)

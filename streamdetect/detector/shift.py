@@ -140,6 +140,13 @@ def has_ended(shift: Record) -> bool:
 
 
 @helper
+def is_undone(shift: Record, leap: float) -> bool:
+    """Whether a leap has taken it back, wherever the series has drifted meanwhile."""
+    size = shift["value"] - shift["expected"]
+    return bool(shift["points"] > 0 and 2 * abs(size + leap) < abs(size))
+
+
+@helper
 def has_lasted(shift: Record, row: Record, age: int) -> bool:
     """Whether it is the new normal. A young model's old one outlasts its own age only in an outage."""
     if abs(row["value"] - row["limit"]) < FLOOR * abs(shift["expected"] - row["limit"]):

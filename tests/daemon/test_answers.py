@@ -66,7 +66,7 @@ def test_whatever_fails_detect_gives_the_same_from_the_list(monkeypatch, command
     command(rig, "feedback", first["s1"], "undo")
     silence = re.search(r"--end (\w+)", command(rig, "silence", '{__name__=~"s[23]"}', "--for", "2h"))[1]
     send(1000, 1230)
-    assert "Its 2 series" in command(rig, "silence", "--end", silence)
+    assert "its 2 series" in command(rig, "silence", "--end", silence)
     send(1230, 1700)
     command(
         rig, "feedback", [each for each in rig.events("anomaly") if each["series"] == "s3"][-1]["id"], "real"

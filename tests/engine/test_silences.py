@@ -146,6 +146,13 @@ def test_a_deploy_in_a_silence_is_judged_at_its_end(level, summary):
     assert sum(each.reason == "replaced" for each in events) == 8 * bool(level)
 
 
+@pytest.mark.parametrize("seed", range(6))
+def test_a_young_series_that_was_silenced_for_its_fault_alerts_again(seed):
+    values = noise(300, seed)
+    values[190:] += 12
+    assert rows(of_type(silenced(series(values, minutes(1500)[::5], zone="c"), 1000, 120)))[-1] == 1120
+
+
 def test_no_bucket_has_a_silenced_point():
     values = noise(6000)
     values[4003:4013] += 80

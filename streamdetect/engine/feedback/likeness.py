@@ -103,7 +103,10 @@ class Fine(msgspec.Struct, gc=False):
         # Down to a third is not like down to nothing, although the distances are.
         left = 1 - deviation.down / deviation.usual if deviation.usual > 0 else 0.0
         has_collapsed = size < 0 < self.usual and left > FLOOR and 2 * point.value < left * self.usual
-        return abs(size) <= LARGER * reach(deviation, size) and not has_collapsed
+        # A model that is settling on it as the new normal is surprised by nothing, and errs on both sides.
+        settles = deviation.learned and self.strayed and not point.surprise
+        most = max(deviation.up, deviation.down) if settles else reach(deviation, size)
+        return abs(size) <= LARGER * most and not has_collapsed
 
 
 class Stillness(msgspec.Struct, gc=False):
