@@ -27,7 +27,7 @@ class Table:
     def markdown(self, command: str) -> str:
         rule = ["---", *["--:"] * (len(self.columns) - 1)]
         lines = [f"| {' | '.join(cells)} |" for cells in (self.columns, rule, *self.rows)]
-        versions = ", ".join(f"{name} {version(name)}" for name in ("streamdetect", "numba", *self.libraries))
+        versions = ", ".join(f"{name} {version(name)}" for name in ("numba", *self.libraries))
         origin = (
             f"`{command}`, {date.today()}. {_hardware()}; Python {platform.python_version()}, {versions}."
         )
