@@ -46,6 +46,10 @@ def _read_config(arguments: argparse.Namespace) -> "Config":
     from streamdetect.config.sources import load_config
 
     config = load_config(arguments.config, os.environ, arguments.set)
+    if config.input.format != "auto":
+        from streamdetect.inputs.formats.registry import check_format
+
+        check_format(config.input.format)
     if arguments.needs_model and any(each.model for each in (config.detector.tadgan, *config.rules)):
         from streamdetect.tadgan.files import read_model
 

@@ -4,30 +4,13 @@ import re
 from collections.abc import Callable
 from fnmatch import translate
 from functools import cache
-from typing import Annotated, Literal, Self
+from typing import Annotated, Self
 
 from pydantic import BeforeValidator, Field, StringConstraints, field_validator, model_validator
 
 from streamdetect.config.base import Section
 from streamdetect.config.security import Certificates, Login, TokenLogin, check_address
 from streamdetect.types.points import Labels
-
-Format = Literal[
-    "auto",
-    "json",
-    "influx",
-    "telegraf_json",
-    "prometheus",
-    "vector",
-    "otlp_proto",
-    "otlp_json",
-    "graphite",
-    "prometheus_text",
-    "collectd",
-    "metricbeat",
-    "connect",
-    "avro",
-]
 
 
 def _split(written: object) -> object:
@@ -117,7 +100,7 @@ def _label_matcher(patterns: tuple[str, ...]) -> Callable[[str], object]:
 
 class InputConfig(Section):
     topic: str | tuple[str, ...] = Field("metrics", description="The topic of points, or a list of them.")
-    format: Format = Field("auto", description="How messages are written; `auto` looks at each one.")
+    format: str = Field("auto", description="How messages are written; `auto` looks at each one.")
     drop_labels: Fields = Field(
         _OF_A_RUN,
         description="Labels that are no part of a series' identity: `key` or `key=value`, with `*`.",

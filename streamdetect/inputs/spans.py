@@ -9,9 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamdetect.detector.jit import kernel
-
-Floats = NDArray[np.float64]
-Integers = NDArray[np.int64]
+from streamdetect.types.recorded import Floats, Integers
 
 # A smaller file is read without the kernels, so that a first try does not wait for the compiler.
 WORTHWHILE_BYTES = 1_000_000

@@ -3,23 +3,23 @@
 import json
 import re
 import subprocess
-from typing import get_args
 
 import numpy as np
 import pytest
 
+from streamdetect.cli import main
 from streamdetect.config import Config
-from streamdetect.config.input import Format, InputConfig, remaining_labels
+from streamdetect.config.input import InputConfig, remaining_labels
 from streamdetect.engine.core import Engine
-from streamdetect.inputs.formats.registry import DOCUMENTS, TEXTS
 from tests.formats import producers
 from tests.formats.reading import SECOND, T0, decode, kinds, read, refusal, values
 from tests.monitoring.programs import eventually, listening, program
 
 
-def test_each_format_can_be_named():
-    assert {*get_args(Format)} - {*DOCUMENTS, *TEXTS} == {"auto", "otlp_proto", "connect", "avro"}
-    assert {*DOCUMENTS, *TEXTS} <= {*get_args(Format)}
+@pytest.mark.parametrize("command", ["run", "check"])
+def test_a_wrong_format_is_refused_at_once_with_the_right_ones(command, capsys):
+    assert main([command, "--set", "input.format=telegraf"]) == 2
+    assert "telegraf_json" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize("rates", ["true", "false"])

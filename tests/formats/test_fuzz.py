@@ -2,14 +2,14 @@
 
 import json
 from random import Random
-from typing import get_args
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from streamdetect.config.input import Format, InputConfig
+from streamdetect.config.input import InputConfig
 from streamdetect.inputs.formats import HISTORY_HEADER, Decoder, Message, encode_points
+from streamdetect.inputs.formats.registry import NAMES
 from streamdetect.types.times import EARLIEST, LATEST
 from tests.formats import producers
 from tests.formats.reading import SECOND, rows
@@ -89,7 +89,7 @@ messages = st.builds(
 def decoders():
     with producers.MockRegistry() as registry:
         shared = {"registry": {"url": registry.url}}
-        configs = [InputConfig(format=name, **shared) for name in get_args(Format)]
+        configs = [InputConfig(format=name, **shared) for name in NAMES]
         configs += [
             InputConfig(mapping=producers.MAPPING, **shared),
             InputConfig(mapping={"values": "values,value"}),

@@ -105,7 +105,6 @@ def test_connect_decimals_wrapped_keys_and_tombstones():
     ("assignment", "words"),
     [
         ("input.format=avro", "set input.registry.url"),
-        ("input.format=telegraf", "'telegraf_json'"),
         ("input.mapping.series=metric", "set value"),
         ("input={format: vector, mapping: {value: v}}", "takes no mapping"),
         ("input.topic=my metrics", "not a topic name"),

@@ -1,4 +1,4 @@
-"""The wire formats, a line each. `config.input.Format` has their names."""
+"""The wire formats, a line each."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -16,6 +16,7 @@ from streamdetect.inputs.formats import (
 )
 from streamdetect.inputs.formats.messages import Record
 from streamdetect.inputs.formats.rows import Rows
+from streamdetect.types.errors import UsageError
 
 Reader = Callable[[Any, Record, Rows], None]
 
@@ -41,3 +42,9 @@ TEXTS = {
     "influx": Format(telegraf.recognises_lines, telegraf.read_lines),
     "graphite": Format(graphite.recognises, graphite.read_lines),
 }
+NAMES = ("auto", *DOCUMENTS, *TEXTS, "otlp_proto", "connect", "avro")  # The decoder reads the last three.
+
+
+def check_format(name: str) -> None:
+    if name not in NAMES:
+        raise UsageError(f"input.format: {name!r} is no format; use one of {', '.join(sorted(NAMES))}")

@@ -73,6 +73,9 @@ class Cells:
     def __init__(self, spans: Spans) -> None:
         self.spans, self.size = spans, len(spans)
 
+    def __len__(self) -> int:
+        return self.size
+
     def __getitem__(self, rows: Any) -> Any:
         return self.take(rows) if isinstance(rows, slice | np.ndarray) else next(iter(self.take([rows])))
 
