@@ -14,6 +14,7 @@ import numpy as np
 
 from streamdetect.cli.origin import Origin
 from streamdetect.config import Config
+from streamdetect.detector.cores import all_cores
 from streamdetect.engine.core import Engine, compile_kernels
 from streamdetect.engine.rulebook import Rulebook
 from streamdetect.incidents import collector
@@ -70,6 +71,7 @@ def detect(
     with (
         _reporting(report_path, scores_path, origin, engine, problems) as report,
         origin.open(config, problems) as parts,
+        all_cores(),
     ):
         compile_kernels(config, collector.compile_kernels)
         # Files that are read one after another may cover the same time, and so share their incidents.

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamdetect.config.detector import DetectorConfig
-from streamdetect.detector import classifier, evidence, scoring
+from streamdetect.detector import classifier, cores, evidence, scoring
 from streamdetect.detector.constants import WARM_UP
 from streamdetect.detector.forest import tree_dtype
 from streamdetect.detector.jit import Records
@@ -46,7 +46,7 @@ class ForestScorer:
         for channel in channels[rows["age"] == NEWCOMER_POINTS].tolist():
             self._give_model(channel)
         verdicts = np.zeros(rows.size, VERDICT)
-        scoring.score(
+        cores.score(
             rows,
             self._slots(channels),
             self._models.records,
