@@ -18,6 +18,7 @@ from numba.core import caching, compiler, event, typed_passes, types, untyped_pa
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler_machinery import PassManager
 from numba.core.registry import cpu_target
+from numba.core.runtime.nrt import rtsys
 from numba.core.types import misc
 from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import lower_builtin
@@ -185,6 +186,12 @@ class _Locator(caching.UserProvidedCacheLocator):  # type: ignore[misc]
 class _Cache(caching.FunctionCache):  # type: ignore[misc]
     class _impl_class(caching.CompileResultCacheImpl):  # type: ignore[misc]
         _locator_classes = (_Locator,)
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        """numba's own would first import all that the compiler needs, for a third of a second."""
+        rtsys.initialize(context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, context)
 
 
 class _Compiling(event.Listener):  # type: ignore[misc]
