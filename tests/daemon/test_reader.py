@@ -4,6 +4,7 @@ import gzip
 import random
 import tracemalloc
 from contextlib import closing
+from types import SimpleNamespace
 
 import pytest
 import zstandard
@@ -49,10 +50,11 @@ def record(delta, key=None, value=POINT, headers=(), elapsed=0, attributes=0):
     return sized(b"".join([*fields, number(len(headers)), *(sized(n) + sized(v) for n, v in headers)]))
 
 
-def batch(records, codec=0, time=NOW, last_delta=None, tail=b""):
+def batch(records, codec=0, time=NOW, last_delta=None, tail=b"", offset=0, flags=0, producer=-1):
     body, count = PACKERS[codec](b"".join(records)) + tail, len(records)
+    last_delta = last_delta or count - 1
     whole = HEADER.pack(
-        0, 49 + len(body), -1, 2, 0, codec, last_delta or count - 1, time, time, -1, -1, -1, count
+        offset, 49 + len(body), -1, 2, 0, codec | flags, last_delta, time, time, producer, -1, -1, count
     )
     return whole[:17] + crc32c(whole[21:] + body).to_bytes(4) + whole[21:] + body
 
@@ -203,6 +205,32 @@ def test_compacted_and_old_batches_keep_their_offsets():
     for offset in range(3):
         old.append(offset, NOW, None, POINT)
     assert fetched(bytes(old.build()), offset=1) == ([(1, POINT), (2, POINT)], 3)
+
+
+def test_of_interleaved_transactions_only_the_committed_are_read():
+    for chance in map(random.Random, range(300)):
+        batches, kept, aborted, begun, end = [], [], [], {}, 0
+        while len(batches) < 15 or begun:
+            producer = chance.randrange(3)
+            if producer in begun and chance.random() < 0.5:
+                own, count, flags = begun.pop(producer), 1, 0x30  # A marker.
+                if chance.random() < 0.5:
+                    kept += own
+                else:
+                    aborted.append((end, SimpleNamespace(producer_id=producer, first_offset=own[0])))
+            else:
+                count, flags = chance.randrange(1, 4), 0x10 * (producer > 0)
+                (begun.setdefault(producer, []) if flags else kept).extend(range(end, end + count))
+            data = batch([*map(record, range(count))], offset=end, flags=flags, producer=producer)
+            batches.append((end := end + count, data))
+        start, read = chance.randrange(end), []
+        data = MemoryRecords(b"".join(data for after, data in batches if after > start))
+        listed = [each for marker, each in aborted if marker >= start]
+        part = ByteFetcher.PartitionRecords(start, TopicPartition("t", 0), data, listed, id)
+        while part:
+            read += [each.offset for some in part.take(chance.choice([1, 300, 10**6])) for each in some]
+            assert read == sorted(offset for offset in kept if start <= offset < part.next_fetch_offset)
+        assert part.next_fetch_offset == end
 
 
 def test_a_damaged_batch_is_named_after_those_before_it_are_read():
