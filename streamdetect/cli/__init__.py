@@ -50,7 +50,7 @@ def _read_config(arguments: argparse.Namespace) -> "Config":
         from streamdetect.inputs.formats.registry import check_format
 
         check_format(config.input.format)
-    if arguments.needs_model and any(each.model for each in (config.detector.tadgan, *config.rules)):
+    if arguments.needs_model and (config.detector.tadgan.model or any(rule.model for rule in config.rules)):
         from streamdetect.tadgan.files import read_model
 
         read_model(config)

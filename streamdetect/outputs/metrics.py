@@ -16,6 +16,7 @@ from prometheus_client import (
 
 from streamdetect import __version__
 from streamdetect.engine.preprocessing.admission import SKIP_CAUSES
+from streamdetect.inputs.formats.messages import RejectReason
 from streamdetect.outputs.base import Message, Output
 from streamdetect.outputs.series_metrics import SeriesCollector
 from streamdetect.outputs.status import StateReader, Status
@@ -23,12 +24,6 @@ from streamdetect.types.events import Event, EventKind
 
 disable_created_metrics()  # type: ignore[no-untyped-call]
 
-REJECT_REASONS = (
-    *("bad_avro", "bad_field", "bad_json", "bad_line", "bad_protobuf", "bad_schema", "bad_text"),
-    *("bad_timestamp", "bad_value", "empty", "label_too_long", "missing_field", "needs_mapping"),
-    *("needs_registry", "no_name", "no_timestamp", "no_value", "not_a_metric", "too_deep", "too_large"),
-    *("too_many_channels", "too_many_labels", "too_many_points", "unknown_format", "unknown_schema"),
-)
 _SECONDS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.15, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60)
 
 
@@ -55,7 +50,7 @@ class Metrics(Output):
 
         self.points = counter("points", "Points scored. A replay after a restart is not counted.")
         self.skipped = counter("points_skipped", "Points that were read but not scored.", reason=SKIP_CAUSES)
-        self.rejected = counter("messages_rejected", "Dead letters written.", reason=REJECT_REASONS)
+        self.rejected = counter("messages_rejected", "Dead letters written.", reason=get_args(RejectReason))
         self.lost = counter("messages_lost", "Messages that were deleted before they were read.", topic=())
         self._events = counter(
             "events",

@@ -2,16 +2,16 @@
 
 import re
 import time
-from pathlib import Path
 
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from prometheus_client import generate_latest
 
 from streamdetect.config import Config
-from streamdetect.inputs import formats
+from streamdetect.config.input import InputConfig
+from streamdetect.inputs.formats import Decoder, Message
 from streamdetect.outputs import labels, watchlist
-from streamdetect.outputs.metrics import REJECT_REASONS, Metrics
+from streamdetect.outputs.metrics import Metrics
 from streamdetect.types.points import Source
 from tests.monitoring.programs import DEPLOY
 from tests.monitoring.scene import Scene, closed, incident, opened
@@ -141,10 +141,12 @@ def test_every_label_gets_a_valid_name_of_its_own(names, rename):
 
 
 def test_each_reason_for_a_reject_is_there_from_the_start():
-    source = "".join(path.read_text() for path in Path(formats.__file__).parent.glob("*.py"))
-    reasons = set(re.findall(r'(?:Unreadable|Oversize)Error\(\s*"(\w+)"', source))
-    assert len(reasons) > 20 and reasons <= set(REJECT_REASONS)
-    assert exported(scene_of([])[1], "messages_rejected", "reason") == list(REJECT_REASONS)
+    reasons = exported(scene_of([])[1], "messages_rejected", "reason")
+    rejects = (
+        Decoder(InputConfig()).decode([Message(each) for each in (b"", b"{", b'{"value": "x"}')]).rejects
+    )
+    assert len(rejects) == 3 and {each.reason for each in rejects} < set(reasons)
+    assert len(reasons) > 20
 
 
 def test_the_manual_names_each_metric():

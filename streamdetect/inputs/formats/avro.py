@@ -17,6 +17,7 @@ from streamdetect.inputs.formats.limits import MAX_AVRO_OBJECTS, check_depth
 from streamdetect.inputs.formats.messages import (
     OversizeError,
     RegistryUnavailableError,
+    RejectReason,
     UnreadableError,
 )
 from streamdetect.inputs.formats.schema_registry import Reference, Registered, Registry
@@ -38,7 +39,7 @@ class AvroReader:
     def __init__(self, config: RegistryConfig) -> None:
         self._registry = Registry(config)
         self._parser = lru_cache(maxsize=1024)(self._load)
-        self._refused: dict[tuple[bytes, str], tuple[str, str]] = {}
+        self._refused: dict[tuple[bytes, str], tuple[RejectReason, str]] = {}
 
     def forget_refusals(self) -> None:
         """A schema that is missing now may be registered later."""

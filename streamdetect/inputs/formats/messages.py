@@ -3,7 +3,7 @@
 import reprlib
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from typing import Literal, NamedTuple, Protocol
 
 import msgspec
 import numpy as np
@@ -52,9 +52,39 @@ def schema_id_in_header(record: Record) -> bytes:
     return b""
 
 
+# Each is a label of a metric, from the start.
+RejectReason = Literal[
+    "bad_avro",
+    "bad_field",
+    "bad_json",
+    "bad_line",
+    "bad_protobuf",
+    "bad_schema",
+    "bad_text",
+    "bad_timestamp",
+    "bad_value",
+    "empty",
+    "label_too_long",
+    "missing_field",
+    "needs_mapping",
+    "needs_registry",
+    "no_name",
+    "no_timestamp",
+    "no_value",
+    "not_a_metric",
+    "too_deep",
+    "too_large",
+    "too_many_channels",
+    "too_many_labels",
+    "too_many_points",
+    "unknown_format",
+    "unknown_schema",
+]
+
+
 class Reject(NamedTuple):
     message: int  # Its place among the messages.
-    reason: str  # One of a few fixed words, fit for a metric label.
+    reason: RejectReason
     detail: str
 
 
@@ -74,7 +104,7 @@ class RegistryUnavailableError(StreamdetectError):
 class UnreadableError(Exception):
     """A point or a message cannot be read."""
 
-    def __init__(self, reason: str, detail: str) -> None:
+    def __init__(self, reason: RejectReason, detail: str) -> None:
         self.reason = reason
         self.detail = detail
 
