@@ -17,7 +17,7 @@ ENV PATH=/opt/streamdetect/bin:$PATH \
     STREAMDETECT_HTTP__HOST=0.0.0.0
 # Compiles the kernels for this kind of processor. On another kind, the first start compiles them again.
 RUN streamdetect demo --seconds 1 --set http.host=127.0.0.1 --set http.port=0 >/dev/null
-# numba reads only a cache that it can write to. A volume starts as a copy, and is writable under --read-only.
+# A volume starts as a copy, and is writable under --read-only.
 VOLUME /var/cache/streamdetect
 EXPOSE 9464
 ENTRYPOINT ["streamdetect"]

@@ -3,6 +3,7 @@
 import gc
 import logging
 import os
+import pickle
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -10,11 +11,11 @@ from copy import copy
 from functools import cache
 from hashlib import blake2b
 from pathlib import Path
-from subprocess import DEVNULL, Popen
+from subprocess import DEVNULL, PIPE, Popen
 from typing import Any, TypeAlias, TypeVar, cast
 
 import numba
-from numba.core import caching, compiler, event, typed_passes, types, untyped_passes
+from numba.core import caching, compiler, event, serialize, typed_passes, types, untyped_passes
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler_machinery import PassManager
 from numba.core.registry import cpu_target
@@ -24,6 +25,9 @@ from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import lower_builtin
 from numpy.typing import NDArray
 from platformdirs import user_cache_path
+
+from streamdetect.disk import write_whole
+from streamdetect.types.errors import StreamdetectError
 
 Record: TypeAlias = Any  # One element of a structured array.
 Records: TypeAlias = NDArray[Any]
@@ -41,6 +45,7 @@ _PLACES = (
     "inputs/formats/templates.py",
     "inputs/spans.py",
     "kafka/fields.py",
+    "types/recorded.py",
     "types/times.py",
 )
 SOURCES = sorted(
@@ -63,7 +68,7 @@ CAN_CACHE = os.access(CACHE, os.W_OK) and not numba.config.DISABLE_JIT
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls. fastmath stays off: replays must agree between machines."""
     compiled = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True)(function)
-    if CAN_CACHE:
+    if not numba.config.DISABLE_JIT:
         compiled._cache = _Cache(function)
     return cast(Function, compiled)
 
@@ -81,13 +86,22 @@ def subroutine(function: Function) -> Function:
 @contextmanager
 def compiled_meanwhile(wanted: Any, by: Callable[[], object]) -> Iterator[None]:
     """Another process calls `by` to put a kernel into the cache. If it fails, the kernel is compiled here."""
-    code = f"import sys; sys.path[:] = {sys.path!r}; from {by.__module__} import {by.__name__} as f; f()"
+    # Its input ends when this process does, however that comes about.
+    code = f"""import os, sys, threading
+threading.Thread(target=lambda: (os.read(0, 1), os._exit(1)), daemon=True).start()
+sys.path[:] = {sys.path!r}
+from {by.__module__} import {by.__name__}
+{by.__name__}()"""
     helps = CAN_CACHE and numba.config.NUMBA_DEFAULT_NUM_THREADS > 1
-    with ExitStack() as waiting:
-        if helps and sys.executable and not any(CACHE.glob(f"*.{wanted.__name__}-*.nbi")):
+    with ExitStack() as stack:
+        child = None
+        if helps and sys.executable and not any(CACHE.glob(f"*.{wanted.__name__}-*.nbc")):
             with suppress(OSError):
-                waiting.enter_context(Popen([sys.executable, "-c", code], stdout=DEVNULL, stderr=DEVNULL))
+                command = [sys.executable, "-P", "-c", code]
+                child = stack.enter_context(Popen(command, stdin=PIPE, stdout=DEVNULL, stderr=DEVNULL))
         yield
+        if child:
+            child.wait()
 
 
 def _register(function: Function, inline: bool) -> Function:
@@ -188,10 +202,30 @@ class _Cache(caching.FunctionCache):  # type: ignore[misc]
         _locator_classes = (_Locator,)
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        """numba's own would first import all that the compiler needs, for a third of a second."""
-        rtsys.initialize(context)
-        with self._guard_against_spurious_io_errors():
-            return self._load_overload(signature, context)
+        """A file that is missing or damaged is compiled again."""
+        rtsys.initialize(context)  # numba would import all that the compiler needs, for a third of a second.
+        try:
+            content = self._path(signature, context.codegen()).read_bytes()
+        except OSError:
+            return None
+        digest, code = content[:16], content[16:]
+        return self._impl.rebuild(context, pickle.loads(code)) if digest == _digest(code) else None
+
+    def save_overload(self, signature: Any, result: Any) -> None:
+        """A full or read-only disk only makes the next start slower."""
+        if CAN_CACHE and self._impl.check_cachable(result):
+            code = serialize.dumps(self._impl.reduce(result))
+            with suppress(StreamdetectError):
+                write_whole(self._path(signature, result.codegen), _digest(code) + code)
+
+    def _path(self, signature: Any, codegen: Any) -> Path:
+        """Named after the types and the processor. numba's numbers get mixed up between first starts."""
+        key = _digest(repr(self._index_key(signature, codegen)).encode())
+        return CACHE / f"{self._impl.filename_base}.{key.hex()}.nbc"
+
+
+def _digest(content: bytes) -> bytes:
+    return blake2b(content, digest_size=16).digest()
 
 
 class _Compiling(event.Listener):  # type: ignore[misc]

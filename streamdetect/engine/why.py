@@ -39,17 +39,18 @@ def of_no_data(waited: int, step: int) -> list[str]:
 def _phrase(cause: int, signed: float, peak: Record) -> str:
     size, up = abs(signed), signed > 0
     above, high, jump = ("above", "high", "jump") if up else ("below", "low", "drop")
-    kind = "unscheduled " if peak["why"]["jobs"] else ""
-    past = f"of the last {_span(peak['why']['memory']).removeprefix('1 ')}"
+    # An earlier point of the same event may have gone further, and so may one at a job's time.
+    past = f"any value of the last {_span(peak['why']['memory']).removeprefix('1 ')} outside this event"
+    past += " and the times when it regularly jumps" if peak["why"]["jobs"] else ""
     match cause:
-        case causes.LEVEL if size > 1:  # An earlier point of the same event may have gone further.
-            return f"{high}er than any {kind}value {past} outside this event"
+        case causes.LEVEL if size > 1:
+            return f"{high}er than {past}"
         case causes.LEVEL:
             return f"an unusually {high} value"
         case causes.JUMP if 1.2 <= size < _HUGE:
-            return f"{_number(size)} times the largest {kind}{jump} {past}"
+            return f"{_number(size)} times as far {above} its moving average as {past}"
         case causes.JUMP if size > 1:
-            return f"a {jump} {'far ' * (size >= _HUGE)}larger than any {kind}one {past}"
+            return f"{'much ' * (size >= _HUGE)}further {above} its moving average than {past}"
         case causes.JUMP:
             return f"an unusually quick {'rise' if up else 'fall'}"
         case causes.RESIDUAL if size < _HUGE:  # Past incidents are left out, as in no standard deviation.

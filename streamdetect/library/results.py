@@ -18,7 +18,9 @@ if TYPE_CHECKING:
 
 
 def in_time_order(scores: Scores) -> Scores:
-    order = np.argsort(scores.time, kind="stable")
+    """Ties go by series, as the order in which they were scored depends on the calls."""
+    rank = {series: place for place, series in enumerate(sorted(set(scores.series)))}
+    order = np.lexsort((np.array([rank[series] for series in scores.series], np.int64), scores.time))
     columns = (getattr(scores, field.name) for field in fields(Scores))
     picked: list[Any] = [
         [column[i] for i in order.tolist()] if isinstance(column, list) else column[order]

@@ -26,10 +26,12 @@ def changed(values, length, to):
 
 def test_a_spike_is_a_record_unless_a_larger_one_has_just_been():
     values = changed(noise(COUNT), 1, lambda part: part + 20)
-    assert re.search(r"[345] times the largest jump of the last 3 days", why(values))
+    assert re.search(
+        r"[345] times as far above its moving average as any value of the last 3 days", why(values)
+    )
     assert "higher than any value of the last 3 days outside this event" in why(values)
     values[AT - 150] += 30
-    assert not re.search("largest|than any", why(values))
+    assert not re.search("(as|than) any", why(values))
 
 
 def test_a_job_is_no_record_to_beat_and_the_words_say_so():
@@ -37,7 +39,19 @@ def test_a_job_is_no_record_to_beat_and_the_words_say_so():
     values[::60] += 30
     values[::60][:10] = 50 + np.arange(10) * 3  # Its first runs, which nothing foretold, are small.
     values[AT + 30] += 400
-    assert "times the largest unscheduled jump" in why(values)
+    assert re.search("as any value .* and the times when it regularly jumps", why(values))
+
+
+def test_a_run_is_counted_back_from_the_highest_point():
+    values, claims = noise(COUNT), 0
+    for start in range(600, COUNT, 600):
+        values[start : start + 12] -= 5 + start / 2000
+    events, scores = engine().score(series(values))
+    for event in of_type(events, "closed"):
+        if claim := re.search(r"far below its forecast for (\d+) points", str(event.why)):
+            end, claims = values.tolist().index(event.value) + 1, claims + 1
+            assert (scores.value < scores.expected)[end - int(claim[1]) : end].all()
+    assert claims
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,7 @@
 
 import os
 import re
+import select
 import shutil
 import subprocess
 import sys
@@ -59,6 +60,7 @@ from streamdetect.detector.rows import ROW, by_series
 by_series(np.zeros(3, ROW), places := np.zeros(2, np.int32), np.zeros(3, ROW))
 print(places[0])
 """
+READ_ONLY = "import os; os.access = lambda *_: False"  # Permissions would not stop root.
 
 
 def test_compiling_is_announced_and_never_writes_to_the_install(tmp_path):
@@ -67,9 +69,9 @@ def test_compiling_is_announced_and_never_writes_to_the_install(tmp_path):
     (tmp_path / "file").touch()
     before = set(install.rglob("*"))
 
-    def notice(cache):
+    def notice(cache, prelude=""):
         environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / cache)}
-        command = [sys.executable, "-B", "-c", ONE_KERNEL]
+        command = [sys.executable, "-B", "-c", prelude + ONE_KERNEL]
         done = subprocess.run(command, cwd=install, env=environment, text=True, capture_output=True)
         assert done.stdout == "3\n", done.stderr
         return done.stderr
@@ -77,4 +79,21 @@ def test_compiling_is_announced_and_never_writes_to_the_install(tmp_path):
     assert "is not writable" in notice("file/cache")
     assert "later starts skip this" in notice("cache")
     assert notice("cache") == ""
+    for path in (tmp_path / "cache").rglob("*.nbc"):
+        path.write_bytes(path.read_bytes()[:-100])
+    assert "later starts skip this" in notice("cache")
+    assert notice("cache", READ_ONLY) == ""
     assert set(install.rglob("*")) == before
+
+
+def test_the_second_compiler_ends_with_a_process_that_is_killed(tmp_path):
+    (tmp_path / "slow.py").write_text("import time\ndef wait():\n    with open('pipe', 'w'): time.sleep(60)")
+    os.mkfifo(tmp_path / "pipe")
+    code = """import slow, streamdetect.detector.jit as jit
+with jit.compiled_meanwhile(slow.wait, by=slow.wait): pass"""
+    environment = os.environ | {"NUMBA_NUM_THREADS": "2"}
+    parent = subprocess.Popen([sys.executable, "-c", code], cwd=tmp_path, env=environment)
+    with (tmp_path / "pipe").open() as held_by_the_child:
+        parent.kill()
+        parent.wait()
+        assert select.select([held_by_the_child], [], [], 30)[0]

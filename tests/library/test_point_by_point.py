@@ -18,7 +18,7 @@ def messy_points(seed):
     for step in range(700):
         time, noise = SPRING + step * 2 * MINUTE, random.normal(size=6)
         fault = 30 * (300 <= step < 310 or step in (450, 600))
-        points += [("cpu", time, 50 + noise[i] + fault, {"host": f"web-{i}"}) for i in range(2)]
+        points += [("cpu", time, 50 + noise[i] + fault, {"host": f"web-{i}"}) for i in random.permutation(2)]
         points.append(("pump", time, {"flow": 9 + noise[2] - fault / 4, "heat": noise[3]}, None))
         points.append(("sent_total", time, step % (3 if 500 < step < 540 else 700) * 100 + noise[4], None))
         points.append(("bucketed", time, noise[5] + fault, None))
