@@ -8,7 +8,7 @@ import numpy as np
 
 from streamdetect.config import Config
 from streamdetect.detector import forest_scorer, scoring
-from streamdetect.detector.jit import compiled_meanwhile
+from streamdetect.detector.jit_cache import compiled_meanwhile
 from streamdetect.detector.rows import NEVER
 from streamdetect.engine import moving, no_data, recovery, teaching
 from streamdetect.engine.feedback import giving

@@ -8,7 +8,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from streamdetect.detector import jit
+from streamdetect.detector import jit_cache
 
 SCRIPT = """
 import numpy as np
@@ -39,7 +39,7 @@ def test_interpreted_and_compiled_kernels_give_the_same_events():
 
 
 def test_the_name_of_the_cache_covers_every_kernel_and_what_it_imports():
-    root, needed = Path(jit.__file__).parents[2], set()
+    root, needed = Path(jit_cache.__file__).parents[2], set()
     for path in (root / "streamdetect").rglob("*.py"):
         if re.search(r"^@(kernel|helper|subroutine)$", text := path.read_text(), re.MULTILINE):
             needed.add(path)
@@ -50,7 +50,7 @@ def test_the_name_of_the_cache_covers_every_kernel_and_what_it_imports():
                 inside = [place / f"{name}.py" for name in re.findall(r"(\w+)(?: as \w+)?", names)]
                 needed.update(inside if place.is_dir() else [place.with_suffix(".py")])
     assert len(needed) > 5
-    assert needed <= set(jit.SOURCES)
+    assert needed <= set(jit_cache.SOURCES)
 
 
 ONE_KERNEL = """
@@ -89,8 +89,8 @@ def test_compiling_is_announced_and_never_writes_to_the_install(tmp_path):
 def test_the_second_compiler_ends_with_a_process_that_is_killed(tmp_path):
     (tmp_path / "slow.py").write_text("import time\ndef wait():\n    with open('pipe', 'w'): time.sleep(60)")
     os.mkfifo(tmp_path / "pipe")
-    code = """import slow, streamdetect.detector.jit as jit
-with jit.compiled_meanwhile(slow.wait, by=slow.wait): pass"""
+    code = """import slow, streamdetect.detector.jit_cache as jit_cache
+with jit_cache.compiled_meanwhile(slow.wait, by=slow.wait): pass"""
     environment = os.environ | {"NUMBA_NUM_THREADS": "2"}
     parent = subprocess.Popen([sys.executable, "-c", code], cwd=tmp_path, env=environment)
     with (tmp_path / "pipe").open() as held_by_the_child:
