@@ -1,5 +1,6 @@
 """How far each channel strayed in a series' latest events. A message has only the most surprising point."""
 
+import math
 from collections.abc import Iterable
 
 import msgspec
@@ -12,6 +13,7 @@ from streamdetect.engine.feedback.likeness import distance, is_zero
 from streamdetect.engine.series_index import SeriesIndex
 from streamdetect.types.answers import Deviation
 from streamdetect.types.events import Event
+from streamdetect.types.points import Source
 
 _EVENTS = 6  # Of a series. For an older one, its last message must do.
 
@@ -48,26 +50,41 @@ class History(msgspec.Struct):
         own = np.flatnonzero(outcomes["open"][points])
         surprised = verdicts["surprise"][own] > STAY * outcomes["threshold"][points[own]]
         leads = (outcomes["lead"][points[own]] == own) & (outcomes["surprise"] > STAY)[points[own]]
-        own = own[surprised | leads | verdicts["away"][own]]
-        times, last = (rows["time"][own] - rows["skew"][own]).tolist(), -1
+        own = own[(surprised | leads | verdicts["away"][own]) & ~np.isnan(verdicts["expected"][own])]
+        times = (rows["time"][own] - rows["skew"][own]).tolist()
         columns = [rows[name][own].tolist() for name in ("channel", "value")]
         columns += [verdicts[name][own].tolist() for name in ("expected", "time_left", "adopted")]
+        latest: dict[int, tuple[float, Deviation | None, Deviation | None]] = {}
         for time, channel, value, expected, time_left, adopted in zip(times, *columns, strict=True):
-            if channel != last:
-                source, last = index.source_of[channel], channel
-                known = [each for each in self.events.get(source.series, ()) if each[0].kind == "anomaly"]
-                known.reverse()
-            event = next((each for each in known if each[0].start <= time), None)
-            if not event or expected != expected:
+            until, whole, found = latest.get(channel) or (time, None, None)
+            if time >= until:
+                latest[channel] = until, whole, found = self._at(index.source_of[channel], time, expected)
+            if whole is None or found is None:
                 continue
-            whole = event[0]
-            found = next((each for each in event if each.channel == source.channel), None)
-            if not found:
-                found = Deviation(whole.series, source.channel, event=whole.event, usual=expected)
-                event.append(found)
-            size = distance(value, expected, found.usual)
-            found.up, found.down = max(found.up, size), max(found.down, -size)
-            found.learned, whole.lasted = found.learned or adopted, max(whole.lasted, time - whole.start)
+            if (size := distance(value, expected, found.usual)) > found.up:
+                found.up = size
+            elif -size > found.down:
+                found.down = -size
+            if time - whole.start > whole.lasted:
+                whole.lasted = time - whole.start
+            found.learned |= adopted
             found.zeros = (found.zeros or 0) + is_zero(value, found.usual)
             if time_left:
                 found.time_left = min(found.time_left or time_left, time_left)
+
+    def _at(
+        self, source: Source, time: int, usual: float
+    ) -> tuple[float, Deviation | None, Deviation | None]:
+        """When the next event starts, and the first deviation and this channel's in the one at `time`."""
+        until = math.inf
+        for event in reversed(self.events.get(source.series, ())):
+            if (whole := event[0]).kind != "anomaly":
+                continue
+            if whole.start > time:
+                until = min(until, whole.start)
+                continue
+            found = next((each for each in event if each.channel == source.channel), None)
+            if not found:
+                event.append(found := Deviation(whole.series, source.channel, event=whole.event, usual=usual))
+            return until, whole, found
+        return until, None, None

@@ -37,7 +37,8 @@ class Point(NamedTuple):
 
 def distance(value: float, expected: float, usual: float) -> float:
     """From the nearer of the two; 0 between them, where a value is back and its forecast is not yet."""
-    return max(value - max(expected, usual), 0.0) + min(value - min(expected, usual), 0.0)
+    low, high = (expected, usual) if expected < usual else (usual, expected)
+    return value - high if value > high else value - low if value < low else 0.0
 
 
 def is_zero(value: float, usual: float) -> bool:
