@@ -2,6 +2,7 @@ import contextlib
 import os
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
+from importlib import import_module
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -42,7 +43,7 @@ def pytest_sessionstart(session):
     config.add_cleanup(stack.close)
     with ThreadPoolExecutor(1) as beside:
         starting = beside.submit(stack.enter_context, named_or_fresh_broker())
-        compile_kernels(Config())
+        import_module("tests.daemon.warm")
     with contextlib.suppress(NoBrokerError):  # The tests that need one will say so.
         os.environ[ADDRESS_VARIABLE] = starting.result()
 

@@ -158,11 +158,11 @@ class Merge:
         if not (crowded or self._oldest < ripe_before):
             return None
         rows = Rows.join(self._pieces)
+        self._pieces, self.size, self._oldest = [], 0, _NEVER  # Frees them before the sort needs room.
         surplus = max(int(np.sum(rows.clock < slowest)) - self._margin, rows.size - _MOST_ROWS)
         if surplus > 0:
             ripe_before = max(ripe_before, int(np.partition(rows.clock, surplus - 1)[surplus - 1]) + 1)
         leaving = _in_order(rows, rows.clock < ripe_before)
-        self._pieces, self.size, self._oldest = [], 0, _NEVER
         staying = np.ones(rows.size, np.bool_)
         staying[leaving] = False
         self._hold(rows.take(staying))

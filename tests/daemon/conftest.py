@@ -1,16 +1,15 @@
 import contextlib
+from importlib import import_module
 
 import pytest
 
-from streamdetect.config import Config
-from streamdetect.engine.core import compile_kernels
 from tests.daemon.sites import Site
 
 
 @pytest.fixture(scope="session", autouse=True)
 def _kernels():
     """Fill the cache, so that daemons do not compile side by side."""
-    compile_kernels(Config())
+    import_module("tests.daemon.warm")
 
 
 @pytest.fixture
