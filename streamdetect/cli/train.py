@@ -34,7 +34,7 @@ def train(paths: Sequence[str], config: Config, out: Path) -> None:
         f"Wrote {out}: {learned:,} series, in windows of {card.window} × {tadgan.written(card.interval)}."
     )
     if short := len(recorded) - learned:
-        summary += f" Left out {short:,} with too few rows."
+        summary += f" Left out {short:,} with too few rows, or rows too far apart."
     print(printable(summary), file=sys.stderr)
 
 

@@ -71,6 +71,14 @@ class ScoreConfig(Section):
     lambda_forecast: float = Field(0.67, ge=0, le=1, description="The forecast's weight under `forecast`.")
     lambda_rec: float = Field(0.5, ge=0, le=1, description="The error's weight under `sum`.")
 
+    @model_validator(mode="before")
+    @classmethod
+    def _critic_is_used(cls, given: object) -> object:
+        """The default combination would ignore these keys."""
+        if isinstance(given, dict) and given.keys() & {"lambda_rec", "critic_smoothing"}:
+            return {"combine": "sum"} | given
+        return given
+
 
 class ThresholdConfig(Section):
     kind: Literal["fixed", "dynamic", "constant"] = Field("fixed", description="How the threshold is set.")

@@ -197,9 +197,10 @@ def test_the_python_calls_take_any_usual_frame_and_name_a_wrong_one():
         hindsight.fit_detect(frame, threshold={"kind": "high"})
 
 
-def test_a_model_of_the_release_gives_what_it_gave_then():
+@pytest.mark.parametrize("score", [{"combine": "sum"}, {"lambda_rec": 0.5}, {"critic_smoothing": 50}])
+def test_a_model_and_settings_of_the_release_give_what_they_gave_then(score):
     frame = wave(flat=600, seed=1, period=7)
-    then = hindsight.detect(frame, RELEASED, score={"combine": "sum"}, threshold={"window_portion": 0.75})
+    then = hindsight.detect(frame, RELEASED, score=score, threshold={"window_portion": 0.75})
     [(_, start, end, score)] = then.to_numpy()
     assert (start.timestamp(), end.timestamp(), score) == (at(553), at(676), pytest.approx(1.470, abs=0.01))
     [(_, start, end, _)] = hindsight.detect(frame, RELEASED).to_numpy()
