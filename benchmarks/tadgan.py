@@ -9,6 +9,7 @@ import argparse
 import csv
 import random
 from collections import defaultdict
+from itertools import cycle
 from pathlib import Path
 from statistics import mean
 
@@ -140,7 +141,7 @@ def show_live(title, *results):
     pooled = sum(results, Evaluation())
     counts, flagged = pooled.overlap, pooled.figures()["flagged_share"]
     print(
-        f"{title:<36} caught {counts.tp} of {counts.tp + counts.fn}, {counts.fp} false "
+        f"{title:<46} caught {counts.tp} of {counts.tp + counts.fn}, {counts.fp} false "
         f"(most in one series: {max(each.overlap.fp for each in results)}), flagged {flagged:.1%}",
         flush=True,
     )
@@ -167,15 +168,16 @@ def live():
     results = defaultdict(list)
     for folder, count in LIVE_SAMPLE.items():
         labels, splits = labels_of(folder), splits_of(folder)
-        for path in random.Random(0).sample(sorted((options.data / folder).rglob("*.csv.gz")), count):
+        sample = random.Random(0).sample(sorted((options.data / folder).rglob("*.csv.gz")), count)
+        for half, path in zip(cycle(("tuned half", "other half")), sample):
             recorded = load(path)
             rows = splits.get(recorded.series, int(LIVE_TRAINING_SHARE * recorded.channels[0].time.size))
             first, run = part(recorded, slice(rows)), (path, recorded, rows, labels)
             pair = streamed(*run), streamed(*run, fit(f"live-{folder}", first, 0))
             kind = "rhythmic" if rhythm(first.channels[0].value) >= RHYTHMIC else "not rhythmic"
-            for group in (folder, "many channels" if first.channels[1:] else kind):
-                results[group].append(pair)
-    for group, pairs in results.items():
+            for group in (folder, "many channels" if first.channels[1:] else kind, "all"):
+                results[f"{half}, {group}"].append(pair)
+    for group, pairs in sorted(results.items()):
         for scorers, own in zip(("forest", "both"), zip(*pairs, strict=True), strict=True):
             show_live(f"{group}, {len(pairs)} series, {scorers}", *own)
 

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable, Mapping, Sequence
-from math import fsum, nan
+from math import fsum, inf, nan
 from statistics import median, multimode
 from typing import NamedTuple
 
@@ -20,10 +20,12 @@ _log = logging.getLogger(__name__)
 
 _MOST_WARNINGS = 10
 _LONGEST_GAP = 3  # Empty buckets that a straight line may bridge; after more, the window starts anew.
-# Errors are in units of the channel's threshold.
+# Errors are in units of the channel's threshold. Fit and misfit always go by the one from training.
 _USUAL = 0.7  # About one training window in a hundred is above it. Up to here, the surprise is 0.
 _CALM = 0.8  # Below it, a window fits the model.
 _PATIENCE = 5  # Windows of misfit after which it is the model that is out of date.
+_MEMORY = 50  # Windows for which the peak of a misfit is remembered.
+_ABOVE_PEAK = 1.4  # How far an error must exceed a peak that the channel has reached twice.
 _ROWS_AT_ONCE = 1024  # With more, their objects live long enough to cost full garbage collections.
 _ADDING = ("sum", "count")  # An empty bucket is 0, and so no gap.
 
@@ -59,6 +61,9 @@ class _ChannelState(msgspec.Struct, array_like=True):
     misfit: int = 0
     opinion: _Opinion = _Opinion()
     model: bytes = b""  # The checksum of the one that all this holds for.
+    peak: float = 0.0  # The highest error of the present misfit; infinite for one that must not be learned.
+    peaks: list[tuple[float, int]] = []  # Those of earlier ones, each with the `clock` that forgets it.
+    clock: int = 0  # Buckets whose windows were weighed.
 
 
 class _Job(NamedTuple):
@@ -245,5 +250,16 @@ class _ModelScorer:
             state.calm, state.misfit = 0, state.misfit + self._stride
         given_up = state.trusted and not hold and state.misfit > _PATIENCE * self._card.window
         state.trusted = not given_up and (state.trusted or state.calm >= self._card.window // 2)
-        state.opinion = opinion._replace(away=state.misfit > 0) if state.trusted else _Opinion()
+        threshold = self._threshold(state, inf if hold else opinion.error)
+        opinion = opinion._replace(error=opinion.error / threshold, away=state.peak > threshold)
+        state.opinion = opinion if state.trusted else _Opinion()
         return given_up
+
+    def _threshold(self, state: _ChannelState, error: float) -> float:
+        """The training's, raised above a misfit that recurs: that is a shape which the model never saw."""
+        state.clock += self._stride
+        if not state.misfit and 0 < state.peak < inf:
+            state.peaks.append((state.peak, state.clock + _MEMORY * self._card.window))
+        state.peak = max(state.peak, error) if state.misfit else 0.0
+        state.peaks = sorted(each for each in state.peaks if each[1] > state.clock)
+        return _ABOVE_PEAK * state.peaks[-2][0] if state.peaks[1:] else 1

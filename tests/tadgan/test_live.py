@@ -53,6 +53,20 @@ def test_a_flat_cycle_is_one_event(model_path, stride):
     assert events[-1].reason == "recovered"
 
 
+@pytest.mark.parametrize(("hold", "alerting"), [(False, [200, 400, 1_000, 3_300]), (True, None)])
+def test_a_recurring_shape_alerts_twice_and_then_only_if_larger_or_forgotten(model_path, hold, alerting):
+    frame, starts = wave(3_400, seed=1), [200, 400, 600, 800, 1_000, 3_300]
+    for start in starts:
+        frame.loc[start : start + 9, "value"] += 60 if start == 1_000 else 15
+    config = configured(model_path, [ALONE[0] | {"hold_level_shift": hold}])
+    engine, points, events = Engine(config), batch(a=frame), []
+    for start in range(0, len(points), 500):
+        events += engine.step(points[start : start + 500])
+        engine = Engine.restore(config, engine.snapshot())
+    opened = [(event.time.timestamp() - START) // 6_000 * 100 for event in events if event.type == "opened"]
+    assert opened == (alerting or starts)
+
+
 def test_a_model_of_the_release_scores_the_stream():
     events = anomalies(configured(RELEASED), a=wave(flat=600, seed=1, period=7))
     assert len({event.id for event in events}) == 1 and events[-1].reason == "recovered"

@@ -78,8 +78,8 @@ def test_detect_and_a_saved_detector_take_a_relative_path(run, model_path):
 
 def test_state_from_when_there_was_one_model_stays_warm(model_path, monkeypatch):
     def as_released(self, channels, save=TadganScorer.save):
-        [[*fields, checksum]] = msgspec.msgpack.decode(save(self, channels)["channels"])
-        return {"model": checksum, "channels": msgspec.msgpack.encode([fields])}
+        [fields] = msgspec.msgpack.decode(save(self, channels)["channels"])
+        return {"model": fields[11], "channels": msgspec.msgpack.encode([fields[:11]])}
 
     engine, points = Engine(config := configured(model_path)), batch(a=FRAMES["slow"])
     engine.step(points[:290])
