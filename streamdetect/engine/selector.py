@@ -59,10 +59,10 @@ class Selector:
             )
 
     def covers(self, source: Source) -> bool:
-        labels = {**dict(source.labels), _NAME: source.name}
-        return source.series == self.text or all(
-            each.fits(labels.get(each.label, "")) == each.wanted for each in self._conditions
-        )
+        for label, fits, wanted in self._conditions:
+            if fits(source.name if label == _NAME else dict(source.labels).get(label, "")) != wanted:
+                return source.series == self.text
+        return True
 
 
 def _unquoted(text: str) -> str:

@@ -53,11 +53,11 @@ class Muting:
         """All, by slot. Those of `slots` are filled in."""
         grow(self._by_slot, self._index.timings.records.size)
         whole = _NONE if self.by_arrival else (self.start, self.end - 1)
-        for slot in set(slots[~self._by_slot["known"][slots]].tolist()):
-            source = self._index.identity[slot]
-            covered = self._selector.covers(source)
-            span = self._by_series.get(source.series, whole) if covered else _NONE
-            self._by_slot[slot] = *span, True, covered, False
+        if (new := slots[~self._by_slot["known"][slots]]).size:
+            self._by_slot[new] = *_NONE, True, False, False
+            for slot in set(new.tolist()):
+                if self._selector.covers(source := self._index.identity[slot]):
+                    self._by_slot[slot] = *self._by_series.get(source.series, whole), True, True, False
         return self._by_slot
 
     def covers(self, slot: int) -> bool:

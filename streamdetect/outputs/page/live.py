@@ -52,13 +52,13 @@ class _Open(NamedTuple):
     """The open events, arranged for looking up."""
 
     anomalies: dict[str, Event]
-    silences: dict[str, Event]
+    no_data: dict[str, Event]
     worst: list[Event]
     critical: int
 
     def of(self, series: str) -> list[Event]:
         """The one that matters most comes last."""
-        return [events[series] for events in (self.anomalies, self.silences) if series in events]
+        return [events[series] for events in (self.anomalies, self.no_data) if series in events]
 
 
 class Live:
@@ -69,7 +69,7 @@ class Live:
 
     def overview(self) -> Overview:
         status, opened = self._state_reader.status, self._open()
-        total = len(opened.anomalies) + len(opened.silences)
+        total = len(opened.anomalies) + len(opened.no_data)
         recent = heapq.nlargest(_MOST_EVENTS, status.recent_events, key=lambda event: event.time)
         drawable = (each.series for each in chain(opened.worst, (e for e in recent if e.kind == "anomaly")))
         quiet = "Nothing is alerting" + " outside the silences" * bool(status.silences)
@@ -172,17 +172,17 @@ class Live:
     def _arrange(self, _: str) -> _Open:
         events = self._state_reader.status.open_events
         anomalies = {event.series: event for event in events if event.kind == "anomaly"}
-        silences = {event.series: event for event in events if event.kind != "anomaly"}
+        no_data = {event.series: event for event in events if event.kind != "anomaly"}
         critical = [event for event in events if event.severity == "critical"]
         warnings = [event for event in anomalies.values() if event.severity != "critical"]
         worst: list[Event] = []
-        for group in (critical, warnings, [e for e in silences.values() if e.severity != "critical"]):
+        for group in (critical, warnings, [e for e in no_data.values() if e.severity != "critical"]):
             worst += _newest(group, _MOST_EVENTS - len(worst))
-        return _Open(anomalies, silences, worst, len(critical))
+        return _Open(anomalies, no_data, worst, len(critical))
 
     def _match(self, query: str) -> tuple[int, list[str]]:
         opened = self._open()
-        return self._search.find(query, (opened.anomalies, opened.silences))
+        return self._search.find(query, (opened.anomalies, opened.no_data))
 
 
 def _newest(events: list[Event], most: int) -> list[Event]:
