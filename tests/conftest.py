@@ -16,7 +16,7 @@ _ON_BOTH_CLIENTS = ("test_port.py", "test_reader.py", "test_an_open_transaction"
 _SLOWEST = ("tests/daemon/test_crashes.py", "tests/test_install.py", "tests/tadgan", "tests/connections")
 _NOT_QUICK = (
     # They need a broker, a browser, another server or PyTorch.
-    *(f"tests/{name}" for name in ("connections", "daemon", "monitoring", "page", "prometheus", "tadgan")),
+    *(f"tests/{name}" for name in ("connections", "daemon", "monitoring", "page", "prometheus")),
     *("test_daemon.py", "test_install.py", "test_benchmarks.py", "test_classifier.py", "tadgan"),
     # They compile the kernels again.
     *("test_compilation.py", "test_released_state.py", "test_upgrade.py", "of_a_new_shape", "changed2"),
@@ -54,7 +54,8 @@ def pytest_addoption(parser):
 
 
 def pytest_ignore_collect(collection_path, config):
-    return (config.getoption("quick") and any(name in str(collection_path) for name in _NOT_QUICK)) or None
+    path = os.path.relpath(collection_path, config.rootpath)  # The checkout's own name must not count.
+    return (config.getoption("quick") and any(name in path for name in _NOT_QUICK)) or None
 
 
 def _one_client_each(items):
