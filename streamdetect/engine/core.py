@@ -208,6 +208,10 @@ class Engine:
         slot = self._index.slot_of.get(series)
         return None if slot is None else int(self._index.timings.records["newest"][slot])
 
+    def newest_of_all(self) -> int | None:
+        slots = np.fromiter(self._index.slot_of.values(), np.int64)
+        return int(self._index.timings.records["newest"][slots].max()) if slots.size else None
+
     def unwarmed(self) -> list[str]:
         warm = self._index.tracks["warm"].tolist()
         return [series for series, slot in self._index.slot_of.items() if not warm[slot]]

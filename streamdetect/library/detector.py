@@ -241,8 +241,8 @@ class Detector:
         self._engine, self._stage = state.decode(saved["_unflushed"], saved["_stage"])
 
     def _present(self) -> int:
-        newest = (self._engine.newest(series) for series in self._engine.inspector.series())
-        return max(filter(None, [*newest, self._checked]), default=cells.time_of(datetime.now(UTC))) + 1
+        newest = self._engine.newest_of_all()
+        return max(filter(None, [newest, self._checked]), default=cells.time_of(datetime.now(UTC))) + 1
 
     @property
     def _engine(self) -> Engine:
